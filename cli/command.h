@@ -1,0 +1,61 @@
+/* A subcommand and its options. Parsing, help, manual pages and completions all read these tables. */
+#pragma once
+
+#include "policy/util/error.h"
+#include "policy/util/strv.h"
+
+#include <stdbool.h>
+
+enum exit_status {
+    EXIT_NO = 1,
+    EXIT_USAGE = 64,
+    EXIT_BAD_SESSION = 65,
+    EXIT_CANNOT_RECORD = 74,
+    EXIT_CANNOT_ENFORCE = 77,
+    EXIT_BAD_POLICY = 78,
+    EXIT_TIMED_OUT = 124,
+    EXIT_NOT_EXECUTABLE = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+struct cli_option {
+    const char *name;    /* without the dashes; NULL ends a table */
+    char letter;         /* its short form, or 0 */
+    const char *value;   /* what help calls its value ("FILE"); NULL for a switch */
+    const char *choices; /* "text|json" when only those are accepted, else NULL */
+    bool repeatable;
+    bool configurable; /* may also come from AGENTTRACE_NAME, or from NAME in config.yaml */
+    const char *help;
+};
+
+/* A parsed command line, merged with the environment and the configuration file. */
+struct arguments;
+
+struct command {
+    const char *name;     /* "report", or two words: "policy show" */
+    const char *operands; /* as help shows them: "[SESSION]" */
+    int min_operands;
+    int max_operands;      /* -1: any number. Words after "--" count only with `takes_command`. */
+    int options_end_after; /* options end once this many operands were seen; 0: they may come anywhere */
+    bool takes_command;    /* words after "--" are operands; otherwise they are arguments_paths() */
+    bool takes_paths;
+    const char *summary;
+    const char *description;                       /* paragraphs for help and the manual page, or NULL */
+    const struct cli_option *options[8];           /* tables, so that commands can share one */
+    int (*run)(const struct arguments *arguments); /* returns the exit status */
+};
+
+/* `name` must be one of the command's options. Results live as long as the arguments. */
+bool arguments_flag(const struct arguments *arguments, const char *name);
+const char *arguments_value(const struct arguments *arguments, const char *name); /* NULL when not given */
+const struct strv *arguments_values(const struct arguments *arguments, const char *name);
+const struct strv *arguments_operands(const struct arguments *arguments);
+const struct strv *arguments_paths(const struct arguments *arguments);
+
+/* The operand at `index`, or NULL. */
+const char *arguments_operand(const struct arguments *arguments, size_t index);
+
+/* Print "agenttrace: MESSAGE" on stderr, made safe for a terminal. The first two return `status`. */
+int cli_fail(int status, const struct error *err);
+int cli_failf(int status, const char *format, ...) PRINTF_LIKE(2, 3);
+void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,0 +1,60 @@
+#include "policy/util/strv.h"
+
+#include "policy/util/alloc.h"
+#include "policy/util/buf.h"
+
+#include <string.h>
+
+void strv_add_owned(struct strv *list, char *text)
+{
+    list->items = array_grow(list->items, list->count + 1, sizeof *list->items);
+    list->items[list->count++] = text;
+}
+
+void strv_add(struct strv *list, const char *text)
+{
+    strv_add_owned(list, xstrdup(text));
+}
+
+void strv_add_unique(struct strv *list, const char *text)
+{
+    if (!strv_contains(list, text))
+        strv_add(list, text);
+}
+
+bool strv_contains(const struct strv *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
+}
+
+static int compare_items(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strv_sort(struct strv *list)
+{
+    if (list->count > 1)
+        qsort(list->items, list->count, sizeof *list->items, compare_items);
+}
+
+char *strv_join(const struct strv *list, const char *separator)
+{
+    struct buf joined = {0};
+    for (size_t i = 0; i < list->count; i++) {
+        buf_add_str(&joined, i ? separator : "");
+        buf_add_str(&joined, list->items[i]);
+    }
+    return buf_take(&joined);
+}
+
+void strv_free(struct strv *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        cleanup_free(&list->items[i]);
+    cleanup_free(&list->items);
+    *list = (struct strv){0};
+}
