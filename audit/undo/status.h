@@ -1,0 +1,28 @@
+/* What a session's undo store holds, for reports. The store is the folder `undo` in the session's
+ * directory, and goes away with it. */
+#pragma once
+
+#include "policy/util/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A path whose earlier state was not kept. A whole rebuildable tree is one gap. */
+struct undo_gap {
+    char *path;         /* relative to the workspace, unless it lies outside; raw bytes */
+    const char *reason; /* static: "rebuildable tree", "the store's size cap was reached", ... */
+};
+
+struct undo_status {
+    bool present;          /* false after --no-undo, and for an exported database */
+    bool has_changes;      /* the session changed something that `diff` and `undo` know of */
+    uint64_t kept_bytes;   /* of earlier contents */
+    struct undo_gap *gaps; /* sorted by path */
+    size_t gap_count;
+};
+
+/* Reads the store in `session_dir`; a live session's too. No store, or a NULL `session_dir`, is not an
+ * error: `present` is false. The caller ends *out with undo_status_free(), also after a failure. */
+MUST_USE int undo_status_read(const char *session_dir, struct undo_status *out, struct error *err);
+void undo_status_free(struct undo_status *status);
