@@ -4,6 +4,7 @@
 #include "policy/util/error.h"
 #include "policy/util/strv.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 
 enum exit_status {
@@ -43,7 +44,16 @@ struct command {
     const char *description;                       /* paragraphs for help and the manual page, or NULL */
     const struct cli_option *options[8];           /* tables, so that commands can share one */
     int (*run)(const struct arguments *arguments); /* returns the exit status */
+
+    /* For tables that are only known at run time: the one at `index`, or NULL after the last. */
+    const struct cli_option *(*more_options)(size_t index);
 };
+
+/* Every command, in the order of the help, ended by NULL. */
+const struct command *const *commands_all(void);
+
+/* The command's option at `index`, counting through all its tables; NULL after the last. */
+const struct cli_option *command_option(const struct command *command, size_t index);
 
 /* `name` must be one of the command's options. Results live as long as the arguments. */
 bool arguments_flag(const struct arguments *arguments, const char *name);
@@ -59,3 +69,4 @@ const char *arguments_operand(const struct arguments *arguments, size_t index);
 int cli_fail(int status, const struct error *err);
 int cli_failf(int status, const char *format, ...) PRINTF_LIKE(2, 3);
 void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);
+void cli_vsay(const char *format, va_list args) PRINTF_LIKE(1, 0);

@@ -1,0 +1,32 @@
+/* Everything that agenttrace says on stderr. */
+#include "cli/command.h"
+
+void cli_vsay(const char *format, va_list args)
+{
+    AUTO_FREE char *text = NULL;
+    if (vasprintf(&text, format, args) < 0)
+        abort();
+    fprintf(stderr, "agenttrace: %s\n", text);
+}
+
+void cli_say(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    cli_vsay(format, args);
+    va_end(args);
+}
+
+int cli_failf(int status, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    cli_vsay(format, args);
+    va_end(args);
+    return status;
+}
+
+int cli_fail(int status, const struct error *err)
+{
+    return cli_failf(status, "%s", err->message);
+}
