@@ -73,6 +73,10 @@ struct feature {
     /* The session's directory and record exist. Makes files and starts threads. */
     int (*start)(struct run *run, void *state, struct error *err);
 
+    /* run->tracer exists and run->launch is complete, so a feature may run a command of its own. It may
+     * still edit run->argv. */
+    int (*ready)(struct run *run, void *state, struct error *err);
+
     /* Called exactly once, however far the run got, even if no other phase was: stops threads and frees
      * the state's contents. Every process of the session is gone, and the record, if any, is still open. */
     void (*finish)(struct run *run, void *state);
