@@ -1,0 +1,29 @@
+/* From the command line to the merged policy, for `run` and the policy subcommands. In order:
+ *
+ *   1. --policy, or else the default and the user's policy.yaml
+ *   2. each --overlay
+ *   3. the repository's .agenttrace/policy.yaml: whole if trusted, else its denials
+ *   4. what the caller adds: an agent's profile, a private home, the network options
+ *   5. --with, --socket, --ro, --rw, --deny and --nested */
+#pragma once
+
+#include "cli/command.h"
+#include "policy/policy.h"
+
+/* --policy --overlay --ro --rw --deny --socket --with --workspace --nested */
+extern const struct cli_option policy_options[];
+
+/* The resolved workspace: `given` (may be NULL), else the git root, else the current directory.
+ * The caller frees it. */
+MUST_USE int workspace_find(const char *given, char **out, struct error *err);
+
+/* Steps 1 to 3, and self-protection for the binary and the configuration and state directories. The
+ * workspace is policy_variable(policy, "PROJECT_ROOT"). A failure is EXIT_BAD_POLICY, here and below. */
+MUST_USE int policy_setup_begin(const struct arguments *arguments, struct policy **out, struct error *err);
+
+/* Step 5 and policy_finish(). Unless `quiet`, prints the warnings and any denial that is shadowed. */
+MUST_USE int policy_setup_finish(const struct arguments *arguments, struct policy *policy, bool quiet,
+                                 struct error *err);
+
+/* Both, with nothing in between. */
+MUST_USE int policy_setup(const struct arguments *arguments, struct policy **out, struct error *err);
