@@ -61,6 +61,7 @@ enum fact {
     FACT_SANDBOX = 1 << 15, /* syscall: mount, pivot_root, unshare and the like; follows nested_sandboxes */
     FACT_SECOND_DIRECTORY = 1 << 16, /* rename: `second` is a directory */
     FACT_REPEAT = 1 << 17,           /* the reverse direction of an exchange, which is one change */
+    FACT_FUTILE = 1 << 18, /* the call cannot succeed (no such file, name taken); the tracer answers it */
 };
 
 /* Refusals that no rule can lift. The tracer finds them, and the decide function names them. */
