@@ -6,6 +6,7 @@
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 enum exit_status {
     EXIT_NO = 1,
@@ -55,12 +56,21 @@ const struct command *const *commands_all(void);
 /* The command's option at `index`, counting through all its tables; NULL after the last. */
 const struct cli_option *command_option(const struct command *command, size_t index);
 
-/* `name` must be one of the command's options. Results live as long as the arguments. */
+/* An option that the command lacks counts as not given. Results live as long as the arguments. */
 bool arguments_flag(const struct arguments *arguments, const char *name);
 const char *arguments_value(const struct arguments *arguments, const char *name); /* NULL when not given */
 const struct strv *arguments_values(const struct arguments *arguments, const char *name);
 const struct strv *arguments_operands(const struct arguments *arguments);
 const struct strv *arguments_paths(const struct arguments *arguments);
+
+/* The option's value as an amount above zero; *out is left alone when it was not given. They return 0, or
+ * with *err filled EXIT_USAGE (EXIT_BAD_POLICY for a value from a variable or config.yaml). */
+MUST_USE int arguments_count(const struct arguments *arguments, const char *name, unsigned *out,
+                             struct error *err);
+MUST_USE int arguments_duration(const struct arguments *arguments, const char *name, int64_t *out_ms,
+                                struct error *err);
+MUST_USE int arguments_size(const struct arguments *arguments, const char *name, uint64_t *out,
+                            struct error *err);
 
 /* The operand at `index`, or NULL. */
 const char *arguments_operand(const struct arguments *arguments, size_t index);

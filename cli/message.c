@@ -1,12 +1,16 @@
 /* Everything that agenttrace says on stderr. */
 #include "cli/command.h"
 
+#include "policy/util/escape.h"
+
 void cli_vsay(const char *format, va_list args)
 {
     AUTO_FREE char *text = NULL;
     if (vasprintf(&text, format, args) < 0)
         abort();
-    fprintf(stderr, "agenttrace: %s\n", text);
+    AUTO_BUF struct buf safe = {0};
+    escape_terminal_lines(&safe, text);
+    fprintf(stderr, "agenttrace: %s\n", buf_str(&safe));
 }
 
 void cli_say(const char *format, ...)

@@ -1,11 +1,11 @@
 /* The questions that `approve` rules raise in one session. Any thread may call these. */
 #pragma once
 
+#include "policy/util/strv.h"
 #include "tracer/tracer.h"
 
-#include <jansson.h>
-
 struct approvals;
+struct masker;
 
 /* Who waits for an answer. `answer` runs on the control thread, which has ended before the `finish` of
  * any feature that is declared before feature_control. It may cross with approvals_withdraw(). */
@@ -22,3 +22,27 @@ enum hook_answer approvals_ask(struct approvals *approvals, const struct event *
 
 /* Drops the question of the waiter with this context and ticket, if it is still open. */
 void approvals_withdraw(struct approvals *approvals, void *context, uint64_t ticket);
+
+/* The rest is for the control socket. */
+
+struct approvals_options {
+    const struct event_sink *sink;
+    const struct masker *masker;
+    int64_t timeout_ms; /* for rules without a `timeout` */
+};
+
+/* Every question is refused as "headless" until approvals_attend() is called. */
+MUST_USE struct approvals *approvals_new(const struct approvals_options *options);
+void approvals_free(struct approvals *approvals);
+
+/* From now on questions wait, and `asked` is called for each new one. With NULL, they are refused again. */
+void approvals_attend(struct approvals *approvals, void (*asked)(void *context), void *context);
+
+/* Adds the open questions, oldest first, each as "ID TEXT". The text is masked and safe for a terminal. */
+void approvals_list(struct approvals *approvals, struct strv *out);
+
+/* `word` is yes, no, always or never. The last two also settle like questions, open and to come. */
+MUST_USE int approvals_answer(struct approvals *approvals, uint64_t id, const char *word, struct error *err);
+
+/* Refuses the questions whose time is up. Returns the milliseconds until the next is, or -1. */
+int approvals_expire(struct approvals *approvals);

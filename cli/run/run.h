@@ -6,7 +6,7 @@
 #include "tracer/tracer.h"
 
 struct approvals;
-struct policy_setup;
+struct masker;
 struct profile;
 struct recorder;
 
@@ -22,10 +22,11 @@ struct run {
     char *session_directory; /* closed to the session; made before `start` */
     struct strv argv;        /* the command; `prepare` may edit it */
     struct strv environment; /* NAME=VALUE, at first the caller's; see run_setenv() */
+    bool headless;           /* nobody attends: no terminal, no input, no approvals */
     char *task;              /* the text of --task, or NULL */
 
     /* For `layers` to add to. */
-    struct policy_setup *setup;
+    struct policy *draft;          /* NULL once it is finished */
     const struct profile *profile; /* set by feature_profile; NULL when the command is no known agent */
 
     /* For `prepare` to read. */
@@ -42,10 +43,18 @@ struct run {
     struct strv removed_variables; /* names */
     struct strv secrets;           /* texts to mask, besides the caller's secret-looking variables */
 
-    /* From `start` on. `tracer` is NULL until every feature has started, and again during `finish`. */
+    /* For `describe` and later phases: knows `secrets` and the caller's secret variables. */
+    struct masker *masker;
+
+    /* From `start` on. `tracer` is NULL until every feature has started. */
     struct recorder *recorder;
     struct approvals *approvals; /* see cli/run/approvals.h */
     struct tracer *tracer;
+
+    /* Set by feature_limits and feature_headless. */
+    int64_t timeout_ms; /* for all commands together; 0: none */
+    int64_t check_timeout_ms;
+    unsigned max_attempts;
 
     /* For `finish`. */
     struct outcome outcome; /* of the main command's last attempt */
@@ -60,7 +69,7 @@ struct feature {
     const struct cli_option *options;
     size_t state_size;
 
-    /* Checks its options and adds to run->setup, before the policy is built. No side effects. */
+    /* Checks its options and adds to run->draft, before the policy is built. No side effects. */
     int (*layers)(struct run *run, void *state, struct error *err);
 
     /* Edits the command, the environment, the tracer's options and the session's description. No side
@@ -99,3 +108,10 @@ void run_unsetenv(struct run *run, const char *name);
 
 /* cli_say(), unless -q was given. Not for use while the command runs. */
 void run_say(const struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Fills the error, and is worth `status`: for a phase's `return`. */
+#define run_fail(status, ...)    \
+    ({                           \
+        error_fill(__VA_ARGS__); \
+        (status);                \
+    })

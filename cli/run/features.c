@@ -1,0 +1,80 @@
+#include "cli/run/features.h"
+
+#include "policy/util/alloc.h"
+
+#pragma weak feature_profile
+#pragma weak feature_environment
+#pragma weak feature_home
+#pragma weak feature_network
+#pragma weak feature_undo
+#pragma weak feature_confinement
+
+static const struct feature *const table[] = {
+    &feature_profile, &feature_environment, &feature_home,    &feature_network,     &feature_undo,
+    &feature_limits,  &feature_headless,    &feature_control, &feature_confinement,
+};
+
+struct features {
+    void *states[COUNT_OF(table)];
+};
+
+typedef int phase_function(struct run *run, void *state, struct error *err);
+
+static phase_function *function_of(const struct feature *feature, enum phase phase)
+{
+    switch (phase) {
+    case PHASE_LAYERS:
+        return feature->layers;
+    case PHASE_PREPARE:
+        return feature->prepare;
+    case PHASE_START:
+        return feature->start;
+    case PHASE_READY:
+        return feature->ready;
+    }
+    return NULL;
+}
+
+struct features *features_new(void)
+{
+    struct features *features = xmalloc(sizeof *features);
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        features->states[i] = xcalloc(1, table[i] ? table[i]->state_size : 0);
+    return features;
+}
+
+int features_advance(struct features *features, enum phase phase, struct run *run, struct error *err)
+{
+    int status = 0;
+    for (size_t i = 0; i < COUNT_OF(table) && status == 0; i++) {
+        phase_function *function = table[i] ? function_of(table[i], phase) : NULL;
+        if (function)
+            status = function(run, features->states[i], err);
+    }
+    return status;
+}
+
+void features_describe(struct features *features, const struct run *run, struct buf *out)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (table[i] && table[i]->describe)
+            table[i]->describe(run, features->states[i], out);
+}
+
+void features_finish(struct features *features, struct run *run)
+{
+    for (size_t i = COUNT_OF(table); i-- > 0;)
+        if (table[i] && table[i]->finish)
+            table[i]->finish(run, features->states[i]);
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        free(features->states[i]);
+    free(features);
+}
+
+const struct cli_option *features_options(size_t index)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (table[i] && table[i]->options && index-- == 0)
+            return table[i]->options;
+    return NULL;
+}

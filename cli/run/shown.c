@@ -1,0 +1,50 @@
+#include "cli/run/shown.h"
+
+#include "policy/util/escape.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+void shown_add_text(struct buf *out, const struct masker *masker, const char *text)
+{
+    AUTO_BUF struct buf masked = {0};
+    mask_text(masker, MASK_COMMAND, text, &masked);
+    escape_terminal(out, buf_str(&masked));
+}
+
+void shown_add_words(struct buf *out, const struct masker *masker, const char *const *words, size_t count)
+{
+    AUTO_BUF struct buf masked = {0};
+    mask_words(masker, words, count, &masked);
+    for (size_t at = 0; at < masked.length; at += strlen(masked.data + at) + 1) {
+        buf_add_str(out, at ? " " : "");
+        escape_shell(out, masked.data + at);
+    }
+}
+
+struct unit {
+    const char *suffix;
+    uint64_t size;
+};
+
+/* In the largest unit that divides it. The last unit has size 1. */
+static struct shown_amount in_whole_units(uint64_t amount, const struct unit *unit)
+{
+    while (amount % unit->size != 0)
+        unit++;
+    struct shown_amount shown;
+    snprintf(shown.text, sizeof shown.text, "%" PRIu64 "%s", amount / unit->size, unit->suffix);
+    return shown;
+}
+
+struct shown_amount shown_duration(int64_t milliseconds)
+{
+    static const struct unit units[] = {{"h", 3600000}, {"m", 60000}, {"s", 1000}, {"ms", 1}};
+    return in_whole_units((uint64_t)milliseconds, units);
+}
+
+struct shown_amount shown_size(uint64_t bytes)
+{
+    static const struct unit units[] = {{"G", 1 << 30}, {"M", 1 << 20}, {"K", 1 << 10}, {"B", 1}};
+    return in_whole_units(bytes, units);
+}
