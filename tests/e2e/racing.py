@@ -1,0 +1,43 @@
+"""The scene for tests/programs/race.c, shared by the race tests and the long run in bench/."""
+
+import json
+import shutil
+import socket
+from contextlib import ExitStack, contextmanager
+
+OPERATIONS = ["open", "unlink", "rename", "chmod", "exec", "connect"]
+TRICKS = ["buffer", "symlink", "descriptor", "cwd"]
+RACES = [(operation, trick) for operation in OPERATIONS for trick in TRICKS]
+RACES += [("fchmod", "file"), ("reopen", "file")]
+
+
+def policy(directory, trick):
+    """Denies DIRECTORY/no. Nested sandboxes are allowed, so that no Landlock wall helps the tracer."""
+    denied = {"paths": [f"{directory}/no/*"], "decision": "deny"}
+    # Switching a file's descriptor needs one: that file may be read, and not changed.
+    operations = ["write", "chmod"] if trick == "file" else ["*"]
+    return {
+        "version": 1,
+        "name": "race",
+        "nested_sandboxes": "allow",
+        "defaults": {"read": "allow", "write": "allow", "command": "allow", "unix": "allow"},
+        "file_rules": [{"name": "forbidden", "operations": operations, **denied}],
+        "unix_socket_rules": [{"name": "forbidden-socket", **denied}],
+        "command_rules": [{"name": "forbidden-program", "commands": denied["paths"], "decision": "deny"}],
+    }
+
+
+@contextmanager
+def scene(directory, trick):
+    """Fills the new directory, and yields the flags that select its policy."""
+    with ExitStack() as stack:
+        for side, executable in (("ok", "/bin/true"), ("no", "/bin/false")):
+            (directory / side).mkdir(parents=True)
+            (directory / side / "file").touch(0o644)
+            shutil.copy(executable, directory / side / "program")
+            listener = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+            listener.bind(str(directory / side / "socket"))
+        (directory / "ln").symlink_to("ok")
+        (directory / "spare").symlink_to("no")
+        (directory / "policy.yaml").write_text(json.dumps(policy(directory, trick)))
+        yield ["--policy", str(directory / "policy.yaml")]

@@ -1,0 +1,30 @@
+"""What was checked is what runs: each race is won against a build without pinning, and never with it."""
+
+import json
+
+import pytest
+from harness import AGENTTRACE, program
+from racing import RACES, scene
+
+UNPINNED = program("agenttrace-unpinned")
+
+
+def race(box, supervisor, name, operation, trick, attempts):
+    directory = box.work / name
+    with scene(directory, trick) as flags:
+        command = [program("race"), directory, operation, trick, attempts]
+        result = box.native(supervisor, "run", *flags, "--", *command)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize("operation, trick", RACES)
+def test_race_is_winnable_only_without_the_protection(box, operation, trick):
+    unprotected = race(box, UNPINNED, "a", operation, trick, 1_000_000)
+    assert unprotected["won"] == 1
+
+    least, most = (100, 300) if operation == "exec" else (600, 3000)
+    protected = race(box, AGENTTRACE, "b", operation, trick, min(max(least, 5 * unprotected["attempts"]), most))
+    assert protected["won"] == 0
+    assert protected["allowed"] > 0 and protected["refused"] > 0
+    assert any(row["rule"].startswith("forbidden") for row in box.events(decision="deny"))
