@@ -6,63 +6,118 @@
 #include "policy/util/error.h"
 #include "policy/util/strv.h"
 
-/* Stands for the task's text in `task_args`. */
+struct policy;
+struct yaml_file;
+struct yaml_value;
+
+/* The user's profiles, below the configuration directory. */
+#define PROFILE_DIRECTORY "agents"
+
+/* The last of `task_args`: it stands for the task's text. */
 #define PROFILE_TASK_WORD "{task}"
+
+/* `wrap --in-place` keeps an agent's real program under its name followed by this. */
+#define PROFILE_ASIDE_SUFFIX ".agenttrace-real"
 
 /* Arguments without which the agent would run its commands outside the session. */
 struct profile_supervision {
     struct strv args;   /* empty: none are needed */
     struct strv unless; /* subcommands and options that make them needless */
-    char *reason;
+    const char *reason;
 };
 
-/* Paths here are as written: they may start with "~" and hold ${VARIABLES}. No list is NULL. */
+/* When the variable is set, the agent uses its value in place of this directory below the home. */
+struct relocation {
+    const char *variable;
+    const char *directory;
+};
+
 struct profile {
     char *name;
-    char *origin;            /* the file that it came from */
-    struct strv commands;    /* basenames that start this agent */
-    struct strv packages;    /* npm packages that hold it */
-    bool nested_sandboxes;   /* it runs its commands in a sandbox of its own */
-    struct strv credentials; /* globs: secret variables that it needs */
-    struct strv state;       /* globs: what it writes outside the workspace */
-    struct strv flagged;     /* globs: state that is start-up configuration too */
-    struct strv settings;    /* files below the home that seed a private home */
-    struct strv shared;      /* directories below the home that a private home sees read-only */
-    struct strv login_files;
-    struct strv login_programs; /* globs on the executables that may use those files; empty: any */
-    struct strv login_urls;     /* prefixes of the URLs that open outside the session */
-    struct strv api_hosts;      /* as --allow takes them */
-    struct strv url_variables;  /* variables that name another base URL */
-    struct strv url_files;      /* settings files that may name one, under one of `url_keys` */
+    char *origin;                 /* the file that it came from */
+    struct strv commands;         /* basenames that start this agent */
+    struct strv packages;         /* npm packages that hold it */
+    struct strv executable_names; /* globs on the end of its own executable's path */
+    struct strv executables_near; /* where that is, relative to a script that starts it */
+    bool nested_sandboxes;        /* it runs its commands in a sandbox of its own */
+    struct strv credentials;      /* globs: secret variables that it needs */
+    struct relocation *relocations;
+    size_t relocation_count;
+    struct strv state;         /* policy paths: what it writes outside the workspace */
+    struct strv flagged;       /* policy paths: state that is start-up configuration too */
+    struct strv settings;      /* files below the home that seed a private home */
+    struct strv shared;        /* directories below the home that a private home sees read-only */
+    struct strv login_files;   /* below the home */
+    struct strv login_urls;    /* without a query: the URLs that open outside the session */
+    struct strv api_hosts;     /* as --allow takes them */
+    struct strv url_variables; /* variables that name another base URL */
+    struct strv url_files;     /* files below the home that may name one, under one of `url_keys` */
     struct strv url_keys;
     struct strv task_subcommand; /* goes right after the command, unless it is there already */
     struct strv task_args;       /* go last */
     struct profile_supervision supervision;
+    const struct yaml_value *rules; /* a policy overlay, or NULL */
+    struct yaml_file *file;
+
+    /* What profile_select() learned from the command line. */
+    bool recognised;         /* it starts this agent, rather than only being given its profile */
+    size_t command_index;    /* the word that names the program, after any launcher */
+    struct strv executables; /* the agent's native programs, resolved; empty when they were not found */
 };
 
 /* Picks the profile for a run. `name` is --agent's value: "none" gives no profile, an unknown name is an
- * error, and NULL finds it from `argv` (which may be NULL), also behind npx or a symlink. `directory` holds
- * the user's profiles and may be NULL or missing. *out is the caller's, or NULL when no profile applies. */
+ * error with the code ENOENT, and NULL finds it from `argv`, also behind npx or a symlink. `directory` holds
+ * the user's profiles and may be missing. *out is the caller's, or NULL when no profile applies. */
 MUST_USE int profile_select(const char *name, char *const *argv, const char *directory, struct profile **out,
                             struct error *err);
 
+/* Adds the commands of every profile. */
+MUST_USE int profile_commands(const char *directory, struct strv *out, struct error *err);
+
+/* Reads one profile, and takes over `file` whether or not that succeeds. */
+MUST_USE int profile_load(const char *name, const char *origin, struct yaml_file *file, struct profile **out,
+                          struct error *err);
 void profile_free(struct profile *profile);
 
-static inline void cleanup_profile(struct profile **profile)
+static inline void profile_cleanup(struct profile **profile)
 {
     profile_free(*profile);
 }
 
-#define AUTO_PROFILE CLEANUP(cleanup_profile)
+#define AUTO_PROFILE CLEANUP(profile_cleanup)
 
-/* Appends the profile's rules as the text of a policy overlay: its state, its login, and nested_sandboxes.
- * The overlay uses ${HOME}, so it follows a private home. */
-void profile_policy(const struct profile *profile, struct buf *out);
+/* Whose home the agent works in. */
+struct profile_home {
+    const char *private_home; /* absolute; NULL: the user's own */
+    bool borrows_login;       /* the private home links to the user's login files */
+};
+
+/* Adds the profile's rules to an unfinished policy: its state, its login and its nested sandboxes. */
+MUST_USE int profile_apply(const struct profile *profile, const struct profile_home *home,
+                           struct policy *policy, struct error *err);
+
+/* The relocation that this process's environment applies to a path below the home, or NULL.
+ * *rest is then the remainder of that path: "" or "/...". */
+const struct relocation *profile_relocation(const struct profile *profile, const char *relative,
+                                            const char **rest);
+
+/* Where the agent finds a path below $HOME, with any relocation applied. The caller frees it. */
+char *profile_home_file(const struct profile *profile, const char *relative);
 
 /* Adds, in --allow's syntax, the agent's API hosts, and the HOST:PORT of each base URL that the user has
  * configured in this process's environment or in the agent's settings below $HOME. */
 void profile_api_hosts(const struct profile *profile, struct strv *out);
 
-/* Fills `out` with `argv` turned into the agent's non-interactive form for `task`. Fails if it has none. */
+/* Below, `argv` is the command line that profile_select() saw. */
+
+/* Fills `out` with the agent's non-interactive form, whose last word is `task`. Fails if it has none. */
 MUST_USE int profile_task_command(const struct profile *profile, char *const *argv, const char *task,
                                   struct strv *out, struct error *err);
+
+/* Whether the command lacks the supervision arguments, and would need them in a version that has them. */
+bool profile_needs_supervision_args(const struct profile *profile, char *const *argv);
+
+/* True when the agent's executable shows that it has them. False leaves the question open. */
+bool profile_executable_has_supervision_args(const struct profile *profile);
+
+void profile_supervised_command(const struct profile *profile, char *const *argv, struct strv *out);

@@ -1,0 +1,32 @@
+# OpenAI Codex. It runs each command inside bubblewrap.
+commands: [codex]
+packages: ["@openai/codex"]
+executables:
+  names: [codex, "codex-*-linux-*"]
+  near:
+    - "../vendor/*/*/codex"
+    - "../node_modules/@openai/codex-linux-*/vendor/*/*/codex"
+    - "../../codex-linux-*/vendor/*/*/codex"
+nested_sandboxes: true
+credentials: [OPENAI_API_KEY, CODEX_API_KEY, CODEX_ACCESS_TOKEN, AZURE_OPENAI_API_KEY]
+relocated_by: {CODEX_HOME: .codex}
+state: ["~/.codex/**", "/tmp/codex-*/**"]
+flagged: ["~/.codex/*config.toml", "~/.codex/AGENTS*.md", "~/.codex/hooks.json", "~/.codex/rules/**"]
+settings: [.codex/config.toml, .codex/AGENTS.md]
+shared: [.codex/prompts]
+login:
+  files: [.codex/auth.json]
+  urls: ["https://auth.openai.com/oauth/authorize", "https://auth.openai.com/codex/device"]
+api:
+  hosts: [api.openai.com, auth.openai.com, chatgpt.com]
+  url_variables: [OPENAI_BASE_URL]
+  url_files: [.codex/config.toml]
+  url_keys: [base_url, openai_base_url, chatgpt_base_url]
+task:
+  subcommand: [exec]
+  args: ["--", "{task}"]
+supervision:
+  args: [--no-daemon]
+  unless: [exec, e, review, login, logout, mcp, plugin, app-server, remote-control, completion, update, doctor,
+           sandbox, queue, features, help, --remote, --help, -h, --version, -V]
+  reason: its shared background server would run commands outside this session
