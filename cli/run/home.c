@@ -1,0 +1,216 @@
+/* --home, --ephemeral-home, and the private home and temporary directory that a policy can ask for.
+ * In the policy, "~" goes on meaning the user's real home, which stays as protected as before. */
+#include "cli/directories.h"
+#include "cli/run/environment_file.h"
+#include "cli/run/home_seed.h"
+#include "cli/run/run.h"
+#include "cli/run/scratch.h"
+#include "policy/policy.h"
+#include "policy/profile.h"
+#include "policy/util/alloc.h"
+#include "policy/util/file.h"
+#include "policy/util/text.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <pwd.h>
+
+struct home {
+    char *path; /* NULL: the user's own */
+    struct scratch ephemeral;
+    struct scratch temporary;
+    bool borrows_login; /* the user asked for no separate identity: only the policy wants a private home */
+    struct strv settings;
+    struct strv shared;
+};
+
+static const struct cli_option options[] = {
+    {.name = "home", .value = "NAME", .configurable = true, .help = "Use a private home that is kept"},
+    {.name = "ephemeral-home", .configurable = true, .help = "Use a private home that is thrown away"},
+    {0},
+};
+
+/* These would lead back to the real home. */
+static const char *const home_variables[] = {"XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME",
+                                             "XDG_STATE_HOME"};
+
+/* The caller frees it. */
+static char *real_file(const struct run *run, const char *name)
+{
+    return run->profile ? profile_home_file(run->profile, name)
+                        : xasprintf("%s/%s", directories_home(), name);
+}
+
+static int choose_paths(const struct run *run, struct home *home, struct error *err)
+{
+    const char *name = arguments_value(run->arguments, "home");
+    bool ephemeral = arguments_flag(run->arguments, "ephemeral-home");
+    bool by_policy = policy_settings(run->draft)->private_home;
+    if (name && ephemeral)
+        return error_set(err, 0, "--home and --ephemeral-home exclude each other");
+    if (name && (*name == '.' || strlen(name) > NAME_MAX || !variable_name_is_valid(name, strlen(name)) ||
+                 text_after(name, SCRATCH_PREFIX)))
+        return error_set(err, 0, "--home takes a name of letters, digits, '.', '-' and '_', not '%s'", name);
+
+    if (name) {
+        home->path = xasprintf("%s/homes/%s", directories_data(), name);
+    } else if (ephemeral || by_policy) {
+        /* Not below the temporary directory, where codex refuses to keep its helpers. */
+        home->path = xasprintf("%s/homes/" SCRATCH_PREFIX "%s", directories_data(), run->session_id);
+        home->ephemeral.path = xstrdup(home->path);
+        home->borrows_login = !ephemeral && run->profile;
+    }
+    if (by_policy) {
+        const char *given = getenv("TMPDIR");
+        AUTO_FREE char *parent = directories_resolve(given && *given == '/' ? given : "/tmp");
+        home->temporary.path = xasprintf("%s/" SCRATCH_PREFIX "%s", parent, run->session_id);
+    }
+    return 0;
+}
+
+static void list_contents(const struct profile *profile, struct home *home)
+{
+    strv_add(&home->settings, ".gitconfig");
+    strv_add(&home->shared, ".agents");
+    for (size_t i = 0; profile && i < profile->settings.count; i++)
+        strv_add_unique(&home->settings, profile->settings.items[i]);
+    for (size_t i = 0; profile && i < profile->shared.count; i++)
+        strv_add_unique(&home->shared, profile->shared.items[i]);
+}
+
+static int grant_path(struct run *run, enum grant_kind kind, const char *name, const char *path,
+                      struct error *err)
+{
+    struct grant grant = {
+        .kind = kind, .pattern = path, .literal = true, .name = name, .source = "private home"};
+    return path ? policy_grant(run->draft, &grant, err) : 0;
+}
+
+static int add_rules(struct run *run, const struct home *home, struct error *err)
+{
+    if (grant_path(run, GRANT_WRITE, "private-home", home->path, err) < 0 ||
+        grant_path(run, GRANT_WRITE, "private-tmp", home->temporary.path, err) < 0)
+        return -1;
+    for (size_t i = 0; i < home->shared.count; i++) {
+        AUTO_FREE char *path = real_file(run, home->shared.items[i]);
+        if (access(path, F_OK) == 0 && grant_path(run, GRANT_READ_ONLY, "shared-skills", path, err) < 0)
+            return -1;
+    }
+    struct profile_home where = {.private_home = home->path, .borrows_login = home->borrows_login};
+    return run->profile ? profile_apply(run->profile, &where, run->draft, err) : 0;
+}
+
+static int plan(struct run *run, void *state, struct error *err)
+{
+    struct home *home = state;
+    if (choose_paths(run, home, err) < 0)
+        return EXIT_USAGE;
+    if (home->path)
+        list_contents(run->profile, home);
+    return add_rules(run, home, err) < 0 ? EXIT_BAD_POLICY : 0;
+}
+
+static int prepare(struct run *run, void *state, struct error *err)
+{
+    (void)err;
+    const struct home *home = state;
+    if (home->temporary.path)
+        run_setenv(run, "TMPDIR", home->temporary.path);
+    if (!home->path)
+        return 0;
+    run_setenv(run, "HOME", home->path);
+    for (size_t i = 0; i < COUNT_OF(home_variables); i++)
+        run_unsetenv(run, home_variables[i]);
+    for (size_t i = 0; run->profile && i < run->profile->relocation_count; i++)
+        run_unsetenv(run, run->profile->relocations[i].variable);
+    /* rustup's proxies would otherwise look for their toolchains in the new home. */
+    AUTO_FREE char *toolchains = xasprintf("%s/.rustup", directories_home());
+    if (!run_getenv(run, "RUSTUP_HOME") && access(toolchains, F_OK) == 0)
+        run_setenv(run, "RUSTUP_HOME", toolchains);
+    return 0;
+}
+
+static void describe(const struct run *run, void *state, struct buf *out)
+{
+    (void)run;
+    const struct home *home = state;
+    if (home->path)
+        buf_printf(out, "home: %s (%s)\n", home->path, home->ephemeral.path ? "thrown away" : "kept");
+    if (home->temporary.path)
+        buf_printf(out, "temporary directory: %s\n", home->temporary.path);
+}
+
+/* With --user, the directory belongs to the user that the command runs as. */
+static int hand_over(const struct run *run, int directory, struct error *err)
+{
+    const char *name = geteuid() == 0 ? arguments_value(run->arguments, "user") : NULL;
+    const struct passwd *user = name ? getpwnam(name) : NULL;
+    if (user && fchown(directory, user->pw_uid, user->pw_gid) < 0)
+        return error_set(err, errno, "cannot give the private home to %s", name);
+    return 0;
+}
+
+typedef int home_step(int home, const char *name, const char *real, struct error *err);
+
+static int for_each(const struct run *run, int directory, const struct strv *names, home_step *step,
+                    struct error *err)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        AUTO_FREE char *real = real_file(run, names->items[i]);
+        if (step(directory, names->items[i], real, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int make_home(const struct run *run, struct home *home, struct error *err)
+{
+    if ((home->ephemeral.path ? scratch_make(&home->ephemeral, err) : directory_make(home->path, 0700, err)) <
+        0)
+        return -1;
+    AUTO_CLOSE int directory = open(home->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (directory < 0)
+        return error_set(err, errno, "cannot open the private home %s", home->path);
+    if (hand_over(run, directory, err) < 0 ||
+        for_each(run, directory, &home->settings, home_seed_copy, err) < 0 ||
+        for_each(run, directory, &home->shared, home_seed_link, err) < 0)
+        return -1;
+    return home->borrows_login ? for_each(run, directory, &run->profile->login_files, home_seed_link, err)
+                               : 0;
+}
+
+static int start(struct run *run, void *state, struct error *err)
+{
+    struct home *home = state;
+    if (home->temporary.path &&
+        (scratch_make(&home->temporary, err) < 0 || hand_over(run, home->temporary.fd, err) < 0))
+        return EXIT_CANNOT_ENFORCE;
+    return home->path && make_home(run, home, err) < 0 ? EXIT_CANNOT_ENFORCE : 0;
+}
+
+static void finish(struct run *run, void *state)
+{
+    struct home *home = state;
+    struct error err;
+    /* A refreshed token may be the only valid one. */
+    if (home->borrows_login && home->ephemeral.made &&
+        for_each(run, home->ephemeral.fd, &run->profile->login_files, home_seed_write_back, &err) < 0)
+        cli_say("%s", err.message);
+    if (scratch_remove(&home->ephemeral, &err) < 0)
+        cli_say("%s", err.message);
+    if (scratch_remove(&home->temporary, &err) < 0)
+        cli_say("%s", err.message);
+    strv_free(&home->settings);
+    strv_free(&home->shared);
+    free(home->path);
+}
+
+const struct feature feature_home = {
+    .options = options,
+    .state_size = sizeof(struct home),
+    .layers = plan,
+    .prepare = prepare,
+    .describe = describe,
+    .start = start,
+    .finish = finish,
+};

@@ -1,0 +1,22 @@
+/* Directories that last for one session. Each is locked while in use, so that those which a killed
+ * supervisor left behind can be told apart and removed. */
+#pragma once
+
+#include "policy/util/error.h"
+
+#include <stdbool.h>
+
+/* The start of their names. */
+#define SCRATCH_PREFIX "agenttrace-scratch-"
+
+struct scratch {
+    char *path; /* NULL: not wanted */
+    int fd;     /* open and locked once `made` */
+    bool made;
+};
+
+/* Makes scratch->path, which must not exist, and removes its abandoned siblings. */
+MUST_USE int scratch_make(struct scratch *scratch, struct error *err);
+
+/* Removes the directory, if it was made, and frees the path. */
+MUST_USE int scratch_remove(struct scratch *scratch, struct error *err);
