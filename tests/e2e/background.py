@@ -1,0 +1,32 @@
+"""Sessions that run while the test goes on."""
+
+from harness import AGENTTRACE, TIMEOUT, wait_for
+
+
+def start(box, script, flags=(), **options):
+    """Starts a shell script under supervision, and returns once it is running."""
+    marker = box.work / f"started.{len(box.started)}"
+    process = box.spawn(AGENTTRACE, "run", *flags, "--", "sh", "-c", f": >{marker}; {script}", **options)
+    wait_for(lambda: marker.exists() or process.poll() is not None, "the session to start")
+    assert marker.exists(), process.communicate()
+    return process
+
+
+def finish(process):
+    """Waits for the end, and gives the exit status, stdout and stderr."""
+    out, err = process.communicate(timeout=TIMEOUT)
+    return process.returncode, out, err
+
+
+def read_pid(path):
+    return int(wait_for(lambda: path.exists() and path.read_text().strip(), f"a pid in {path}"))
+
+
+def state_of(pid):
+    """The letter that ps shows, or None when the process is gone or a zombie."""
+    try:
+        with open(f"/proc/{pid}/stat") as stat:
+            state = stat.read().rpartition(")")[2].split()[0]
+    except (FileNotFoundError, ProcessLookupError):
+        return None
+    return None if state in "ZX" else state
