@@ -62,6 +62,7 @@ struct profile {
     /* What profile_select() learned from the command line. */
     bool recognised;         /* it starts this agent, rather than only being given its profile */
     size_t command_index;    /* the word that names the program, after any launcher */
+    char *installation;      /* the node_modules tree or the file that it runs from, or NULL */
     struct strv executables; /* the agent's native programs, resolved; empty when they were not found */
 };
 

@@ -87,7 +87,7 @@ void invocation_read(char *const *argv, struct invocation *out)
 
     const char *word = argv[out->index];
     if (fetched) {
-        const char *version = strchr(word + 1, '@');
+        const char *version = *word ? strchr(word + 1, '@') : NULL;
         out->package = version ? xstrndup(word, (size_t)(version - word)) : xstrdup(word);
         strv_add(&out->names, out->package);
         return;
@@ -160,10 +160,15 @@ static void add_neighbours(const char *file, const char *relative, struct strv *
 void invocation_executables(const struct invocation *invocation, const struct profile *profile,
                             struct strv *out)
 {
-    if (!invocation->file)
-        return;
     if (is_native(invocation->file) && bears_agent_name(invocation->file, profile))
         strv_add(out, invocation->file);
     for (size_t i = 0; i < profile->executables_near.count; i++)
         add_neighbours(invocation->file, profile->executables_near.items[i], out);
+}
+
+char *invocation_installation(const struct invocation *invocation)
+{
+    const char *file = invocation->file;
+    const char *modules = strstr(file, "/node_modules/");
+    return modules ? xstrndup(file, (size_t)(modules - file) + strlen("/node_modules")) : xstrdup(file);
 }

@@ -16,6 +16,11 @@ void invocation_free(struct invocation *invocation);
 
 bool invocation_starts(const struct invocation *invocation, const struct profile *profile);
 
+/* These two need `file`. */
+
+/* The outermost node_modules directory that holds the file, else the file. The caller frees it. */
+char *invocation_installation(const struct invocation *invocation);
+
 /* Adds the resolved native executables of the agent that the invocation starts, as far as they can be found.
  */
 void invocation_executables(const struct invocation *invocation, const struct profile *profile,

@@ -156,6 +156,7 @@ void profile_free(struct profile *profile)
     strv_free(&profile->executables);
     yaml_free(profile->file);
     free(profile->relocations);
+    free(profile->installation);
     free(profile->name);
     free(profile->origin);
     free(profile);

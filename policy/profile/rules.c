@@ -143,6 +143,18 @@ static void add_state_rules(const struct profile *profile, const struct profile_
                                       .paths = &ancestors});
 }
 
+/* A policy that hides the home would hide an agent that is installed there. */
+static int grant_installation(const struct profile *profile, const char *source, struct policy *policy,
+                              struct error *err)
+{
+    struct grant grant = {.kind = GRANT_READ,
+                          .pattern = profile->installation,
+                          .literal = true,
+                          .name = "agent-installation",
+                          .source = source};
+    return grant.pattern && policy_settings(policy)->private_home ? policy_grant(policy, &grant, err) : 0;
+}
+
 int profile_apply(const struct profile *profile, const struct profile_home *home, struct policy *policy,
                   struct error *err)
 {
@@ -152,6 +164,8 @@ int profile_apply(const struct profile *profile, const struct profile_home *home
     add_login_rules(profile, home, &text);
     add_state_rules(profile, home, &text);
     AUTO_FREE char *source = xasprintf("profile %s", profile->name);
+    if (grant_installation(profile, source, policy, err) < 0)
+        return -1;
     if (text.length && policy_add_text(policy, source, text.data, text.length, err) < 0)
         return -1;
     return profile->rules ? policy_add_yaml(policy, profile->rules, err) : 0;

@@ -114,8 +114,10 @@ int profile_select(const char *name, char *const *argv, const char *directory, s
     struct profile *profile = TAKE(*found);
     profile->command_index = invocation.index;
     profile->recognised = invocation_starts(&invocation, profile);
-    if (profile->recognised)
+    if (profile->recognised && invocation.file) {
+        profile->installation = invocation_installation(&invocation);
         invocation_executables(&invocation, profile, &profile->executables);
+    }
     *out = profile;
     return 0;
 }
