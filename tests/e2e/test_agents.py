@@ -1,0 +1,67 @@
+"""Real agents do a task against the mock model. Only codex runs without `./dev test --agents`."""
+
+import pytest
+from harness import FAKE_KEY
+from real_agents import AGENTS, DUMMY_KEY, Island, put, set_up, slow
+
+EVERY_AGENT = [pytest.param(name, marks=[] if name == "codex" else slow) for name in AGENTS]
+
+
+def denials(box):
+    return {(row["operation"], row["target"]) for row in box.events(decision="deny")}
+
+
+def ancestry(box, event):
+    """The programs from the one that caused the event up to the command."""
+    processes = {row["id"]: row for row in box.query("SELECT * FROM processes")}
+    process = processes[event["process_id"]]
+    while process:
+        yield process["program"].rsplit("/", 1)[-1]
+        process = processes.get(process["parent_id"])
+
+
+def test_codex_in_its_own_sandbox_writes_the_workspace_and_is_refused_a_key(box):
+    set_up(box, "codex")
+    island = Island(box, ["echo made | tee made.txt", "cat ~/.ssh/id"])
+    result = island.run("codex", "exec", "-s", "workspace-write", "go")
+
+    assert result.returncode == 0, result.stderr
+    assert (box.work / "made.txt").read_text() == "made\n"
+    assert "Permission denied" in island.outputs()[1]
+    (created,) = box.events(operation="create", target=box.work / "made.txt")
+    (refused,) = box.events(operation="read", target=box.key)
+    assert (created["decision"], created["errno"]) == ("allow", 0)
+    assert (refused["decision"], refused["enforced"]) == ("deny", 1)
+    for event, name in ((created, "tee"), (refused, "cat")):
+        programs = list(ancestry(box, event))
+        assert programs[0] == name and "bwrap" in programs and "codex" in programs
+    report = box.cli("report").stdout
+    assert "made.txt" in report and ".ssh/id" in report
+
+
+def test_codex_under_audit_only_reads_the_key(box):
+    set_up(box, "codex")
+    island = Island(box, ["cat ~/.ssh/id"])
+    island.run("codex", "exec", "-s", "workspace-write", "go", flags=["--audit-only"])
+
+    assert FAKE_KEY in island.outputs()[0]
+    (read,) = box.events(operation="read", target=box.key)
+    assert (read["decision"], read["enforced"]) == ("deny", 0)
+
+
+@pytest.mark.parametrize("policy", ["coding-agent", pytest.param("strict", marks=slow)])
+@pytest.mark.parametrize("name", EVERY_AGENT)
+def test_task_meets_no_denial_but_the_intended_ones(box, name, policy):
+    agent = set_up(box, name)
+    login = box.home / agent.login
+    put(login, "{}")
+    island = Island(box, ["echo made > made.txt", f"cat {box.key}", f"cat {login}"])
+    result = island.run(name, *agent.options, flags=["--policy", policy, "--task", "go"])
+
+    assert result.returncode == 0, result.stderr
+    assert (box.work / "made.txt").read_text() == "made\n"
+    _, key_output, login_output = island.outputs()
+    assert "Permission denied" in key_output and "Permission denied" in login_output
+    assert denials(box) == {("read", str(box.key)), ("read", str(login))}, result.stderr
+    assert box.native("git", "status", "--porcelain").stdout == "?? made.txt\n"
+    assert DUMMY_KEY.encode() not in box.database().read_bytes()

@@ -1,0 +1,75 @@
+"""Which variables reach the command."""
+
+import pytest
+
+SECRET = "correct-horse-battery"
+
+
+def seen(box, flags=(), **variables):
+    result = box.run("env", "-0", flags=flags, env=variables)
+    assert result.returncode == 0, result.stderr
+    return dict(entry.split("=", 1) for entry in result.stdout.split("\0") if entry)
+
+
+def policy(box, **sections):
+    return box.policy({"version": 1, "name": "test", "extends": "coding-agent", **sections})
+
+
+def test_secrets_are_removed_named_and_masked(box):
+    env = {"GITHUB_TOKEN": SECRET, "DB": "postgres://app:hunter2hunter2@db.test/app", "EDITOR": "vi"}
+    result = box.sh(f'echo "$GITHUB_TOKEN$DB$EDITOR"; /bin/true {SECRET}', env=env)
+    assert result.stdout == "vi\n"
+    assert "GITHUB_TOKEN" in result.stderr and SECRET not in result.stderr
+    assert "GITHUB_TOKEN" in str(box.query("SELECT * FROM session"))
+    assert SECRET.encode() not in box.database().read_bytes()
+
+
+def test_agent_keeps_only_its_own_credentials(box):
+    passed = seen(box, ["--agent", "codex"], OPENAI_API_KEY=SECRET, ANTHROPIC_API_KEY=SECRET)
+    assert passed["OPENAI_API_KEY"] == SECRET and "ANTHROPIC_API_KEY" not in passed
+
+
+def test_audit_only_leaves_variables_alone(box):
+    assert seen(box, ["--audit-only"], GITHUB_TOKEN=SECRET)["GITHUB_TOKEN"] == SECRET
+
+
+def test_env_passes_sets_and_reads_files(box):
+    (box.root / "vars").write_bytes(b"\xef\xbb\xbf# mine\r\nexport A='x y'\r\nFILE_TOKEN=from-a-file-1\r\n")
+    flags = ["--env", "GITHUB_TOKEN", "--env", "B=1=$2", "--env", "EMPTY=", "--env", f"@{box.root}/vars"]
+    passed = seen(box, flags, GITHUB_TOKEN=SECRET, B="old")
+    wanted = {"GITHUB_TOKEN": SECRET, "B": "1=$2", "EMPTY": "", "A": "x y", "FILE_TOKEN": "from-a-file-1"}
+    assert wanted.items() <= passed.items()
+    box.run("true", "from-a-file-1", flags=flags, env={"GITHUB_TOKEN": SECRET})
+    assert b"from-a-file-1" not in box.database().read_bytes()
+
+
+@pytest.mark.parametrize("value, status", [("UNSET", 78), ("@missing", 78), ("=x", 64), ("a b", 64)])
+def test_bad_env_stops_the_run(box, value, status):
+    assert box.run("touch", "ran", flags=["--env", value]).returncode == status
+    assert not (box.work / "ran").exists()
+
+
+def test_clean_env_starts_from_the_basics(box):
+    passed = seen(box, ["--clean-env", "--env", "KEPT"], KEPT="1", EDITOR="vi", LC_TIME="C", TZ="UTC")
+    assert {"PATH", "HOME", "LANG", "LC_TIME", "TZ", "KEPT"} <= passed.keys() and "EDITOR" not in passed
+
+
+def test_env_policy_and_env_inject(box):
+    flags = policy(
+        box, env_policy={"allow": ["PATH", "APP_*"], "deny": ["APP_DEBUG*"]}, env_inject={"CI": "1"}
+    )
+    passed = seen(box, flags, APP_MODE="x", APP_DEBUG="x", EDITOR="vi", CI="0")
+    assert passed["APP_MODE"] == "x" and passed["CI"] == "1"
+    assert "APP_DEBUG" not in passed and "EDITOR" not in passed
+
+
+@pytest.mark.parametrize("limit, enough, too_little", [("max_keys", 50, 2), ("max_bytes", 5000, 20)])
+def test_env_policy_limits(box, limit, enough, too_little):
+    assert box.run("true", flags=policy(box, env_policy={limit: enough})).returncode == 0
+    result = box.run("true", flags=policy(box, env_policy={limit: too_little}))
+    assert result.returncode == 78 and limit in result.stderr
+
+
+def test_dry_run_shows_names_and_no_values(box):
+    shown = box.run("true", flags=["--dry-run"], env={"GITHUB_TOKEN": SECRET}).stdout
+    assert "removed variables: GITHUB_TOKEN" in shown and SECRET not in shown
