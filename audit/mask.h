@@ -33,5 +33,8 @@ enum mask_scope {
 /* Appends `text` without its secrets, and returns whether there were any. */
 bool mask_text(const struct masker *masker, enum mask_scope scope, const char *text, struct buf *out);
 
+/* The same answer without the text. */
+bool mask_finds_secret(const struct masker *masker, enum mask_scope scope, const char *text);
+
 /* The same for a command's words, each appended with its NUL. It also knows `--token X`. */
 bool mask_words(const struct masker *masker, const char *const *words, size_t count, struct buf *out);

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define SESSION_DATABASE "audit.db"
+
 /* A fresh id. It has no side effect. The caller frees it. */
 MUST_USE char *session_new_id(void);
 
@@ -50,3 +52,6 @@ bool session_is_live(const char *database);
 /* Makes the session's directory and notes its workspace and start there. For the recorder. */
 MUST_USE int session_directory_make(const char *sessions, const char *id, const char *workspace,
                                     int64_t start_ns, struct error *err);
+
+/* Removes the session's directory with all that is in it. A database at another path (--db) stays. */
+MUST_USE int session_remove(const char *sessions, const char *id, struct error *err);

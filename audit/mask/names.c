@@ -1,0 +1,166 @@
+/* Secrets that can be told only by the name in front of them. */
+#include "audit/mask.h"
+
+#include "audit/mask/marks.h"
+#include "policy/util/text.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define BLANKS " \t\r\n"
+#define LONGEST_NAME 128
+
+struct word {
+    const char *text;
+    size_t length;
+};
+
+static bool word_in(struct word word, const char *const *list, bool as_ending)
+{
+    for (; *list; list++) {
+        size_t length = strlen(*list);
+        if ((as_ending ? word.length >= length : word.length == length) &&
+            strncasecmp(word.text + word.length - length, *list, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Words are split at punctuation, and where camelCase rises. */
+static struct word next_word(const char **at, const char *end)
+{
+    while (*at < end && !is_alphanumeric(**at))
+        ++*at;
+    const char *start = *at;
+    while (*at < end && is_alphanumeric(**at) &&
+           !(*at > start && isupper((unsigned char)**at) && islower((unsigned char)(*at)[-1])))
+        ++*at;
+    return (struct word){start, *at - start};
+}
+
+bool mask_name_is_secret(const char *name, size_t length)
+{
+    bool secret = false, first = true;
+    const char *at = name;
+    for (struct word word; (word = next_word(&at, name + length)).length; first = false) {
+        if (first && word_in(word, WORDS("no", "max", "with", "ask"), false))
+            return false;
+        bool last = at == name + length;
+        /* These name something about a secret, such as where it is. */
+        if (last && word_in(word,
+                            WORDS("file", "path", "dir", "sock", "socket", "helper", "stdin", "fd", "name",
+                                  "type", "mode", "method", "limit", "provider", "store", "user", "username"),
+                            false))
+            return false;
+        secret |= word_in(word,
+                          WORDS("token", "secret", "secrets", "password", "passwd", "passphrase", "apikey",
+                                "accesskey", "secretkey", "privatekey", "credential", "credentials"),
+                          true) ||
+                  word_in(word, WORDS("pass", "authorization", "cookie", "pat", "dsn", "bearer"), false) ||
+                  (last && word_in(word, WORDS("auth", "jwt"), false)) ||
+                  (!first && word_in(word, WORDS("key", "pwd", "signature"), false));
+    }
+    return secret;
+}
+
+static const char *name_start(const struct marks *marks, const char *end)
+{
+    const char *start = end;
+    while (start > marks->text && end - start < LONGEST_NAME && is_name_character(start[-1]))
+        start--;
+    return start;
+}
+
+static const char *skip_scheme(const char *value)
+{
+    size_t length = strcspn(value, BLANKS);
+    bool scheme = word_in((struct word){value, length}, WORDS("bearer", "basic", "token"), false);
+    return scheme && value[length] == ' ' ? value + length + 1 : value;
+}
+
+/* Marks a value inside a script or a document, and returns its end. */
+static const char *mark_value(struct marks *marks, const char *value)
+{
+    value += value[0] == '\\' && value[1] == '"';
+    bool single = *value == '\'', quoted = single || *value == '"';
+    value = skip_scheme(value + quoted);
+    /* $NAME only refers to a secret. */
+    if (!single && value[0] == '$' && value[1] && (strchr("{(", value[1]) || isupper((unsigned char)value[1])))
+        return value;
+    const char *end = value + strcspn(value, single ? "'" : quoted ? "\"" : BLANKS "'\";&|");
+    marks_add(marks, value, end);
+    return end;
+}
+
+/* NAME=VALUE, "NAME": VALUE and NAME: VALUE. Returns where to look next. */
+static const char *mark_after_sign(struct marks *marks, const char *sign)
+{
+    const char *end = sign, *value = sign + 1;
+    while (end > marks->text && sign - end < 2 && strchr("\"'\\", end[-1]))
+        end--;
+    const char *start = name_start(marks, end);
+    if (!mask_name_is_secret(start, end - start) || (*sign == ':' && (*value == ':' || *value == '/')))
+        return value;
+    if (*sign == ':')
+        value += strspn(value, " ");
+    /* When this is a whole argument and no script, all the rest is the value, whatever it holds. */
+    bool header = *sign == ':' && word_in((struct word){start, end - start}, WORDS("cookie"), true);
+    if (start == marks->text && end == sign && (*start == '-' || header || !strpbrk(value, BLANKS))) {
+        marks_add(marks, value, marks->text + marks->length);
+        return marks->text + marks->length;
+    }
+    return mark_value(marks, value);
+}
+
+static bool is_user_option(struct word option)
+{
+    return word_in(option, WORDS("-u", "--user", "--proxy-user"), false);
+}
+
+/* USER:PASSWORD, but not a container's 1000:1000. */
+static void mark_password_of_user(struct marks *marks, const char *value, const char *end)
+{
+    const char *colon = memchr(value, ':', end - value);
+    if (colon && colon[1] != '$' && colon + 1 + strspn(colon + 1, "0123456789") < end)
+        marks_add(marks, colon + 1, end);
+}
+
+/* --NAME VALUE and Bearer VALUE. Returns where to look next. */
+static const char *mark_after_space(struct marks *marks, const char *space)
+{
+    const char *start = name_start(marks, space), *value = space + 1;
+    struct word name = {start, space - start};
+    if (is_user_option(name))
+        mark_password_of_user(marks, value, value + strcspn(value, BLANKS));
+    bool option = *start == '-' && mask_name_is_secret(start, name.length);
+    bool bearer = name.length == strlen("Bearer") && text_after(start, "Bearer");
+    return (option || bearer) && *value != '-' ? mark_value(marks, value) : value;
+}
+
+void mark_named_values(struct marks *marks)
+{
+    for (const char *at = marks->text; (at = strpbrk(at, "=: "));)
+        at = *at == ' ' ? mark_after_space(marks, at) : mark_after_sign(marks, at);
+}
+
+void mark_option_value(struct marks *marks, const char *const *words, size_t index)
+{
+    if (index == 0)
+        return;
+    const char *text = marks->text, *end = text + marks->length, *before = words[index - 1];
+    struct word program = {path_basename(words[0]), strlen(path_basename(words[0]))};
+    struct word option = {before, strlen(before)};
+    bool bare_option = *before == '-' && !strpbrk(before, "= ");
+    bool takes_p = word_in(program, WORDS("sshpass"), false) || text_equal(words[1], "login");
+    bool glues_p = word_in(program, WORDS("sshpass", "mysql", "mysqldump", "mysqladmin", "mariadb"), false);
+
+    if (bare_option && *text != '-' &&
+        (mask_name_is_secret(before, option.length) || (takes_p && text_equal(before, "-p"))))
+        marks_add(marks, text, end);
+    else if (is_user_option(option) || text_after(text, "--user="))
+        mark_password_of_user(marks, text, end);
+    else if (glues_p && text_after(text, "-p"))
+        marks_add(marks, text + 2, end);
+}

@@ -1,0 +1,124 @@
+/* The tables of audit/data/schema.sql as C sees them. */
+#pragma once
+
+#include "policy/util/error.h"
+
+#include <sqlite3.h>
+#include <stdbool.h>
+
+#define RECORD_APPLICATION_ID 0x61677472 /* "agtr" */
+#define RECORD_FORMAT 1
+
+/* In the order of the columns of `chain`. */
+enum table {
+    TABLE_FACTS,
+    TABLE_STRINGS,
+    TABLE_SHAPES,
+    TABLE_CALLS,
+    TABLE_REMARKS,
+    TABLE_IMAGES,
+    TABLE_EXITS,
+    TABLE_COUNT
+};
+
+/* Columns are numbered without the leading `id`. */
+enum fact_column {
+    FACTS_NAME,
+    FACTS_VALUE,
+    FACTS_COLUMNS
+};
+
+enum string_column {
+    STRING_PREFIX,
+    STRING_TEXT,
+    STRING_COLUMNS
+};
+
+enum shape_column {
+    SHAPE_KIND,
+    SHAPE_OPERATION,
+    SHAPE_FACTS,
+    SHAPE_REFUSAL,
+    SHAPE_DECISION,
+    SHAPE_FIXED,
+    SHAPE_ENFORCED,
+    SHAPE_MASKED,
+    SHAPE_DEPTH,
+    SHAPE_PORT,
+    SHAPE_SIGNAL,
+    SHAPE_RECIPIENT,
+    SHAPE_RELATIONS,
+    SHAPE_OPERATION_NAME, /* strings from here on */
+    SHAPE_RULE,
+    SHAPE_PROGRAM,
+    SHAPE_SECOND,
+    SHAPE_INTERPRETER,
+    SHAPE_ARGV,
+    SHAPE_ADDRESS,
+    SHAPE_COLUMNS
+};
+
+enum call_column {
+    CALL_TIME,
+    CALL_PROCESS,
+    CALL_PID,
+    CALL_ERRNO,
+    CALL_TARGET,
+    CALL_SHAPE,
+    CALL_REFUSING,
+    CALL_COLUMNS
+};
+
+enum remark_column {
+    REMARK_SEQ,
+    REMARK_KIND,
+    REMARK_FIRST,
+    REMARK_SECOND,
+    REMARK_COLUMNS
+};
+
+/* The kinds of remark beyond enum note_kind. */
+enum {
+    REMARK_IS_RESULT = 64,
+    REMARK_IS_TRAFFIC = 65,
+};
+
+enum image_column {
+    IMAGE_PROCESS,
+    IMAGE_PARENT,
+    IMAGE_PID,
+    IMAGE_FORKED,
+    IMAGE_START,
+    IMAGE_PROGRAM, /* strings from here on */
+    IMAGE_ARGV,
+    IMAGE_CWD,
+    IMAGE_COLUMNS
+};
+
+enum exit_column {
+    EXITS_PROCESS,
+    EXITS_END,
+    EXITS_STATUS,
+    EXITS_COLUMNS
+};
+
+#define MOST_COLUMNS SHAPE_COLUMNS
+
+struct table_spec {
+    const char *name;
+    int columns;
+};
+
+extern const struct table_spec record_tables[TABLE_COUNT];
+
+/* Creates everything in an empty database. */
+MUST_USE int schema_create(sqlite3 *db, struct error *err);
+
+/* Whether the database holds nothing at all: 1, 0 or -1. */
+MUST_USE int schema_is_blank(sqlite3 *db, struct error *err);
+
+/* Fails unless this is a record of our format, whose tables and indexes are defined exactly as ours. */
+MUST_USE int schema_check(sqlite3 *db, struct error *err);
+
+/* The same for the views, which agenttrace itself never reads. */
+MUST_USE int schema_check_views(sqlite3 *db, struct error *err);
