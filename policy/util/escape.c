@@ -1,35 +1,13 @@
 #include "policy/util/escape.h"
 
-#include <string.h>
+#include "policy/util/utf8.h"
 
-size_t utf8_decode(const char *text, uint32_t *code)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    *code = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
-        return 0;
-    size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t value = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        value = value << 6 | (bytes[i] & 0x3f);
-    }
-    if (value < smallest[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-        return 0;
-    *code = value;
-    return length;
-}
+#include <string.h>
 
 /* Controls, and the characters that break a line, reorder it or hide in it. */
 static bool is_hidden(uint32_t code)
 {
-    return code < 0x20 || (code >= 0x7f && code <= 0x9f) || code == 0x61c || code == 0x200b ||
-           code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2060 && code <= 0x2069) || code == 0xfeff || code == 0xfffe || code == 0xffff;
+    return !utf8_is_visible(code) || code == 0x61c || code == 0x200b || (code >= 0x2060 && code <= 0x2065);
 }
 
 /* How one format writes the three kinds of character that it cannot copy. */
@@ -53,17 +31,16 @@ static void escape(struct buf *out, const char *text, const struct format *forma
         buf_add(out, plain, at - plain);
         if (!*at)
             return;
-        uint32_t code;
-        size_t length = utf8_decode(at, &code);
-        if (!length)
-            buf_printf(out, format->invalid ? format->invalid : "\\x%02x", code);
+        const char *start = at;
+        uint32_t code = utf8_take(&at);
+        if (utf8_is_stray(code))
+            buf_printf(out, format->invalid ? format->invalid : "\\x%02x", code - UTF8_STRAY);
         else if (is_hidden(code))
             format->hidden(out, code);
-        else if (length == 1)
-            format->special(out, *at);
+        else if (code < 0x80)
+            format->special(out, *start);
         else
-            buf_add(out, at, length);
-        at += length ? length : 1;
+            buf_add(out, start, at - start);
     }
 }
 
@@ -200,9 +177,8 @@ void escape_markdown_code(struct buf *out, const char *text, bool in_table)
 
 static bool is_printable(const char *text)
 {
-    uint32_t code;
-    for (size_t length; *text; text += length)
-        if (!(length = utf8_decode(text, &code)) || is_hidden(code))
+    while (*text)
+        if (is_hidden(utf8_take(&text)))
             return false;
     return true;
 }
@@ -248,4 +224,11 @@ void escape_shell_words(struct buf *out, const char *const *words, size_t count)
             buf_add_char(out, ' ');
         escape_shell(out, words[i]);
     }
+}
+
+size_t utf8_decode(const char *text, uint32_t *code)
+{
+    const char *end = text;
+    *code = utf8_take(&end);
+    return utf8_is_stray(*code) ? 0 : (size_t)(end - text);
 }
