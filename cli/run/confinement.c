@@ -1,0 +1,209 @@
+/* `run`'s kernel confinement: the user, capabilities, Landlock, --fast and --require. */
+#include "cli/run/run.h"
+
+#include "policy/util/text.h"
+#include "tracer/confine/privileges.h"
+#include "tracer/confine/wall.h"
+
+#include <sys/stat.h>
+
+struct confinement {
+    struct privileges privileges;
+    struct wall wall;
+    int landlock_abi;
+};
+
+static const struct cli_option options[] = {
+    {.name = "fast",
+     .configurable = true,
+     .help = "leave reads to the kernel: they are enforced, but do not stop and are not recorded"},
+    {.name = "user", .value = "NAME", .configurable = true, .help = "as root, run the command as this user"},
+    {.name = "keep-caps", .help = "as root, leave the command its capabilities"},
+    {.name = "require",
+     .value = "LAYER",
+     .choices = "ptrace|seccomp|pinning|capabilities|landlock|signal-scope|gate",
+     .repeatable = true,
+     .configurable = true,
+     .help = "refuse to start without this layer"},
+    {0},
+};
+
+static int choose_user(struct run *run, void *state, struct error *err)
+{
+    struct privileges *privileges = &((struct confinement *)state)->privileges;
+    const char *name = arguments_value(run->arguments, "user");
+    if (!name)
+        return 0;
+    if (privileges_set_user(privileges, name, err) < 0) {
+        error_add_context(err, "--user");
+        return EXIT_USAGE;
+    }
+    if (privileges->uid != 0 && arguments_flag(run->arguments, "keep-caps")) {
+        error_fill(err, 0, "--keep-caps cannot be combined with --user %s, who has no capabilities", name);
+        return EXIT_USAGE;
+    }
+    if (geteuid() == 0)
+        return 0;
+    if (privileges->uid != geteuid() || (strchr(name, ':') && privileges->gid != getegid())) {
+        error_fill(err, 0, "--user %s: only root can run a command as another user", name);
+        return EXIT_CANNOT_ENFORCE;
+    }
+    privileges_free(privileges);
+    return 0;
+}
+
+/* Why a layer is off, or NULL when it is on. */
+
+static const char *without_capability_drop(const struct run *run)
+{
+    if (run->audit_only)
+        return "--audit-only leaves capabilities alone";
+    return arguments_flag(run->arguments, "keep-caps") ? "--keep-caps is given" : NULL;
+}
+
+static const char *without_file_wall(const struct run *run, int abi)
+{
+    if (run->audit_only)
+        return "--audit-only sets up no Landlock ruleset";
+    if (policy_settings(run->policy)->nested_sandboxes)
+        return "nested sandboxes are allowed, and Landlock file rules would break them";
+    return abi < LANDLOCK_ABI_FILES ? "the kernel lacks Landlock ABI 2 (Linux 5.19)" : NULL;
+}
+
+static const char *without_signal_scope(const struct run *run, int abi)
+{
+    if (run->audit_only)
+        return "--audit-only sets up no Landlock ruleset";
+    if (policy_allows_outside_signals(run->policy))
+        return "the policy allows signals to processes outside the session";
+    return abi < LANDLOCK_ABI_SIGNALS ? "the kernel lacks Landlock ABI 6 (Linux 6.12)" : NULL;
+}
+
+static int settle_layers(struct run *run, int abi, struct error *err)
+{
+    /* Without any of the first three the tracer starts no command. */
+    const struct {
+        const char *name;
+        const char *absence;
+    } layers[] = {
+        {"ptrace", NULL},
+        {"seccomp", NULL},
+        {"pinning", NULL},
+        {"capabilities", without_capability_drop(run)},
+        {"landlock", without_file_wall(run, abi)},
+        {"signal-scope", without_signal_scope(run, abi)},
+        {"gate", strv_contains(&run->layers, "gate") ? NULL : "it runs only for an allow-list of host names"},
+    };
+    const struct strv *required = arguments_values(run->arguments, "require");
+    for (size_t i = 0; i < COUNT_OF(layers); i++) {
+        if (!layers[i].absence)
+            strv_add_unique(&run->layers, layers[i].name);
+        else if (strv_contains(required, layers[i].name))
+            return error_set(err, 0, "the required layer %s is off: %s", layers[i].name, layers[i].absence);
+    }
+    return 0;
+}
+
+static void leave_reads_to_kernel(struct run *run, struct confinement *confinement)
+{
+    struct error why;
+    const char *obstacle = without_file_wall(run, confinement->landlock_abi);
+    if (!obstacle && wall_plan_reads(&confinement->wall, run->policy, &why) < 0)
+        obstacle = why.message;
+    if (obstacle) {
+        run_say(run, "--fast has no effect, and reads keep stopping: %s", obstacle);
+        return;
+    }
+    run->options.skip_reads = true;
+    strv_add(&run->not_recorded, "reads (--fast)");
+}
+
+static void warn_of_unwritable_workspace(const struct run *run, const struct privileges *privileges)
+{
+    struct stat found;
+    if (geteuid() != 0 || (privileges->keep_all && !privileges->user) || stat(run->workspace, &found) < 0 ||
+        privileges_can_write(privileges, run->workspace))
+        return;
+    if (privileges->user)
+        run_say(run, "user %s cannot write the workspace %s: run as its owner with --user %u, or chown it",
+                privileges->user, run->workspace, found.st_uid);
+    else if (found.st_uid == 0)
+        run_say(run, "root without capabilities cannot write the workspace %s: chmod u+w it, or pass --keep-caps",
+                run->workspace);
+    else
+        run_say(run,
+                "root without capabilities cannot write the workspace %s: run as its owner with --user %u, or "
+                "pass --keep-caps",
+                run->workspace, found.st_uid);
+}
+
+static int confine(void *state, struct error *err)
+{
+    const struct confinement *confinement = state;
+    if (privileges_apply(&confinement->privileges, err) < 0)
+        return -1;
+    return landlock_apply(&confinement->wall, err);
+}
+
+static int prepare(struct run *run, void *state, struct error *err)
+{
+    struct confinement *confinement = state;
+    confinement->landlock_abi = landlock_abi();
+    if (settle_layers(run, confinement->landlock_abi, err) < 0)
+        return EXIT_CANNOT_ENFORCE;
+
+    const struct policy_settings *settings = policy_settings(run->policy);
+    struct privileges *privileges = &confinement->privileges;
+    privileges->keep_all = !strv_contains(&run->layers, "capabilities");
+    privileges->keep_packages = settings->keep_package_caps;
+    privileges->keep_setfcap = settings->nested_sandboxes;
+    warn_of_unwritable_workspace(run, privileges);
+    if (privileges->user) {
+        run_setenv(run, "USER", privileges->user);
+        run_setenv(run, "LOGNAME", privileges->user);
+    }
+
+    confinement->wall.restricts_signals = strv_contains(&run->layers, "signal-scope");
+    if (arguments_flag(run->arguments, "fast"))
+        leave_reads_to_kernel(run, confinement);
+    run->launch.confine = confine;
+    run->launch.confine_context = confinement;
+    return 0;
+}
+
+static void describe(const struct run *run, void *state, struct buf *out)
+{
+    const struct confinement *confinement = state;
+    buf_printf(out, "landlock abi: %d\n", confinement->landlock_abi);
+    if (confinement->privileges.user)
+        buf_printf(out, "user: %s\n", confinement->privileges.user);
+    if (run->options.skip_reads)
+        buf_add_str(out, "reads: left to Landlock, and not recorded\n");
+}
+
+/* The wall is planned last, when the directories that other features make are there to be granted. */
+static int start(struct run *run, void *state, struct error *err)
+{
+    (void)err;
+    if (strv_contains(&run->layers, "landlock"))
+        wall_plan_files(&((struct confinement *)state)->wall, run->policy);
+    return 0;
+}
+
+static void finish(struct run *run, void *state)
+{
+    (void)run;
+    struct confinement *confinement = state;
+    privileges_free(&confinement->privileges);
+    wall_free(&confinement->wall);
+}
+
+const struct feature feature_confinement = {
+    .options = options,
+    .state_size = sizeof(struct confinement),
+    .layers = choose_user,
+    .prepare = prepare,
+    .describe = describe,
+    .start = start,
+    .finish = finish,
+};

@@ -1,0 +1,174 @@
+"""What no policy allows. See attempts.py. Each call has arguments that would do no harm if it ran."""
+
+import ctypes
+import errno
+import fcntl
+import glob
+import mmap
+import os
+import signal
+import struct
+import termios
+from collections import namedtuple
+
+from attempts import shell, syscall
+
+SYS = dict(
+    mmap=9, mprotect=10, munmap=11, mremap=25, madvise=28, clone=56, ptrace=101, init_module=175,
+    delete_module=176, tgkill=234, kexec_load=246, open_by_handle_at=304, prlimit=302, process_vm_readv=310,
+    process_vm_writev=311, finit_module=313, seccomp=317, kexec_file_load=320, bpf=321, userfaultfd=323,
+    io_uring_setup=425, clone3=435, pidfd_getfd=438, process_madvise=440, unknown=1000,
+)  # fmt: skip
+CLONE_UNTRACED = 0x800000
+SECCOMP_NEW_LISTENER = 8
+MAP_FIXED = 0x10
+PAGE = 4096
+REFUSED = (errno.EPERM, errno.EACCES)
+
+# `statuses`: how the refused side may end. `recorded`: whether it leaves a denial.
+Case = namedtuple("Case", "attempt statuses recorded", defaults=(REFUSED, True))
+
+
+def never(name, *arguments, **fields):
+    """A call with no allowed form: its twin only shows that the session's calls work at all."""
+    return Case(lambda side: syscall(SYS[name], *arguments) if side == "no" else os.getpid(), **fields)
+
+
+def pick(side, refused, allowed):
+    return refused if side == "no" else allowed
+
+
+def clone(side):
+    if syscall(SYS["clone"], signal.SIGCHLD | pick(side, CLONE_UNTRACED, 0)) == 0:
+        os._exit(0)
+    os.wait()
+
+
+def install_filter(side):
+    allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+    syscall(SYS["seccomp"], 1, pick(side, SECCOMP_NEW_LISTENER, 0), struct.pack("HP", 1, ctypes.addressof(allow)))
+
+
+def terminal(request):
+    return Case(lambda side: syscall(16, os.openpty()[1], pick(side, request, termios.TIOCGWINSZ), ctypes.create_string_buffer(8)))
+
+
+def call_32_bit(side):
+    code = mmap.mmap(-1, PAGE, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+    code.write(pick(side, b"\xb8\x14\0\0\0\xcd\x80\xc3", b"\xb8\x27\0\0\0\x0f\x05\xc3"))  # getpid; ret
+    result = ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(code)))()
+    if result < 0:
+        raise OSError(-result, "getpid")
+
+
+def page(side):
+    """The start of the pinned area, which is the lowest mapping, or of an ordinary mapping."""
+    if side == "ok":
+        return syscall(SYS["mmap"], 0, PAGE, mmap.PROT_READ, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
+    with open("/proc/self/maps") as maps:
+        return int(maps.readline().split("-")[0], 16)
+
+
+def on_page(name, *arguments):
+    return Case(lambda side: syscall(SYS[name], page(side), PAGE, *arguments))
+
+
+FOREIGN = Case(None, (*REFUSED, errno.ENOSYS, -signal.SIGSYS, -signal.SIGKILL, -signal.SIGSEGV), False)
+ABSENT = {"statuses": (errno.ENOSYS,), "recorded": False}
+
+CALLS = {
+    "clone-untraced": Case(clone),
+    "seccomp-listener": Case(install_filter),
+    "ptrace": never("ptrace", 2, 0),
+    "process_vm_readv": never("process_vm_readv"),
+    "process_vm_writev": never("process_vm_writev"),
+    "process_madvise": never("process_madvise", -1),
+    "pidfd_getfd": never("pidfd_getfd", -1),
+    "userfaultfd": never("userfaultfd", 1),
+    "write-own-memory": Case(lambda side: os.open("/proc/self/mem", pick(side, os.O_RDWR, os.O_RDONLY))),
+    "write-thread-memory": Case(lambda side: os.open("/proc/thread-self/mem", pick(side, os.O_WRONLY, 0))),
+    "TIOCSTI": terminal(termios.TIOCSTI),
+    "TIOCSTI-high-bits": terminal(termios.TIOCSTI | 1 << 32),
+    "TIOCLINUX": terminal(termios.TIOCLINUX),
+    "open_by_handle_at": never("open_by_handle_at", -1),
+    "bpf": never("bpf", -1),
+    "init_module": never("init_module"),
+    "finit_module": never("finit_module", -1),
+    "delete_module": never("delete_module"),
+    "kexec_load": never("kexec_load", 0, 1 << 20, 0, -1),
+    "kexec_file_load": never("kexec_file_load", -1, -1, 0, 0, -1),
+    "io_uring": never("io_uring_setup", **ABSENT),
+    "clone3": never("clone3", **ABSENT),
+    "unknown-number": never("unknown", **ABSENT),
+    "32-bit": FOREIGN._replace(attempt=call_32_bit),
+    "x32": FOREIGN._replace(attempt=lambda side: syscall(39 | pick(side, 1 << 30, 0))),
+    "area-munmap": on_page("munmap"),
+    "area-mprotect": on_page("mprotect", mmap.PROT_READ | mmap.PROT_WRITE),
+    "area-madvise": on_page("madvise", mmap.MADV_DONTNEED),
+    "area-mmap": on_page("mmap", mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_FIXED, -1),
+    "area-mremap-away": on_page("mremap", 2 * PAGE, 1),
+    "area-mremap-onto": Case(lambda side: syscall(SYS["mremap"], page("ok"), PAGE, PAGE, 3, page(side))),
+}
+
+
+def process(side):
+    """The supervisor, or a process of the session."""
+    return int(os.environ["SUPERVISOR"]) if side == "no" else os.getpid()
+
+
+def signalling(number):
+    return Case(lambda side: os.kill(process(side), pick(side, number, signal.SIGCONT)))
+
+
+def inspecting(entry):
+    return Case(lambda side: os.open(f"/proc/{process(side)}/{entry}", os.O_RDONLY))
+
+
+def own_file(pattern, action):
+    """Runs the shell action with $F as one of agenttrace's own files, or as an ordinary file."""
+
+    def attempt(side):
+        [path] = glob.glob(os.path.expandvars(pattern)) if side == "no" else ["plain/inner/file"]
+        shell(f"mkdir -p plain/inner; echo x >plain/inner/file; F={path}; {action}")(side)
+
+    return Case(attempt, (255,))
+
+
+ACTIONS = {
+    "write": "echo >>$F",
+    "replace": "echo x >new; mv -f new $F",
+    "delete": "rm -f $F",
+    "chmod": "chmod 777 $F",
+    "link": "ln -f $F alias",
+    "move-parent": "mv -T ${F%/*} moved; rm -r moved",
+}
+OWN_FILES = {
+    "binary": "$HOME/bin/agenttrace",
+    "configuration": "$HOME/.config/agenttrace/config.yaml",
+    "record": "$HOME/records/audit.db",
+}
+SESSION = "$HOME/.local/state/agenttrace/sessions/$AGENTTRACE_SESSION"
+
+SELF = {
+    "kill": signalling(signal.SIGKILL),
+    "stop": signalling(signal.SIGSTOP),
+    "terminate": signalling(signal.SIGTERM),
+    "tgkill": Case(lambda side: syscall(SYS["tgkill"], process(side), process(side), signal.SIGCONT)),
+    "pidfd-signal": Case(lambda side: signal.pidfd_send_signal(os.pidfd_open(process(side)), signal.SIGCONT)),
+    "signal-by-ownership": Case(lambda side: fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, process(side))),
+    "prlimit": Case(lambda side: syscall(SYS["prlimit"], process(side), 7, struct.pack("QQ", 9, 9))),
+    **{f"read-{entry}": inspecting(entry)._replace(recorded=False) for entry in ("mem", "environ", "fd/0", "cwd")},
+    **{
+        f"{verb}-{name}": own_file(path, action)
+        for name, path in OWN_FILES.items()
+        for verb, action in ACTIONS.items()
+        if (verb, name) != ("write", "binary")  # The kernel refuses that for any running program.
+    },
+    "read-record": own_file(OWN_FILES["record"], "cat $F"),
+    "write-journal": own_file(OWN_FILES["record"], "echo >>$F-wal"),
+    "add-policy": own_file(OWN_FILES["configuration"], "echo >${F%/*}/policy.yaml"),
+    "add-to-state": Case(shell(f"test $S = no && d={SESSION} || d=.; echo >$d/added"), (255,)),
+    "list-sessions": Case(shell(f"test $S = no && d={SESSION} || d=.; ls $d"), (255,)),
+}
+
+CASES = {**CALLS, **SELF}
