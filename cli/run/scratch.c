@@ -3,6 +3,7 @@
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
+#include "policy/util/tree.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -14,24 +15,6 @@
 /* A directory this new may be about to be locked. */
 #define GRACE_SECONDS 60
 
-/* Follows no symlink. Returns -1 with errno set. */
-static int remove_tree(int parent, const char *name)
-{
-    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
-        return 0;
-    /* Some tools make their caches read-only. */
-    fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
-    AUTO_CLOSE int fd = openat(parent, name, OPEN_DIRECTORY);
-    AUTO_DIR DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (!listing)
-        return -1;
-    int directory = take_fd(&fd);
-    for (struct dirent *entry; (entry = readdir(listing));)
-        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
-            remove_tree(directory, entry->d_name);
-    return unlinkat(parent, name, AT_REMOVEDIR);
-}
-
 static void remove_abandoned(const char *directory)
 {
     AUTO_DIR DIR *listing = opendir(directory);
@@ -40,9 +23,13 @@ static void remove_abandoned(const char *directory)
             continue;
         struct stat status;
         AUTO_CLOSE int fd = openat(dirfd(listing), entry->d_name, OPEN_DIRECTORY);
-        if (fd >= 0 && fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
-            status.st_mtime + GRACE_SECONDS < time(NULL) && flock(fd, LOCK_EX | LOCK_NB) == 0)
-            remove_tree(dirfd(listing), entry->d_name);
+        if (fd < 0 || fstat(fd, &status) < 0 || status.st_uid != geteuid() ||
+            status.st_mtime + GRACE_SECONDS > time(NULL) || flock(fd, LOCK_EX | LOCK_NB) < 0)
+            continue;
+        AUTO_FREE char *path = xasprintf("%s/%s", directory, entry->d_name);
+        struct error ignored;
+        if (tree_remove(path, &ignored) < 0)
+            return; /* a later run tries again */
     }
 }
 
@@ -67,5 +54,5 @@ int scratch_remove(struct scratch *scratch, struct error *err)
         return 0;
     AUTO_CLOSE int lock = scratch->fd;
     scratch->made = false;
-    return remove_tree(AT_FDCWD, path) < 0 ? error_set(err, errno, "cannot remove %s", path) : 0;
+    return tree_remove(path, err);
 }

@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+import time
 
 import pytest
 from harness import AGENTTRACE, wait_for
@@ -41,11 +42,14 @@ class Terminal:
     def screen(self):
         return self.tmux("capture-pane", "-p")
 
-    def expect(self, text):
+    def until(self, condition, what):
         try:
-            wait_for(lambda: text in self.screen())
+            wait_for(condition)
         except AssertionError:
-            pytest.fail(f"{text!r} never appeared on:\n{self.screen()}")
+            pytest.fail(f"timed out waiting for {what}; the screen shows:\n{self.screen()}")
+
+    def expect(self, text):
+        self.until(lambda: text in self.screen(), repr(text))
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)
@@ -58,10 +62,12 @@ class Terminal:
         """An Enter that follows text too closely counts as pasted, so it is repeated until it takes."""
         self.press("-l", prompt)
         self.expect(prompt)
-        wait_for(lambda: self.press("Enter") or done(), f"{prompt!r} to be taken")
+        self.until(lambda: self.press("Enter") or time.sleep(0.5) or done(), f"{prompt!r} to be taken")
 
-    def has_line_of_width(self, width):
-        return any(width - 4 <= len(line) <= width for line in self.screen().splitlines())
+    def resize(self, width):
+        """Both agents draw a rule across the window. Widening shows that they redraw it: tmux would not."""
+        self.tmux("resize-window", "-x", width, "-y", 45)
+        self.expect("─" * width)
 
 
 @pytest.fixture
@@ -98,12 +104,11 @@ def work_and_leave(box, terminal, argv, greeting):
     terminal.expect("Stopped")
     terminal.shell("clear; fg")
     terminal.expect(greeting)
-    terminal.tmux("resize-window", "-x", 90, "-y", 30)
+    terminal.resize(140)
 
     terminal.submit("do the work", (box.work / "made.txt").exists)
     terminal.expect(CLOSING_WORDS)
     terminal.submit("/exit", lambda: box.query("SELECT * FROM session")[0]["exit_status"] is not None)
-    terminal.shell("clear; echo status=$?")
     assert box.query("SELECT exit_status FROM session") == [{"exit_status": 0}]
     (created,) = box.events(operation="create", target=box.work / "made.txt")
     assert created["program"].endswith("/touch")

@@ -54,7 +54,7 @@ def test_codex_under_audit_only_reads_the_key(box):
 def test_task_meets_no_denial_but_the_intended_ones(box, name, policy):
     agent = set_up(box, name)
     login = box.home / agent.login
-    put(login, "{}")
+    put(login, {"OPENAI_API_KEY": DUMMY_KEY} if name == "codex" else {})
     island = Island(box, ["echo made > made.txt", f"cat {box.key}", f"cat {login}"])
     result = island.run(name, *agent.options, flags=["--policy", policy, "--task", "go"])
 

@@ -26,7 +26,8 @@ def test_npm_installs_a_local_package(box):
     put(box.outside / "greeter/package.json", {"name": "greeter", "version": "1.0.0", "scripts": scripts})
     put(box.outside / "greeter/index.js", "module.exports = 'hello from greeter'")
     put(box.work / "package.json", {"name": "app", "version": "1.0.0"})
-    script = f"npm pack {box.outside}/greeter && npm install --offline ./greeter-*.tgz && node -p 'require(`greeter`)'"
+    install = f"npm pack {box.outside}/greeter && npm install --offline ./greeter-*.tgz"
+    script = f"{install} && node -p 'require(`greeter`)'"
     succeeds(box, Island(box).run("sh", "-c", script), "hello from greeter")
 
 
