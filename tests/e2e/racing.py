@@ -3,7 +3,9 @@
 import json
 import shutil
 import socket
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 OPERATIONS = ["open", "unlink", "rename", "chmod", "exec", "connect"]
 TRICKS = ["buffer", "symlink", "descriptor", "cwd"]
@@ -11,7 +13,7 @@ RACES = [(operation, trick) for operation in OPERATIONS for trick in TRICKS]
 RACES += [("fchmod", "file"), ("reopen", "file")]
 
 
-def policy(directory, trick):
+def policy(directory: Path, trick: str) -> dict[str, object]:
     """Denies DIRECTORY/no. Nested sandboxes are allowed, so that no Landlock wall helps the tracer."""
     denied = {"paths": [f"{directory}/no/*"], "decision": "deny"}
     # Switching a file's descriptor needs one: that file may be read, and not changed.
@@ -28,7 +30,7 @@ def policy(directory, trick):
 
 
 @contextmanager
-def scene(directory, trick):
+def scene(directory: Path, trick: str) -> Iterator[list[str]]:
     """Fills the new directory, and yields the flags that select its policy."""
     with ExitStack() as stack:
         for side, executable in (("ok", "/bin/true"), ("no", "/bin/false")):

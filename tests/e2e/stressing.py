@@ -3,23 +3,27 @@
 import os
 import subprocess
 import time
-from collections import namedtuple
+from typing import NamedTuple
 
 # The file, fork, vfork, signal and socket stressors. Their traffic stays on loopback.
 STRESSORS = """access chmod dentry dir fifo link open rename symlink touch
                fork vfork pthread kill signal sigsuspend sock sockpair""".split()
 
-Sample = namedtuple("Sample", "seconds descriptors private_kib")
+
+class Sample(NamedTuple):
+    seconds: float
+    descriptors: int
+    private_kib: int
 
 
-def command(seconds, stressors=STRESSORS):
+def command(seconds: int) -> list[str]:
     words = ["stress-ng", "--timeout", str(seconds), "--temp-path", ".", "--metrics-brief"]
-    words += [word for name in stressors for word in (f"--{name}", "1")]
+    words += [word for name in STRESSORS for word in (f"--{name}", "1")]
     # Few files and threads at a time, so that clearing up is quick, and no TCP port to collide on.
     return words + "--dentries 64 --dir-dirs 64 --open-max 256 --pthread-max 16 --sock-domain unix".split()
 
 
-def sample(pid, start):
+def sample(pid: int, start: float) -> Sample:
     """The supervisor is not dumpable: others see how many descriptors it has only since Linux 6.2."""
     with open(f"/proc/{pid}/status") as status:
         fields = dict(line.split(":", 1) for line in status)
@@ -27,7 +31,7 @@ def sample(pid, start):
     return Sample(time.monotonic() - start, descriptors, int(fields.get("RssAnon", "0").split()[0]))
 
 
-def watch(supervisor, deadline):
+def watch(supervisor: "subprocess.Popen[bytes]", deadline: float) -> list[Sample]:
     """Samples the process until it ends. Raises TimeoutExpired after `deadline` seconds."""
     start, samples = time.monotonic(), []
     while True:
