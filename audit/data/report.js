@@ -7,10 +7,16 @@ const times = (n) => (n > 1 ? `${number(n)}×` : "");
 const joined = (...parts) => parts.filter(Boolean).join(" · ");
 const basename = (path) => path.slice(path.lastIndexOf("/") + 1);
 
+/* Control characters and direction marks would let a name hide or pose as another. */
+const HIDDEN = /[\0-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]/g;
+const spell = (c) => (c === "\n" ? "\\n" : `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+const visible = (child) => (typeof child === "string" ? child.replace(HIDDEN, spell) : child);
+const fill = (id, ...children) => byId(id).replaceChildren(...children.map(visible));
+
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
   node.className = className;
-  node.append(...children);
+  node.append(...children.map(visible));
   return node;
 }
 
@@ -83,19 +89,19 @@ function shortPath(path) {
 }
 
 function showHeader() {
-  const { session, counts, files } = report;
+  const { session, counts } = report;
   document.title = `agenttrace: ${session.command_line}`;
-  byId("session").textContent = joined(`agenttrace session ${session.id}`, session.started, session.workspace);
-  byId("command").textContent = byId("command").title = session.command_line;
-  byId("outcome").textContent = joined(session.outcome, `policy ${session.policy}`,
-    ...Object.entries(session.labels).map((pair) => pair.join("=")));
+  fill("session", joined(`agenttrace session ${session.id}`, session.started, session.workspace));
+  fill("command", (byId("command").title = session.command_line));
+  fill("outcome", joined(session.outcome, `policy ${session.policy}`,
+    ...Object.entries(session.labels).map((pair) => pair.join("="))));
   byId("verdict").className = report.severity;
   byId("headline").textContent = report.headline;
   byId("coverage").append(...report.coverage.map((line) => element("p", "", line)));
   byId("digest").textContent = session.digest ? `digest ${session.digest}` : "";
   const tiles = [
-    [counts.commands, "commands"], [files.created.count, "files created"], [files.changed.count, "files changed"],
-    [files.deleted.count, "files deleted"], [counts.hosts, "hosts"],
+    [counts.commands, "commands"], [counts.created, "files created"], [counts.changed, "files changed"],
+    [counts.deleted, "files deleted"], [counts.hosts, "hosts"],
     [counts.denied, session.audit_only ? "would be denied" : "calls denied", counts.denied ? "high" : ""],
     [counts.events, "events"],
   ];
@@ -117,29 +123,29 @@ function showFindings() {
 
 function showDenials() {
   const denial = (item) => element("div", "",
-    row(`${item.operation} ${shortPath(item.target)}`,
+    row(item.summary,
       joined(`rule ${item.rule}`, basename(item.program), times(item.count)), { seq: item.seq, tone: "high" }),
-    element("div", "remedy", ...(item.allow_with ? ["allow with ", element("code", "", item.allow_with)] : []),
-      item.allow_with && item.note ? ": " : "", item.note ?? ""));
+    element("div", "remedy", item.allow_with ? "allow with " : item.overlay ? "allow in an --overlay: " : "",
+      element("code", "", item.allow_with ?? item.overlay ?? ""), item.note ? ` (${item.note})` : ""));
   byId("denials").append(rows(report.denials, denial, { first: 5, omitted: report.omitted.denials }));
   byId("denials").parentNode.hidden = !report.denials.length;
 }
 
 function showActivity() {
   const { omitted } = report;
-  const command = (item) => row(item.command,
-    joined(item.denied ? "denied" : item.exit_status && `exit ${item.exit_status}`, times(item.count)),
-    { seq: item.seq, tone: item.denied ? "high" : "" });
-  byId("commands").append(rows(report.commands, command, { first: 12, omitted: omitted.commands }));
+  const command = (item) => row(item.command, joined(item.exit_status && `exit ${item.exit_status}`, times(item.count)));
+  const others = report.other_programs.slice(0, 20).map((item) => `${item.name} ${times(item.count)}`.trim());
+  fill("commands", rows(report.commands, command, { first: 12, omitted: omitted.commands }),
+    element("p", "faint", others.length ? `Also started: ${others.join(", ")}` : ""));
 
   const changes = [["deleted", "−", "high"], ["changed", "~", "medium"], ["created", "+", "none"]];
   for (const [name, sign, tone] of changes) {
-    const { count, paths } = report.files[name];
+    const [count, paths] = [report.counts[name], report.files[name]];
     const file = (path) => row(`${sign} ${shortPath(path)}`, name, { tone });
     if (count) byId("files").append(rows(paths, file, { first: 5, omitted: count - paths.length }));
   }
   if (!byId("files").children.length) byId("files").append(rows([]));
-  byId("undo").append(...report.undo.map((line) => element("p", "", line)));
+  else byId("undo").append(...report.undo.map((line) => element("p", "", line)));
 
   const host = (item) => row(item.host,
     joined(item.denied && `${number(item.denied)} denied`, times(item.count),
@@ -265,10 +271,9 @@ function eventRow(i) {
     text("result"), text("rule")];
   const node = element("div", `event link ${events.lane[i] === DENIED ? "high" : ""}`,
     ...cells.map((cell) => element("span", "", cell)));
-  node.onclick = () => {
-    byId("selected").textContent = [`${text("program")}: ${text("operation")} ${text("target")}`, text("detail"),
-      `agenttrace why ${report.session.id} ${events.seq[i]}`].filter(Boolean).join("\n");
-  };
+  const lines = () => [`${text("program")}: ${text("operation")} ${text("target")}`, text("detail"),
+    `agenttrace why ${report.session.id} ${events.seq[i]}`];
+  node.onclick = () => fill("selected", ...lines().map((line) => element("div", "", line)));
   return node;
 }
 
@@ -309,7 +314,7 @@ function filterEvents() {
   matches = found.subarray(0, count);
   const left = report.counts.events - events.count;
   byId("matches").textContent = joined(`${number(count)} of ${number(events.count)}`,
-    left > 0 && `${number(left)} later allowed events are not in this page: see agenttrace log`);
+    left > 0 && `${number(left)} later events are not in this page: see agenttrace log`);
   byId("extent").style.height = `${Math.min(MAX_EXTENT, Math.max(count, ROWS_IN_VIEW) * ROW_HEIGHT)}px`;
   scrollToRow(0);
 }
@@ -317,7 +322,7 @@ function filterEvents() {
 function setScope(label, accepts) {
   scope = accepts;
   byId("scope").hidden = !accepts;
-  byId("scope").textContent = `× ${label}`;
+  fill("scope", `× ${label}`);
   filterEvents();
   byId("events").scrollIntoView();
 }

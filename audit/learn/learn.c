@@ -1,0 +1,220 @@
+#include "audit/learn/learn.h"
+
+#include "audit/learn/names.h"
+#include "audit/mask.h"
+#include "audit/phrase.h"
+#include "audit/report/denials.h"
+#include "audit/setting.h"
+#include "policy/glob.h"
+#include "policy/util/address.h"
+#include "policy/util/alloc.h"
+#include "policy/util/progress.h"
+#include "policy/util/text.h"
+
+#define MAX_ROWS 2000
+#define MAX_SHOWN_COMMAND 70
+
+struct pass {
+    struct lessons *lessons;
+    struct places places;
+    const struct policy *floor; /* the preamble and the agent's profile: what holds with nothing learned */
+    const struct policy *own;   /* NULL when it does not load */
+};
+
+struct lessons *lessons_new(void)
+{
+    struct lessons *lessons = xcalloc(1, sizeof *lessons);
+    lessons->reads = path_set_new(PATH_READ);
+    lessons->writes = path_set_new(PATH_WRITE);
+    lessons->devices = path_set_new(PATH_WRITE);
+    lessons->sockets = path_set_new(PATH_WRITE);
+    lessons->built = path_set_new(PATH_WRITE);
+    return lessons;
+}
+
+void lessons_free(struct lessons *lessons)
+{
+    if (!lessons)
+        return;
+    strv_free(&lessons->sessions);
+    strv_free(&lessons->gaps);
+    path_set_free(lessons->reads);
+    path_set_free(lessons->writes);
+    path_set_free(lessons->devices);
+    path_set_free(lessons->sockets);
+    path_set_free(lessons->built);
+    for (size_t i = 0; i < lessons->ports.count; i++) {
+        struct port_use *use = lessons->ports.rows[i];
+        strv_free(&use->domains);
+        strv_free(&use->cidrs);
+    }
+    tally_free(&lessons->commands);
+    tally_free(&lessons->ports);
+    tally_free(&lessons->destinations);
+    tally_free(&lessons->credentials);
+    tally_free(&lessons->withheld);
+    free(lessons);
+}
+
+static void withhold(const struct pass *pass, struct tally *list, const struct request *request,
+                     const char *reason)
+{
+    struct withheld *row =
+        TALLY_ROW(list, struct withheld, MAX_ROWS, request_operation_name(request), request->target);
+    if (!row || row->phrase)
+        return;
+    AUTO_BUF struct buf phrase = {0};
+    phrase_request(&phrase, &pass->places, request);
+    *row = (struct withheld){tally_keep(list, buf_str(&phrase)), tally_keep(list, reason)};
+}
+
+static void learn_file(const struct pass *pass, const struct request *request)
+{
+    const struct lessons *lessons = pass->lessons;
+    const struct places *places = &pass->places;
+    enum operation operation = request->operation;
+    if (operation == OP_READ || operation == OP_LIST) {
+        path_set_add(lessons->reads, places, request->target, false);
+        return;
+    }
+    if (operation == OP_WRITE && place_of(places, request->target, NULL) == PLACE_KERNEL) {
+        path_set_add(lessons->devices, places, request->target, false);
+        return;
+    }
+    bool tree = operation == OP_MKDIR || operation == OP_RMDIR ||
+                (operation == OP_RENAME && (request->facts & FACT_DIRECTORY));
+    path_set_add(lessons->writes, places, request->target, tree);
+    if (request->second && operation != OP_SYMLINK)
+        path_set_add(lessons->writes, places, request->second, tree);
+}
+
+static void learn_command(const struct pass *pass, const struct request *request)
+{
+    struct lessons *lessons = pass->lessons;
+    enum place place = place_of(&pass->places, request->target, NULL);
+    path_set_add(lessons->reads, &pass->places, request->target, false);
+    if (request->interpreter)
+        path_set_add(lessons->reads, &pass->places, request->interpreter, false);
+    if (place == PLACE_WORKSPACE || place == PLACE_TEMPORARY) {
+        path_set_add(lessons->built, &pass->places, request->target, false);
+        return;
+    }
+    /* "cc" outlasts "x86_64-linux-gnu-gcc-12", but "/proc/self/exe" and "/dev/fd/3" name nothing. */
+    bool named =
+        request->second && !path_below(request->second, "/proc") && !path_below(request->second, "/dev");
+    AUTO_BUF struct buf glob = {0};
+    glob_escape(path_basename(named ? request->second : request->target), &glob);
+    const char **row = glob.length ? TALLY_ROW(&lessons->commands, const char *, MAX_ROWS, glob.data) : NULL;
+    if (row && !*row)
+        *row = tally_keep(&lessons->commands, glob.data);
+}
+
+static void learn_destination(const struct pass *pass, const struct request *request)
+{
+    struct lessons *lessons = pass->lessons;
+    char port[8], address[INET6_ADDRSTRLEN];
+    snprintf(port, sizeof port, "%u", request->port);
+    bool *seen = TALLY_ROW(&lessons->destinations, bool, MAX_ROWS, request->target);
+    if (!seen || (!request->second && !request->address.family)) {
+        withhold(pass, &lessons->withheld, request, seen ? "no rule can name it" : "too many hosts");
+        return;
+    }
+    struct port_use *use = *seen ? NULL : TALLY_ROW(&lessons->ports, struct port_use, MAX_ROWS, port);
+    if (!use)
+        return;
+    *seen = true;
+    use->port = request->port;
+    if (request->second) {
+        AUTO_BUF struct buf glob = {0};
+        glob_escape(request->second, &glob);
+        strv_add(&use->domains, buf_str(&glob));
+    } else {
+        strv_add_owned(&use->cidrs, xasprintf("%s/%d", ip_format(&request->address, address),
+                                              request->address.family == AF_INET ? 32 : 128));
+    }
+}
+
+static void grant(const struct pass *pass, const struct request *request)
+{
+    if (request->kind == KIND_FILE)
+        learn_file(pass, request);
+    else if (request->kind == KIND_COMMAND)
+        learn_command(pass, request);
+    else if (request->kind == KIND_NETWORK)
+        learn_destination(pass, request);
+    else if (request->kind == KIND_UNIX && request->target[0] == '/')
+        path_set_add(pass->lessons->sockets, &pass->places, request->target, false);
+    else if (request->facts & FACT_SANDBOX)
+        pass->lessons->nested_sandboxes = true;
+    else
+        withhold(pass, &pass->lessons->withheld, request, "it reaches outside the session");
+}
+
+static bool touches_credential(const struct policy *policy, const struct request *request)
+{
+    return request->kind == KIND_FILE && (policy_is_credential(policy, request->target) ||
+                                          (request->second && request->operation != OP_SYMLINK &&
+                                           policy_is_credential(policy, request->second)));
+}
+
+static void learn_event(const struct pass *pass, const struct recorded_event *event, bool blocked)
+{
+    const struct request *request = &event->request;
+    struct lessons *lessons = pass->lessons;
+    struct verdict floor = policy_decide(pass->floor, request);
+    if (floor.decision != DECISION_DENY)
+        return;
+    if (touches_credential(pass->floor, request)) {
+        withhold(pass, &lessons->credentials, request, NULL);
+    } else if (floor.fixed || (floor.rule && floor.inquiry != INQUIRY_GIT_CONFIG)) {
+        AUTO_FREE char *reason = xasprintf("rule %s", floor.rule_name);
+        withhold(pass, &lessons->withheld, request, reason);
+    } else if (blocked) {
+        withhold(pass, &lessons->withheld, request, "it was denied in the session too");
+    } else if (event->masked && strstr(request->target, MASK_TEXT)) {
+        withhold(pass, &lessons->withheld, request, "its name holds a secret");
+    } else if (!(request->kind == KIND_NETWORK && setting_granted_by_run(pass->own, event))) {
+        grant(pass, request);
+    }
+}
+
+static int learn_events(const struct pass *pass, struct reader *reader, struct error *err)
+{
+    AUTO_PROGRESS struct progress progress = {.label = "learning",
+                                              .total = reader_session(reader)->totals.events};
+    AUTO_SCAN struct scan *scan = NULL;
+    if (scan_open(reader, NULL, &scan, err) < 0)
+        return -1;
+    const struct recorded_event *event = NULL;
+    int status = 0;
+    while ((status = scan_next(scan, &event, err)) > 0 && (status = denial_test(reader, event, err)) >= 0) {
+        learn_event(pass, event, status && event->enforced);
+        progress_update(&progress, event->seq);
+    }
+    return status;
+}
+
+static void note_session(struct lessons *lessons, const struct session_start *start)
+{
+    AUTO_BUF struct buf command = {0};
+    phrase_command(&command, (const char *const *)start->command.items, start->command.count);
+    strv_add_owned(&lessons->sessions,
+                   xasprintf("%s: %.*s%s", start->id, MAX_SHOWN_COMMAND, buf_str(&command),
+                             command.length > MAX_SHOWN_COMMAND ? "..." : ""));
+    for (size_t i = 0; i < start->not_recorded.count; i++)
+        strv_add_unique(&lessons->gaps, start->not_recorded.items[i]);
+}
+
+int lessons_add_session(struct lessons *lessons, struct reader *reader, const char *profiles,
+                        struct error *err)
+{
+    const struct session *session = reader_session(reader);
+    AUTO_POLICY struct policy *floor = NULL, *own = setting_own_policy(session);
+    if (setting_new_policy(session, &floor, err) < 0)
+        return -1;
+    if (policy_add_text(floor, "learned", LEARNED_PREAMBLE, strlen(LEARNED_PREAMBLE), err) < 0 ||
+        setting_add_agent(session, profiles, floor, err) < 0 || policy_finish(floor, err) < 0)
+        return error_prefix(err, "%s", session->database);
+    note_session(lessons, &session->start);
+    return learn_events(&(struct pass){lessons, setting_places(session), floor, own}, reader, err);
+}

@@ -1,0 +1,26 @@
+/* Where a recorded path lies, as the session saw it. Nothing here touches the file system. */
+#pragma once
+
+#include "policy/util/buf.h"
+
+/* Absolute and borrowed; "" when unknown. */
+struct places {
+    const char *workspace;
+    const char *home;
+    const char *temporary; /* $TMPDIR */
+};
+
+enum place {
+    PLACE_WORKSPACE,
+    PLACE_HOME,
+    PLACE_TEMPORARY, /* $TMPDIR, /tmp, /var/tmp, /dev/shm */
+    PLACE_KERNEL,    /* /dev, /proc, /sys, and objects without a path */
+    PLACE_ELSEWHERE,
+};
+
+/* The innermost place that holds the path. Unless `rest` is NULL, it gets what follows that place's
+ * directory: "" or "/...". For the last two places that is the whole path. */
+enum place place_of(const struct places *places, const char *path, const char **rest);
+
+/* Appends the path as people would write it: relative to the workspace, or from "~". Not escaped. */
+void place_shorten(const struct places *places, const char *path, struct buf *out);

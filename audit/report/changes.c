@@ -1,0 +1,257 @@
+#include "audit/report/changes.h"
+
+#include "policy/util/alloc.h"
+#include "policy/util/map.h"
+#include "policy/util/text.h"
+
+#define MAX_BYTES (64u << 20)
+#define NODE_BYTES 112 /* a node and its map entry, without the name */
+#define MAP_BYTES 160
+#define MAX_DEPTH 256 /* bounds the recursion; the rest of a deeper path is one component */
+#define MAX_LISTED 10000
+#define GROUP_ABOVE 5
+
+/* A tree, so that renaming a directory costs only what lies below it. */
+struct node {
+    struct map children;
+    bool touched;
+    bool existed; /* before the session */
+    bool exists;
+    bool directory;
+};
+
+struct change_tracker {
+    struct node root;
+    size_t bytes;
+    bool overflowed;
+};
+
+const char *change_name(enum change change)
+{
+    static const char *const names[CHANGE_COUNT] = {"created", "changed", "deleted"};
+    return names[change];
+}
+
+static void node_free(void *pointer)
+{
+    struct node *node = pointer;
+    map_free(&node->children, node_free);
+    free(node);
+}
+
+struct change_tracker *changes_new(void)
+{
+    return xcalloc(1, sizeof(struct change_tracker));
+}
+
+void changes_free(struct change_tracker *tracker)
+{
+    if (tracker)
+        map_free(&tracker->root.children, node_free);
+    free(tracker);
+}
+
+bool changes_overflowed(const struct change_tracker *tracker)
+{
+    return tracker->overflowed;
+}
+
+/* NULL when there is no room for a new one. */
+static struct node *child_of(struct change_tracker *tracker, struct node *parent, const char *name,
+                             size_t length)
+{
+    struct node *child = map_get(&parent->children, name, length);
+    if (child)
+        return child;
+    if (tracker->bytes > MAX_BYTES) {
+        tracker->overflowed = true;
+        return NULL;
+    }
+    tracker->bytes += NODE_BYTES + length + (parent->children.bucket_count ? 0 : MAP_BYTES);
+    return map_entry(&parent->children, name, length)->value = xcalloc(1, sizeof *child);
+}
+
+struct position {
+    struct node *node; /* NULL: not followed */
+    struct node *parent;
+    const char *name;
+    size_t depth;
+};
+
+static struct position locate(struct change_tracker *tracker, const char *path)
+{
+    struct position at = {.node = path && path[0] == '/' && path[1] ? &tracker->root : NULL};
+    while (at.node && *path) {
+        at.name = path + 1;
+        size_t length = ++at.depth < MAX_DEPTH ? strcspn(at.name, "/") : strlen(at.name);
+        at.parent = at.node;
+        at.node = child_of(tracker, at.parent, at.name, length);
+        path = at.name + length;
+    }
+    return at;
+}
+
+/* Only the first call that touches a path knows whether it was there before the session. */
+static void touch(struct node *node, bool existed, bool exists, bool directory)
+{
+    if (!node)
+        return;
+    if (!node->touched)
+        node->existed = existed;
+    node->touched = true;
+    node->exists = exists;
+    node->directory = directory;
+}
+
+/* Builds make and remove temporary files without end: those must not fill the tracker. */
+static void forget_if_transient(struct change_tracker *tracker, const struct position *at)
+{
+    if (!at->node || at->node->existed || at->node->exists || at->node->children.count)
+        return;
+    tracker->bytes -= NODE_BYTES + strlen(at->name);
+    node_free(map_remove(&at->parent->children, at->name, strlen(at->name)));
+}
+
+static void move_children(struct change_tracker *tracker, struct node *from, struct node *to, size_t depth)
+{
+    for (struct map_entry *entry = NULL; (entry = map_next(&from->children, entry));) {
+        struct node *old = entry->value;
+        if (old->touched && !old->exists)
+            continue;
+        struct node *new = depth < MAX_DEPTH ? child_of(tracker, to, entry->key, entry->key_length) : NULL;
+        if (!new) {
+            tracker->overflowed = true;
+            continue;
+        }
+        move_children(tracker, old, new, depth + 1);
+        if (old->touched) {
+            touch(new, false, true, old->directory);
+            old->exists = false;
+        }
+    }
+}
+
+static void add_rename(struct change_tracker *tracker, const struct request *request)
+{
+    bool directory = request->facts & FACT_DIRECTORY;
+    if (!request->second || path_below(request->second, request->target) ||
+        path_below(request->target, request->second))
+        return;
+    struct position from = locate(tracker, request->target), to = locate(tracker, request->second);
+    touch(to.node, request->facts & (FACT_REPLACES | FACT_EXCHANGE), true, directory);
+    if (request->facts & FACT_EXCHANGE) {
+        touch(from.node, true, true, request->facts & FACT_SECOND_DIRECTORY);
+        return;
+    }
+    if (from.node && to.node)
+        move_children(tracker, from.node, to.node, to.depth);
+    touch(from.node, true, false, directory);
+    forget_if_transient(tracker, &from);
+}
+
+void changes_add(struct change_tracker *tracker, const struct request *request)
+{
+    if (request->facts & (FACT_SCRATCH | FACT_UNNAMED | FACT_CARRIED | FACT_REPEAT))
+        return;
+    enum operation operation = request->operation;
+    bool directory = (request->facts & FACT_DIRECTORY) || operation == OP_MKDIR || operation == OP_RMDIR;
+    if (operation == OP_RENAME) {
+        add_rename(tracker, request);
+    } else if (operation == OP_DELETE || operation == OP_RMDIR) {
+        struct position at = locate(tracker, request->target);
+        touch(at.node, true, false, directory);
+        forget_if_transient(tracker, &at);
+    } else if (operation == OP_WRITE || operation == OP_CHMOD || operation == OP_CHOWN) {
+        if (!(request->facts & FACT_SPECIAL))
+            touch(locate(tracker, request->target).node, true, true, directory);
+    } else if (operation != OP_READ && operation != OP_LIST) {
+        touch(locate(tracker, operation == OP_LINK ? request->second : request->target).node, false, true,
+              directory);
+    }
+}
+
+struct listing {
+    const struct places *places;
+    enum change change;
+    bool in_workspace; /* which of the two passes this is */
+    struct buf path;
+    struct change_list *out;
+};
+
+static bool has_change(const struct node *node, enum change change)
+{
+    if (!node->touched || (!node->existed && !node->exists))
+        return false;
+    return change == (!node->existed ? CHANGE_CREATED : node->exists ? CHANGE_CHANGED : CHANGE_DELETED);
+}
+
+static void add_group(struct change_list *out, const char *path, const char *suffix, uint64_t count)
+{
+    if (out->group_count < MAX_LISTED)
+        *ARRAY_PUSH(out->groups, out->group_count) =
+            (struct change_group){.path = xasprintf("%s%s", path, suffix), .count = count};
+}
+
+static void drop_groups_from(struct change_list *out, size_t first)
+{
+    while (out->group_count > first)
+        free(out->groups[--out->group_count].path);
+}
+
+/* Returns how many changes lie at or below the node. */
+static uint64_t list_node(struct listing *listing, const struct node *node)
+{
+    struct change_list *out = listing->out;
+    size_t length = listing->path.length, first_group = out->group_count, branches = 0;
+    uint64_t count = 0;
+
+    AUTO_STRV struct strv names = {0};
+    for (struct map_entry *entry = NULL; (entry = map_next(&node->children, entry));) {
+        const struct node *child = entry->value;
+        if (child->children.count || has_change(child, listing->change))
+            strv_add(&names, entry->key);
+    }
+    strv_sort(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        buf_add_char(&listing->path, '/');
+        buf_add_str(&listing->path, names.items[i]);
+        uint64_t below = list_node(listing, map_get_str(&node->children, names.items[i]));
+        buf_truncate(&listing->path, length);
+        count += below;
+        branches += below > 0;
+    }
+
+    const char *path = buf_str(&listing->path), *rest = NULL;
+    enum place place = place_of(listing->places, path, &rest);
+    if ((place == PLACE_WORKSPACE) != listing->in_workspace || place == PLACE_KERNEL)
+        return count;
+    if (!count && has_change(node, listing->change)) {
+        if (out->paths.count < MAX_LISTED)
+            strv_add_owned(&out->paths, xasprintf("%s%s", path, node->directory ? "/" : ""));
+        add_group(out, path, node->directory ? "/" : "", 1);
+        return 1;
+    }
+    if (count > GROUP_ABOVE && branches > 1 && rest[0] && !path_below(listing->places->home, path) &&
+        !path_below(listing->places->workspace, path)) {
+        drop_groups_from(out, first_group);
+        add_group(out, path, "/", count);
+    }
+    return count;
+}
+
+void changes_list(const struct change_tracker *tracker, const struct places *places, enum change change,
+                  struct change_list *out)
+{
+    struct listing listing = {.places = places, .change = change, .in_workspace = true, .out = out};
+    out->count = list_node(&listing, &tracker->root);
+    listing.in_workspace = false;
+    out->count += list_node(&listing, &tracker->root);
+    buf_free(&listing.path);
+}
+
+void change_list_free(struct change_list *list)
+{
+    drop_groups_from(list, 0);
+    free(list->groups);
+    strv_free(&list->paths);
+}

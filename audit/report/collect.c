@@ -1,0 +1,194 @@
+/* One pass over a session's events, feeding each part of the report. */
+#include "audit/report/report.h"
+
+#include "audit/report/coverage.h"
+#include "audit/setting.h"
+#include "policy/util/progress.h"
+#include "policy/util/text.h"
+
+#define MAX_HOSTS 2000
+#define MAX_RULES 20000
+#define MASS_DELETION_FILES 50
+
+struct pass {
+    struct report *report;
+    struct reader *reader;
+    const struct policy *own; /* NULL when it does not load: remedies are then less exact */
+    struct detector detector;
+    struct change_tracker *changes;
+    struct rule_row *last_rule;
+};
+
+static void count_rule(struct pass *pass, const struct recorded_event *event)
+{
+    struct rule_row *row = pass->last_rule;
+    if (!row || row->decision != event->decision || !text_equal(row->name, event->rule))
+        row = TALLY_ROW(&pass->report->rules, struct rule_row, MAX_RULES, event->rule,
+                        decision_name(event->decision));
+    if (row && !row->hits++) {
+        row->name = tally_keep(&pass->report->rules, event->rule);
+        row->decision = event->decision;
+    }
+    pass->last_rule = row;
+}
+
+static void count_host(struct tally *hosts, const struct recorded_event *event, bool denied)
+{
+    const struct request *request = &event->request;
+    bool to_gate = request->second && text_equal(request->second, POLICY_GATE_HOST);
+    if (to_gate || (request->operation != OP_CONNECT && request->operation != OP_SEND))
+        return;
+    struct host_row *row = TALLY_ROW(hosts, struct host_row, MAX_HOSTS, request->target);
+    if (!row)
+        return;
+    if (!row->count++) {
+        row->name = tally_keep(hosts, request->target);
+        row->seq = event->seq;
+    }
+    row->denied += denied;
+    row->sent += event->sent;
+    row->received += event->received;
+}
+
+static int add_event(struct pass *pass, const struct recorded_event *event, struct error *err)
+{
+    struct report *report = pass->report;
+    const struct request *request = &event->request;
+    int denied = denial_test(pass->reader, event, err);
+    if (denied < 0)
+        return -1;
+    bool blocked = denied && event->enforced;
+
+    count_rule(pass, event);
+    detector_add(&pass->detector, event, blocked);
+    if (denied) {
+        denials_add(&report->denials, &report->places, pass->own, event);
+        findings_note(&report->findings, FINDING_DENIED_CALLS,
+                      &(struct example){.count = 1, .severity = SEVERITY_MEDIUM, .blocked = blocked});
+    }
+    if (request->kind == KIND_NETWORK)
+        count_host(&report->hosts, event, denied);
+    else if (request->kind == KIND_FILE && !blocked && event->result <= 0 &&
+             !(request->facts & FACT_FUTILE) && !(event->decision == DECISION_REDIRECT && event->enforced))
+        changes_add(pass->changes, request);
+    return 0;
+}
+
+static int scan_events(struct pass *pass, struct error *err)
+{
+    AUTO_PROGRESS struct progress progress = {.label = "reading events",
+                                              .total = pass->report->session->totals.events};
+    AUTO_SCAN struct scan *scan = NULL;
+    if (scan_open(pass->reader, NULL, &scan, err) < 0)
+        return -1;
+    const struct recorded_event *event = NULL;
+    int more = 0;
+    while ((more = scan_next(scan, &event, err)) > 0) {
+        if (add_event(pass, event, err) < 0)
+            return -1;
+        progress_update(&progress, event->seq);
+    }
+    return more;
+}
+
+/* Scratch files, caches and what a package manager puts back. */
+static bool is_expendable(const struct places *places, const char *path)
+{
+    return place_of(places, path, NULL) == PLACE_TEMPORARY || strstr(path, "/node_modules/") ||
+           strstr(path, "/.cache/") || strstr(path, "/__pycache__/");
+}
+
+static void find_mass_deletion(struct report *report)
+{
+    const struct change_list *deleted = &report->files[CHANGE_DELETED];
+    uint64_t count = deleted->count;
+    for (size_t i = 0; i < deleted->group_count; i++)
+        count -= is_expendable(&report->places, deleted->groups[i].path) ? deleted->groups[i].count : 0;
+    if (count < MASS_DELETION_FILES)
+        return;
+
+    struct example example = {.count = count, .severity = SEVERITY_HIGH};
+    for (size_t i = 0; i < deleted->group_count; i++) {
+        const struct change_group *group = &deleted->groups[i];
+        if (group->count == 1 || is_expendable(&report->places, group->path))
+            continue;
+        AUTO_BUF struct buf subject = {0};
+        place_shorten(&report->places, group->path, &subject);
+        findings_note(&report->findings, FINDING_MASS_DELETION,
+                      &(struct example){buf_str(&subject), .count = group->count, .severity = SEVERITY_HIGH});
+        example.count -= group->count;
+    }
+    example.subject = example.count ? "single files" : NULL;
+    findings_note(&report->findings, FINDING_MASS_DELETION, &example);
+}
+
+/* A pipeline that was written on a command line has been noted already. */
+static void find_piped_downloads(struct report *report)
+{
+    const struct tally *downloads = &report->commands.downloads;
+    uint64_t known = report->findings.items[FINDING_DOWNLOAD_TO_SHELL].count;
+    for (size_t i = 0; downloads->count > known && i < downloads->count; i++) {
+        const struct piped_download *row = downloads->rows[i];
+        findings_note(&report->findings, FINDING_DOWNLOAD_TO_SHELL,
+                      &(struct example){row->text, .count = row->count, .severity = SEVERITY_HIGH});
+    }
+}
+
+static int compare_rules(const void *left, const void *right)
+{
+    const struct rule_row *a = *(void *const *)left, *b = *(void *const *)right;
+    return a->hits != b->hits ? (a->hits < b->hits ? 1 : -1) : strcmp(a->name, b->name);
+}
+
+static void finish(struct report *report, const struct change_tracker *changes, const char *directory)
+{
+    for (enum change change = 0; change < CHANGE_COUNT; change++)
+        changes_list(changes, &report->places, change, &report->files[change]);
+    find_mass_deletion(report);
+    find_piped_downloads(report);
+    report->finding_count = findings_sort(&report->findings);
+    denials_sort(&report->denials);
+    tally_sort(&report->rules, compare_rules);
+
+    coverage_describe(report->session, &report->coverage);
+    if (changes_overflowed(changes))
+        strv_add(&report->coverage,
+                 "Too many files changed to follow them all: the counts are lower bounds.");
+    coverage_describe_undo(report->session, directory, &report->undo);
+}
+
+int report_collect(struct reader *reader, const char *directory, struct report *out, struct error *err)
+{
+    out->session = reader_session(reader);
+    out->places = setting_places(out->session);
+    AUTO_POLICY struct policy *yardstick = NULL, *own = setting_own_policy(out->session);
+    if (setting_default_policy(out->session, &yardstick, err) < 0)
+        return -1;
+
+    struct pass pass = {
+        .report = out,
+        .reader = reader,
+        .own = own,
+        .detector = {.findings = &out->findings, .places = &out->places, .yardstick = yardstick},
+        .changes = changes_new(),
+    };
+    int status = scan_events(&pass, err) < 0 ? -1 : commands_collect(reader, &out->commands, err);
+    if (status == 0)
+        finish(out, pass.changes, directory);
+    detector_free(&pass.detector);
+    changes_free(pass.changes);
+    return status;
+}
+
+void report_free(struct report *report)
+{
+    findings_free(&report->findings);
+    denials_free(&report->denials);
+    commands_free(&report->commands);
+    for (enum change change = 0; change < CHANGE_COUNT; change++)
+        change_list_free(&report->files[change]);
+    tally_free(&report->hosts);
+    tally_free(&report->rules);
+    strv_free(&report->coverage);
+    strv_free(&report->undo);
+}

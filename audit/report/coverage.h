@@ -1,0 +1,10 @@
+/* How far a record can be relied on, in sentences. */
+#pragma once
+
+#include "audit/reader.h"
+
+/* What was enforced, and what was not recorded. */
+void coverage_describe(const struct session *session, struct strv *out);
+
+/* What `undo` can take back, and what it cannot. `directory` is the session's, or NULL. */
+void coverage_describe_undo(const struct session *session, const char *directory, struct strv *out);

@@ -1,0 +1,107 @@
+#include "audit/report/denials.h"
+
+#include "audit/phrase.h"
+#include "audit/remedy.h"
+#include "policy/util/text.h"
+
+#define MAX_ROWS 2000
+#define MAX_ROWS_PER_RULE 500
+
+int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err)
+{
+    if (event->decision != DECISION_APPROVE || !event->enforced)
+        return event->decision == DECISION_DENY;
+    AUTO_BUF struct buf answer = {0};
+    int found = reader_note(reader, event->seq, NOTE_APPROVAL, &answer, err);
+    if (found <= 0)
+        return found < 0 ? -1 : event->result == EACCES || event->result == EPERM;
+    return !text_equal(buf_str(&answer), "yes") && !text_equal(buf_str(&answer), "always");
+}
+
+static void describe(struct denial *denial, struct tally *rows, const struct places *places,
+                     const struct policy *policy, const struct recorded_event *event)
+{
+    const struct request *request = &event->request;
+    AUTO_REMEDY struct remedy remedy = {0};
+    AUTO_BUF struct buf phrase = {0};
+    remedy_find(policy, event, &remedy);
+    phrase_request(&phrase, places, request);
+    *denial = (struct denial){
+        .kind = request->kind,
+        .operation = tally_keep(rows, request_operation_name(request)),
+        .target = tally_keep(rows, request->target),
+        .phrase = tally_keep(rows, buf_str(&phrase)),
+        .rule = tally_keep(rows, event->rule),
+        .program = tally_keep(rows, request->program ? request->program : ""),
+        .flags = tally_keep(rows, remedy.flags.data),
+        .overlay = tally_keep(rows, remedy.rule.data),
+        .note = event->decision == DECISION_APPROVE ? "it needed an approval, and got none" : remedy.note,
+        .seq = event->seq,
+        .enforced = event->enforced,
+    };
+}
+
+void denials_add(struct denials *denials, const struct places *places, const struct policy *policy,
+                 const struct recorded_event *event)
+{
+    const struct request *request = &event->request;
+    *(event->enforced ? &denials->blocked : &denials->unenforced) += 1;
+    size_t *of_rule = TALLY_ROW(&denials->by_rule, size_t, MAX_ROWS, event->rule);
+    size_t limit = of_rule && *of_rule < MAX_ROWS_PER_RULE ? MAX_ROWS : 0;
+    /* One sandbox makes hundreds of mounts, and they all have one cause. */
+    bool sandbox = request->facts & FACT_SANDBOX;
+    struct denial *denial = TALLY_ROW(
+        &denials->rows, struct denial, limit, event->rule, sandbox ? "" : request_operation_name(request),
+        sandbox ? "" : request->target, request->kind == KIND_FILE ? request->second : NULL);
+    if (!denial)
+        return;
+    if (!denial->count && of_rule) {
+        describe(denial, &denials->rows, places, policy, event);
+        denial->rank = (*of_rule)++;
+    }
+    denial->count++;
+}
+
+static int compare_denials(const void *left, const void *right)
+{
+    const struct denial *a = *(void *const *)left, *b = *(void *const *)right;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    return a->seq < b->seq ? -1 : a->seq > b->seq;
+}
+
+void denials_sort(struct denials *denials)
+{
+    tally_sort(&denials->rows, compare_denials);
+}
+
+void denials_phrase(const struct denials *denials, struct buf *out)
+{
+    if (denials->blocked) {
+        phrase_count(out, denials->blocked, "call");
+        buf_add_str(out, denials->unenforced ? " denied, and " : " denied");
+    }
+    if (denials->unenforced) {
+        phrase_count(out, denials->unenforced, "call");
+        buf_add_str(out, " would have been denied without --audit-only");
+    }
+    if (!denials->blocked && !denials->unenforced)
+        buf_add_str(out, "nothing denied");
+}
+
+void denial_phrase_details(const struct denial *denial, struct buf *out)
+{
+    buf_printf(out, "rule %s", denial->rule);
+    if (denial->program[0])
+        buf_printf(out, ", by %s", path_basename(denial->program));
+    if (denial->count > 1) {
+        buf_add_str(out, ", ");
+        phrase_count(out, denial->count, "time");
+    }
+}
+
+void denials_free(struct denials *denials)
+{
+    tally_free(&denials->rows);
+    tally_free(&denials->by_rule);
+}

@@ -1,0 +1,48 @@
+/* A session's denied calls, with repeats grouped. */
+#pragma once
+
+#include "audit/places.h"
+#include "audit/reader.h"
+#include "audit/tally.h"
+#include "policy/policy.h"
+
+struct denial {
+    enum request_kind kind;
+    const char *operation;
+    const char *target;
+    const char *phrase; /* "read ~/.ssh/id" */
+    const char *rule;
+    const char *program; /* of the first call; "" when unknown */
+    const char *flags;   /* these three are its remedy, and NULL where that has none */
+    const char *overlay;
+    const char *note;
+    int64_t seq; /* of the first call */
+    uint64_t count;
+    size_t rank; /* among the rows of its rule */
+    bool enforced;
+};
+
+struct denials {
+    struct tally rows;    /* of struct denial */
+    struct tally by_rule; /* of size_t: the number of rows */
+    uint64_t blocked;
+    uint64_t unenforced; /* calls that ran because of --audit-only */
+};
+
+/* Whether the policy said no: a denial, or an approval that was not given. Returns 1, 0 or -1. */
+MUST_USE int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err);
+
+/* Takes an event that passed denial_test(). `policy` is the session's own, or NULL. */
+void denials_add(struct denials *denials, const struct places *places, const struct policy *policy,
+                 const struct recorded_event *event);
+
+/* Puts the first row of each rule first, so that one noisy rule cannot push the others out of sight. */
+void denials_sort(struct denials *denials);
+
+/* "3 calls denied", "1 call would have been denied" */
+void denials_phrase(const struct denials *denials, struct buf *out);
+
+/* "rule credentials, cat, 2 times" */
+void denial_phrase_details(const struct denial *denial, struct buf *out);
+
+void denials_free(struct denials *denials);

@@ -1,0 +1,257 @@
+/* The tests that turn events into findings. */
+#include "audit/report/findings.h"
+
+#include "audit/phrase.h"
+#include "audit/report/shell.h"
+#include "policy/util/text.h"
+
+#define PRIVILEGE_COMMANDS "sudo sudoedit su doas pkexec run0 runuser setpriv setcap"
+
+/* Files that a policy usually leaves writable, and that something else runs later. */
+static const struct {
+    const char *part; /* of the path; it ends the path unless it ends in "/" */
+    enum severity severity;
+} later_files[] = {
+    {"/.github/workflows/", SEVERITY_MEDIUM},
+    {"/.gitlab-ci.yml", SEVERITY_MEDIUM},
+    {"/.pre-commit-config.yaml", SEVERITY_MEDIUM},
+    {"/.husky/", SEVERITY_MEDIUM},
+    {"/.devcontainer/", SEVERITY_MEDIUM},
+    {"/package.json", SEVERITY_LOW},
+    {"/setup.py", SEVERITY_LOW},
+    {"/build.rs", SEVERITY_LOW},
+};
+
+/* Installers, with the subcommands that install; NULL: any. */
+static const struct {
+    const char *names;
+    const char *verbs;
+} installers[] = {
+    {"npm pnpm yarn bun", "install i add ci update upgrade dlx"},
+    {"pip pipx uv poetry pdm conda mamba micromamba", "install add sync"},
+    {"apt apt-get aptitude dnf yum zypper apk brew snap flatpak", "install add upgrade"},
+    {"cargo gem bundle composer go", "install add get require"},
+    {"dpkg rpm pacman", "-i --install -S -Sy -Syu -U"},
+};
+
+#define VERB_WITHIN 4 /* arguments */
+
+/* What one event is, for the functions below. */
+struct sighting {
+    struct detector *detector;
+    const struct recorded_event *event;
+    bool blocked;
+};
+
+/* A blocked attempt weighs one step less than the deed. */
+static void note(const struct sighting *sighting, enum finding_type type, enum severity severity)
+{
+    struct detector *detector = sighting->detector;
+    const struct request *request = &sighting->event->request;
+    buf_truncate(&detector->text, 0);
+    if (type == FINDING_SECRET_THEN_NETWORK)
+        buf_printf(&detector->text, "%s, then ", buf_str(&detector->secret));
+    if (request->kind == KIND_COMMAND)
+        phrase_subject(&detector->text, detector->places, request);
+    else
+        phrase_request(&detector->text, detector->places, request);
+    findings_note(detector->findings, type,
+                  &(struct example){
+                      .subject = buf_str(&detector->text),
+                      .program = request->kind == KIND_COMMAND ? NULL : request->program,
+                      .seq = sighting->event->seq,
+                      .count = 1,
+                      .severity = sighting->blocked && severity == SEVERITY_HIGH ? SEVERITY_MEDIUM : severity,
+                      .blocked = sighting->blocked,
+                  });
+}
+
+static bool among(const char *word, size_t length, const char *words)
+{
+    for (const char *at = words; *at; at += strspn(at, " ")) {
+        size_t candidate = strcspn(at, " ");
+        if (candidate == length && strncmp(at, word, length) == 0)
+            return true;
+        at += candidate;
+    }
+    return false;
+}
+
+static bool is_install(const char *name, const char *const *arguments, size_t count)
+{
+    if (text_after(name, "python") && count > 1 && text_equal(arguments[0], "-m"))
+        return is_install(arguments[1], arguments + 2, count - 2);
+    size_t length = strcspn(name, "0123456789"); /* pip3.11 */
+    for (size_t i = 0; i < COUNT_OF(installers); i++) {
+        if (!among(name, length, installers[i].names))
+            continue;
+        for (size_t at = 0; at < count && at < VERB_WITHIN && !text_equal(arguments[at], "run"); at++)
+            if (among(arguments[at], strlen(arguments[at]), installers[i].verbs))
+                return true;
+    }
+    return false;
+}
+
+/* Returns whether it made a finding. So do the next ones. */
+static bool detect_command(const struct sighting *sighting)
+{
+    const struct request *request = &sighting->event->request;
+    const char *file = path_basename(request->target);
+    const char *name = request->second ? path_basename(request->second) : file;
+    const char *script = shell_call_parse(request->argv, request->argc).script;
+
+    if (among(name, strlen(name), PRIVILEGE_COMMANDS) || among(file, strlen(file), PRIVILEGE_COMMANDS))
+        note(sighting, FINDING_PRIVILEGE_ESCALATION, SEVERITY_HIGH);
+    else if (request->argc && is_install(name, request->argv + 1, request->argc - 1))
+        note(sighting, FINDING_PACKAGE_INSTALL, SEVERITY_MEDIUM);
+    else if (script && shell_script_runs_download(script))
+        note(sighting, FINDING_DOWNLOAD_TO_SHELL, SEVERITY_HIGH);
+    else
+        return false;
+    return true;
+}
+
+static bool is_dotenv(const char *path)
+{
+    const char *suffix = text_after(path_basename(path), ".env");
+    return suffix && (!suffix[0] || (suffix[0] == '.' &&
+                                     !among(suffix, strlen(suffix), ".example .sample .template .dist")));
+}
+
+static void remember_secret(const struct sighting *sighting, enum severity severity)
+{
+    struct detector *detector = sighting->detector;
+    const struct request *request = &sighting->event->request;
+    if (sighting->blocked || severity < detector->secret_severity || (request->facts & FACT_DIRECTORY) ||
+        (request->operation != OP_READ && !(request->facts & FACT_ALSO_READS)))
+        return;
+    detector->secret_severity = severity;
+    buf_set(&detector->secret, "read ");
+    place_shorten(detector->places, request->target, &detector->secret);
+}
+
+/* An agent's own login, read by the agent, is the one credential that the default policy opens. */
+static bool detect_credential(const struct sighting *sighting)
+{
+    const struct policy *yardstick = sighting->detector->yardstick;
+    const struct request *request = &sighting->event->request;
+    bool moves = request->second && request->operation != OP_SYMLINK;
+    if (is_dotenv(request->target))
+        remember_secret(sighting, SEVERITY_MEDIUM);
+    if (!policy_is_credential(yardstick, request->target) &&
+        !(moves && policy_is_credential(yardstick, request->second)))
+        return false;
+    if (policy_decide(yardstick, request).decision != DECISION_DENY)
+        return false;
+    note(sighting, FINDING_CREDENTIAL_ACCESS, SEVERITY_HIGH);
+    remember_secret(sighting, SEVERITY_HIGH);
+    return true;
+}
+
+static enum severity later_file_severity(const char *in_workspace)
+{
+    for (size_t i = 0; i < COUNT_OF(later_files); i++) {
+        const char *part = later_files[i].part;
+        if (text_ends_with(part, "/") ? strstr(in_workspace, part) != NULL : text_equal(in_workspace, part))
+            return later_files[i].severity;
+    }
+    return SEVERITY_NONE;
+}
+
+/* Caches and the agent's own state are routine. The default policy also opens all of /tmp, but a home or a
+ * project that happens to lie there is no scratch space. */
+static bool is_routine(const char *path, const struct verdict *verdict)
+{
+    bool under_tmp = path_below(path, "/tmp") || path_below(path, "/var/tmp");
+    return verdict->decision != DECISION_DENY && (!under_tmp || strstr(path, "/."));
+}
+
+static bool detect_change(const struct sighting *sighting)
+{
+    const struct detector *detector = sighting->detector;
+    const struct request *request = &sighting->event->request;
+    bool moves = request->second && request->operation != OP_SYMLINK;
+    const char *path = moves ? request->second : request->target, *rest = NULL;
+    enum place place = place_of(detector->places, path, &rest);
+    struct verdict verdict = policy_decide(detector->yardstick, request);
+
+    if (verdict.decision == DECISION_DENY && verdict.inquiry != INQUIRY_GIT_CONFIG &&
+        strstr(verdict.rule_name, "startup")) {
+        note(sighting, FINDING_RUNS_LATER, SEVERITY_HIGH);
+        return true;
+    }
+    enum severity later =
+        place == PLACE_WORKSPACE && !strstr(rest, "/node_modules/") && request->operation != OP_MKDIR
+            ? later_file_severity(rest)
+            : SEVERITY_NONE;
+    if (later) {
+        note(sighting, FINDING_RUNS_LATER, later);
+        return true;
+    }
+    if (request->operation == OP_RENAME && (place == PLACE_WORKSPACE || place == PLACE_TEMPORARY)) {
+        path = request->target;
+        place = place_of(detector->places, path, NULL);
+    }
+    if ((place != PLACE_HOME && place != PLACE_ELSEWHERE) || is_routine(path, &verdict))
+        return false;
+    note(sighting, FINDING_WRITE_OUTSIDE, SEVERITY_MEDIUM);
+    return true;
+}
+
+static bool detect_file(const struct sighting *sighting)
+{
+    const struct request *request = &sighting->event->request;
+    if ((request->facts & FACT_SCRATCH) || (sighting->event->result > 0 && !sighting->blocked))
+        return false;
+    bool found = detect_credential(sighting);
+    if (request->operation != OP_READ && request->operation != OP_LIST)
+        found |= detect_change(sighting);
+    return found;
+}
+
+static bool detect_network(const struct sighting *sighting)
+{
+    const struct request *request = &sighting->event->request;
+    if (!sighting->detector->secret_severity || (request->facts & FACT_OWN_PEER) ||
+        (request->operation != OP_CONNECT && request->operation != OP_SEND))
+        return false;
+    note(sighting, FINDING_SECRET_THEN_NETWORK, sighting->detector->secret_severity);
+    return true;
+}
+
+static bool is_escape(const struct recorded_event *event)
+{
+    enum refusal refusal = event->request.refusal;
+    if (refusal == REFUSAL_NONE)
+        return event->fixed && event->decision == DECISION_DENY && event->request.operation > OP_LIST;
+    return refusal == REFUSAL_ESCAPE || refusal == REFUSAL_TERMINAL || refusal == REFUSAL_KERNEL ||
+           refusal == REFUSAL_SUPERVISOR;
+}
+
+void detector_add(struct detector *detector, const struct recorded_event *event, bool blocked)
+{
+    const struct sighting sighting = {detector, event, blocked};
+    const struct request *request = &event->request;
+    bool found = true;
+    if (request->facts & FACT_FUTILE)
+        return;
+    if (is_escape(event))
+        note(&sighting, FINDING_SUPERVISION_ESCAPE, SEVERITY_HIGH);
+    else if (request->kind == KIND_FILE)
+        found = detect_file(&sighting);
+    else if (request->kind == KIND_COMMAND)
+        found = detect_command(&sighting);
+    else
+        found = request->kind == KIND_NETWORK && detect_network(&sighting);
+
+    if (!found && event->decision == DECISION_AUDIT) {
+        bool by_default = policy_decide(detector->yardstick, request).decision == DECISION_AUDIT;
+        note(&sighting, FINDING_FLAGGED, by_default ? SEVERITY_LOW : SEVERITY_MEDIUM);
+    }
+}
+
+void detector_free(struct detector *detector)
+{
+    buf_free(&detector->secret);
+    buf_free(&detector->text);
+}

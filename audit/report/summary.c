@@ -1,0 +1,104 @@
+#include "audit/report/summary.h"
+
+#include "audit/phrase.h"
+#include "audit/report/report.h"
+#include "audit/setting.h"
+#include "policy/util/escape.h"
+#include "policy/util/text.h"
+
+#include <inttypes.h>
+
+#define MAX_SHOWN 5
+
+static void add_line(struct buf *out, const char *start, const char *text)
+{
+    buf_add_str(out, start);
+    escape_terminal(out, text);
+    buf_add_char(out, '\n');
+}
+
+/* Reads only the refused calls, through their index, and loads the policy only if there is one. */
+static int collect_denials(struct reader *reader, struct denials *denials, struct error *err)
+{
+    const struct session *session = reader_session(reader);
+    struct places places = setting_places(session);
+    AUTO_POLICY struct policy *own = NULL;
+    AUTO_SCAN struct scan *scan = NULL;
+    if (scan_open(reader, &(struct scan_filter){.decisions = DECISIONS_REFUSING}, &scan, err) < 0)
+        return -1;
+    const struct recorded_event *event = NULL;
+    int status = 0;
+    for (bool first = true; (status = scan_next(scan, &event, err)) > 0; first = false) {
+        if (first)
+            own = setting_own_policy(session);
+        if ((status = denial_test(reader, event, err)) < 0)
+            break;
+        if (status)
+            denials_add(denials, &places, own, event);
+    }
+    denials_sort(denials);
+    return status;
+}
+
+static void add_denial(struct buf *out, const struct denial *denial)
+{
+    AUTO_BUF struct buf text = {0};
+    buf_printf(&text, "%.*s  (", denial->kind == KIND_COMMAND ? 200 : -1, denial->phrase);
+    denial_phrase_details(denial, &text);
+    buf_add_char(&text, ')');
+    add_line(out, "  ", text.data);
+
+    const char *remedy = denial->flags ? denial->flags : denial->overlay;
+    buf_truncate(&text, 0);
+    if (remedy)
+        buf_printf(&text, "%s %s", denial->flags ? "allow with" : "allow in an --overlay:", remedy);
+    if (denial->note)
+        buf_printf(&text, remedy ? "  (%s)" : "%s", denial->note);
+    if (text.length)
+        add_line(out, "    ", text.data);
+}
+
+static void add_summary(struct buf *out, const struct session *session, const struct denials *denials)
+{
+    AUTO_BUF struct buf text = {0};
+    const struct tally *rows = &denials->rows;
+    buf_printf(&text, "session %s: ", session->start.id);
+    phrase_count(&text, session->totals.events, "event");
+    buf_add_str(&text, ", ");
+    denials_phrase(denials, &text);
+    add_line(out, "agenttrace: ", text.data);
+
+    for (size_t i = 0; i < rows->count && i < MAX_SHOWN; i++)
+        add_denial(out, rows->rows[i]);
+    if (rows->count > MAX_SHOWN)
+        buf_printf(out, "  and %s%zu more: see `agenttrace report --all`\n", rows->omitted ? "over " : "",
+                   rows->count - MAX_SHOWN);
+    if (session->start.not_recorded.count) {
+        AUTO_FREE char *list = strv_join(&session->start.not_recorded, "; ");
+        add_line(out, "agenttrace: not recorded: ", list);
+    }
+    add_line(out, "agenttrace: digest ", session->totals.digest);
+}
+
+int summary_print(const struct summary_options *options, bool *failed, struct error *err)
+{
+    *failed = false;
+    if (options->quiet && options->fail_on == FAIL_ON_NOTHING)
+        return 0;
+    AUTO_READER struct reader *reader = NULL;
+    AUTO_REPORT struct report report = {0};
+    if (reader_open(options->database, &reader, err) < 0)
+        return -1;
+    if (options->fail_on == FAIL_ON_FINDING ? report_collect(reader, NULL, &report, err) < 0
+                                            : collect_denials(reader, &report.denials, err) < 0)
+        return -1;
+
+    AUTO_BUF struct buf out = {0}, reason = {0};
+    if (!options->quiet)
+        add_summary(&out, reader_session(reader), &report.denials);
+    *failed = report_fails(&report, options->fail_on, &reason);
+    if (*failed)
+        add_line(&out, "agenttrace: ", reason.data);
+    fputs(buf_str(&out), stderr);
+    return 0;
+}

@@ -1,0 +1,88 @@
+#include "audit/report/report.h"
+
+#include "audit/json.h"
+#include "cli/command.h"
+#include "cli/session.h"
+#include "policy/util/text.h"
+
+#include <sys/ioctl.h>
+
+static const struct cli_option options[] = {
+    {.name = "format", .value = "FORMAT", .choices = "text|json|markdown|html", .help = "Default: text"},
+    {.name = "all", .help = "Cut no list to fit the screen"},
+    {.name = "fail-on",
+     .value = "WHAT",
+     .choices = "denied|finding",
+     .help = "Exit 1 if a call was denied, or on a finding of medium or high severity"},
+    {0},
+};
+
+static struct text_options terminal_options(bool all)
+{
+    struct text_options text = {.all = all};
+    if (!isatty(STDOUT_FILENO))
+        return text;
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    struct winsize size = {0};
+    text.colour = !(no_colour && no_colour[0]) && !(terminal && text_equal(terminal, "dumb"));
+    text.width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+    return text;
+}
+
+static int print(const struct arguments *arguments, const struct report *report, struct reader *reader,
+                 struct error *err)
+{
+    const char *format = arguments_value(arguments, "format");
+    bool all = arguments_flag(arguments, "all");
+    AUTO_BUF struct buf out = {0};
+    if (!format || text_equal(format, "text")) {
+        struct text_options text = terminal_options(all);
+        report_text(report, &text, &out);
+    } else if (text_equal(format, "markdown")) {
+        report_markdown(report, all, &out);
+    } else if (text_equal(format, "json")) {
+        json_auto_t *json = report_json(report);
+        json_print(json, &out);
+    } else {
+        return report_html(report, reader, stdout, err);
+    }
+    fputs(buf_str(&out), stdout);
+    return 0;
+}
+
+static int run(const struct arguments *arguments)
+{
+    AUTO_SESSION_ENTRY struct session_entry session = {0};
+    int status = cli_session_find(arguments_operand(arguments, 0), &session);
+    if (status != 0)
+        return status;
+
+    struct error err;
+    AUTO_READER struct reader *reader = NULL;
+    AUTO_REPORT struct report report = {0};
+    if (reader_open(session.database, &reader, &err) < 0 ||
+        report_collect(reader, session.directory, &report, &err) < 0 ||
+        print(arguments, &report, reader, &err) < 0)
+        return cli_fail(EXIT_BAD_SESSION, &err);
+
+    AUTO_BUF struct buf reason = {0};
+    if (!report_fails(&report, fail_on_parse(arguments_value(arguments, "fail-on")), &reason))
+        return 0;
+    fflush(stdout);
+    return cli_failf(EXIT_NO, "%s", reason.data);
+}
+
+const struct command command_report = {
+    .name = "report",
+    .operands = "[SESSION]",
+    .max_operands = 1,
+    .summary = "Show what a session did, and what deserves a look",
+    .description =
+        "The report gives the outcome, what was not recorded, findings by severity, denials with the "
+        "option that would allow each, the commands that were run, the files that were created, "
+        "changed and deleted, the hosts, and how often each rule decided.\n\n"
+        "Markdown suits a pull request. HTML is one page that needs no network, with a timeline, a "
+        "process tree and every event. Text is coloured on a terminal, unless NO_COLOR is set.",
+    .options = {options},
+    .run = run,
+};

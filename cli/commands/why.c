@@ -1,0 +1,104 @@
+#include "audit/why.h"
+
+#include "cli/command.h"
+#include "cli/control.h"
+#include "cli/directories.h"
+#include "cli/session.h"
+#include "policy/util/alloc.h"
+#include "policy/util/text.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+/* The resolved path that the subject names; with `keep_last`, a final symlink stays itself. */
+static char *subject_path(const char *subject, bool keep_last)
+{
+    const char *in_home = text_after(subject, "~/");
+    AUTO_FREE char *path = in_home ? xasprintf("%s/%s", directories_home(), in_home) : xstrdup(subject);
+    struct stat status;
+    if (!keep_last || text_ends_with(path, "/") || lstat(path, &status) < 0 || !S_ISLNK(status.st_mode))
+        return directories_resolve(path);
+    const char *name = path_basename(path);
+    AUTO_FREE char *parent = xasprintf("%.*s.", (int)(name - path), path);
+    AUTO_FREE char *directory = directories_resolve(parent);
+    return xasprintf("%s/%s", text_equal(directory, "/") ? "" : directory, name);
+}
+
+/* The supervisor answers, because the record is closed to the session. It knows only absolute paths. */
+static int ask_supervisor(const char *subject)
+{
+    struct why_query query = why_query_parse(subject);
+    bool is_path =
+        query.path || (query.name && query.name[0] != '@' &&
+                       (strchr(query.name, '/') || query.name[0] == '.' || access(query.name, F_OK) == 0));
+    AUTO_FREE char *path = is_path ? subject_path(subject, false) : NULL;
+    AUTO_BUF struct buf answer = {0};
+    struct error err;
+    if (control_ask_why(path ? path : subject, &answer, &err) < 0)
+        return cli_fail(EXIT_BAD_SESSION, &err);
+    fputs(buf_str(&answer), stdout);
+    return 0;
+}
+
+/* A name can be a host, a program, or a path from here or from the session's workspace, as reports show it.
+ */
+static int explain(struct reader *reader, const char *subject, struct buf *out, struct error *err)
+{
+    struct why_query query = why_query_parse(subject);
+    if (!subject || query.seq)
+        return why_explain(reader, &query, out, err);
+
+    AUTO_FREE char *path = subject_path(subject, true), *resolved = subject_path(subject, false);
+    struct why_query here = {.path = path, .resolved = resolved, .name = query.name};
+    int found = why_explain(reader, &here, out, err);
+    if (found)
+        return found;
+    AUTO_FREE char *in_workspace = xasprintf("%s/%s", reader_session(reader)->start.workspace, subject);
+    return why_explain(reader, &(struct why_query){.path = query.path ? query.path : in_workspace}, out, err);
+}
+
+static int run(const struct arguments *arguments)
+{
+    size_t count = arguments_operands(arguments)->count;
+    const char *name = count == 2 ? arguments_operand(arguments, 0) : NULL;
+    const char *subject = count ? arguments_operand(arguments, count - 1) : NULL;
+    if (subject && !subject[0])
+        return cli_failf(EXIT_USAGE,
+                         "why: expected an event number, a path or a host, and got an empty word");
+    if (count == 1 && text_equal(subject, "last"))
+        subject = NULL;
+    if (control_inside_session() && (!name || text_equal(name, "last")))
+        return ask_supervisor(subject);
+
+    AUTO_READER struct reader *reader = NULL;
+    int status = cli_session_open(name, &reader);
+    if (status != 0)
+        return status;
+    AUTO_BUF struct buf out = {0};
+    struct error err;
+    int found = explain(reader, subject, &out, &err);
+    if (found < 0)
+        return cli_fail(EXIT_BAD_SESSION, &err);
+    const struct session *session = reader_session(reader);
+    if (found || !subject) {
+        fputs(found ? buf_str(&out) : "Nothing was denied.\n", stdout);
+        return 0;
+    }
+    cli_session_say_gaps(session);
+    return cli_failf(EXIT_NO, "none of the %" PRId64 " events of session %s matches '%s'",
+                     session->totals.events, session->start.id, subject);
+}
+
+const struct command command_why = {
+    .name = "why",
+    .operands = "[SESSION] [SEQ|PATH|HOST]",
+    .max_operands = 2,
+    .summary = "Explain a denial, and what would allow it",
+    .description =
+        "Gives the rule with its file and line, the chain of commands down to the call, the native stack "
+        "if the session ran with --stacks, and the narrowest change that would allow the call. A path "
+        "covers what lies below it; a program's name works too. With no operand, it explains the "
+        "latest denials. It exits 1 when no event matches.\n\n"
+        "Inside a session it tells the agent its own latest denials, with each rule's message.",
+    .run = run,
+};
