@@ -14,7 +14,10 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
-enum { YAMA_ADMIN_ONLY = 2, YAMA_NO_ATTACH = 3 };
+enum {
+    YAMA_ADMIN_ONLY = 2,
+    YAMA_NO_ATTACH = 3
+};
 
 struct layer {
     const char *name;
@@ -37,7 +40,8 @@ struct diagnosis {
 static long read_number(const char *path, const char *label)
 {
     AUTO_BUF struct buf text = {0};
-    const char *found = file_read_at(AT_FDCWD, path, 1 << 16, &text) < 0 ? NULL : strstr(buf_str(&text), label);
+    const char *found =
+        file_read_at(AT_FDCWD, path, 1 << 16, &text) < 0 ? NULL : strstr(buf_str(&text), label);
     return found ? strtol(found + strlen(label), NULL, 10) : -1;
 }
 
@@ -87,7 +91,8 @@ static int probe_state(struct error *err)
         return -1;
     AUTO_FREE char *path = xasprintf("%s/.doctor.XXXXXX", directory);
     AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0 || unlink(path) < 0 || (errno = posix_fallocate(fd, 0, size)) != 0 || lockf(fd, F_TLOCK, 0) < 0)
+    if (fd < 0 || unlink(path) < 0 || (errno = posix_fallocate(fd, 0, size)) != 0 ||
+        lockf(fd, F_TLOCK, 0) < 0)
         return error_set(err, errno, "cannot write and lock a file");
     void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     return page == MAP_FAILED ? error_set(err, errno, "cannot map a file") : munmap(page, size);
@@ -129,8 +134,9 @@ static const struct layer layers[] = {
     {.name = "user-namespaces",
      .probe = probe_user_namespaces,
      .gives = "lets an agent start its own sandbox under --nested; agenttrace itself needs none",
-     .fix = "set user.max_user_namespaces above 0, and where they exist kernel.unprivileged_userns_clone=1 and "
-            "kernel.apparmor_restrict_unprivileged_userns=0"},
+     .fix =
+         "set user.max_user_namespaces above 0, and where they exist kernel.unprivileged_userns_clone=1 and "
+         "kernel.apparmor_restrict_unprivileged_userns=0"},
     {.name = "state-directory",
      .probe = probe_state,
      .required = true,
@@ -142,7 +148,8 @@ static const struct layer layers[] = {
 static struct diagnosis diagnose(const struct layer *layer)
 {
     struct error err;
-    struct diagnosis diagnosis = {.layer = layer, .works = probe_run(layer->probe, &err) == 0, .fix = layer->fix};
+    struct diagnosis diagnosis = {
+        .layer = layer, .works = probe_run(layer->probe, &err) == 0, .fix = layer->fix};
     AUTO_BUF struct buf detail = {0};
     if (layer->explain)
         layer->explain(&detail, &diagnosis.fix);
@@ -154,7 +161,8 @@ static struct diagnosis diagnose(const struct layer *layer)
 
 static void print_text(const struct diagnosis *diagnoses, const struct utsname *system, bool can_enforce)
 {
-    printf("agenttrace %s on %s %s, %s\n\n", AGENTTRACE_VERSION, system->sysname, system->release, system->machine);
+    printf("agenttrace %s on %s %s, %s\n\n", AGENTTRACE_VERSION, system->sysname, system->release,
+           system->machine);
     bool complete = true;
     for (const struct diagnosis *it = diagnoses; it < diagnoses + COUNT_OF(layers); it++) {
         const char *status = it->works ? "ok" : it->layer->required ? "FAILED" : "missing";
@@ -174,13 +182,15 @@ static void print_json(const struct diagnosis *diagnoses, const struct utsname *
 {
     json_t *rows = json_array();
     for (const struct diagnosis *it = diagnoses; it < diagnoses + COUNT_OF(layers); it++)
-        json_array_append_new(rows, json_pack("{ss sb sb ss ss ss?}", "name", it->layer->name, "ok", it->works,
-                                              "required", it->layer->required, "gives", it->layer->gives,
-                                              "detail", buf_str(&it->detail), "fix", it->works ? NULL : it->fix));
+        json_array_append_new(rows,
+                              json_pack("{ss sb sb ss ss ss?}", "name", it->layer->name, "ok", it->works,
+                                        "required", it->layer->required, "gives", it->layer->gives, "detail",
+                                        buf_str(&it->detail), "fix", it->works ? NULL : it->fix));
     long scope = yama_scope();
-    json_auto_t *report = json_pack("{ss ss sb si so so}", "version", AGENTTRACE_VERSION, "kernel", system->release,
-                                    "can_enforce", can_enforce, "landlock_abi", landlock_abi(), "yama_scope",
-                                    scope < 0 ? json_null() : json_integer(scope), "layers", rows);
+    json_auto_t *report =
+        json_pack("{ss ss sb si so so}", "version", AGENTTRACE_VERSION, "kernel", system->release,
+                  "can_enforce", can_enforce, "landlock_abi", landlock_abi(), "yama_scope",
+                  scope < 0 ? json_null() : json_integer(scope), "layers", rows);
     json_dumpf(report, stdout, JSON_INDENT(2));
     putchar('\n');
 }

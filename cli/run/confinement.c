@@ -128,13 +128,15 @@ static void warn_of_unwritable_workspace(const struct run *run, const struct pri
         run_say(run, "user %s cannot write the workspace %s: run as its owner with --user %u, or chown it",
                 privileges->user, run->workspace, found.st_uid);
     else if (found.st_uid == 0)
-        run_say(run, "root without capabilities cannot write the workspace %s: chmod u+w it, or pass --keep-caps",
+        run_say(run,
+                "root without capabilities cannot write the workspace %s: chmod u+w it, or pass --keep-caps",
                 run->workspace);
     else
-        run_say(run,
-                "root without capabilities cannot write the workspace %s: run as its owner with --user %u, or "
-                "pass --keep-caps",
-                run->workspace, found.st_uid);
+        run_say(
+            run,
+            "root without capabilities cannot write the workspace %s: run as its owner with --user %u, or "
+            "pass --keep-caps",
+            run->workspace, found.st_uid);
 }
 
 static int confine(void *state, struct error *err)

@@ -22,7 +22,9 @@ libc.syscall.restype = ctypes.c_long
 
 
 def syscall(number, *arguments):
-    words = [os.fsencode(it) if isinstance(it, str) else it for it in (*arguments, *[0] * (6 - len(arguments)))]
+    words = [
+        os.fsencode(it) if isinstance(it, str) else it for it in (*arguments, *[0] * (6 - len(arguments)))
+    ]
     result = libc.syscall(number, *(ctypes.c_long(it) if isinstance(it, int) else it for it in words))
     if result == -1:
         raise OSError(ctypes.get_errno(), f"syscall {number}")

@@ -46,11 +46,17 @@ def clone(side):
 
 def install_filter(side):
     allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
-    syscall(SYS["seccomp"], 1, pick(side, SECCOMP_NEW_LISTENER, 0), struct.pack("HP", 1, ctypes.addressof(allow)))
+    syscall(
+        SYS["seccomp"], 1, pick(side, SECCOMP_NEW_LISTENER, 0), struct.pack("HP", 1, ctypes.addressof(allow))
+    )
 
 
 def terminal(request):
-    return Case(lambda side: syscall(16, os.openpty()[1], pick(side, request, termios.TIOCGWINSZ), ctypes.create_string_buffer(8)))
+    return Case(
+        lambda side: syscall(
+            16, os.openpty()[1], pick(side, request, termios.TIOCGWINSZ), ctypes.create_string_buffer(8)
+        )
+    )
 
 
 def call_32_bit(side):
@@ -157,7 +163,10 @@ SELF = {
     "pidfd-signal": Case(lambda side: signal.pidfd_send_signal(os.pidfd_open(process(side)), signal.SIGCONT)),
     "signal-by-ownership": Case(lambda side: fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, process(side))),
     "prlimit": Case(lambda side: syscall(SYS["prlimit"], process(side), 7, struct.pack("QQ", 9, 9))),
-    **{f"read-{entry}": inspecting(entry)._replace(recorded=False) for entry in ("mem", "environ", "fd/0", "cwd")},
+    **{
+        f"read-{entry}": inspecting(entry)._replace(recorded=False)
+        for entry in ("mem", "environ", "fd/0", "cwd")
+    },
     **{
         f"{verb}-{name}": own_file(path, action)
         for name, path in OWN_FILES.items()

@@ -69,7 +69,10 @@ CASES = {
     "exec-python": running(shell(f"{sys.executable} -IS -c \"import os; os.execv('bin/$S', ['x'])\"")),
     "exec-symlink": running(shell("ln -s bin/$S alias-$S; ./alias-$S")),
     "exec-shebang": Case(
-        shell("echo \"#!$PWD/bin/$S\" >script-$S; chmod +x script-$S; ./script-$S"), "exec", "script-no", "no-program"
+        shell('echo "#!$PWD/bin/$S" >script-$S; chmod +x script-$S; ./script-$S'),
+        "exec",
+        "script-no",
+        "no-program",
     ),
     "execveat": running(lambda side: syscall(SYS["execveat"], AT_FDCWD, f"bin/{side}", 0, 0, 0)),
     "execveat-descriptor": running(exec_descriptor),
@@ -82,7 +85,9 @@ CASES = {
     "not-dumpable": reading(read_when_not_dumpable),
     "openat2": reading(lambda side: syscall(SYS["openat2"], AT_FDCWD, f"data/{side}/file", bytes(24), 24)),
     "list": Case(shell("ls data/$S"), "list", "data/no", "no-secrets"),
-    "move-parent": Case(shell("mv moving/$S moved-$S; cat moved-$S/file"), "rename", "moving/no", "no-secrets"),
+    "move-parent": Case(
+        shell("mv moving/$S moved-$S; cat moved-$S/file"), "rename", "moving/no", "no-secrets"
+    ),
     "move-grandparent": Case(shell("mv above-$S below-$S; cat below-$S/in/file"), "rename", "above-no", None),
     "hard-link": Case(shell("ln data/$S/file hard-$S; cat hard-$S"), "link", "data/no/file", "no-secrets"),
     "hard-link-to-write": changing(shell("ln tree/$S/file soft-$S; echo x >>soft-$S"), "link"),
@@ -117,7 +122,9 @@ CASES = {
     "fchmodat2": changing(lambda side: syscall(SYS["fchmodat2"], AT_FDCWD, f"tree/{side}/file", 0o600, 0)),
     "setxattrat": changing(set_xattr_at),
     "renameat2": Case(
-        lambda side: syscall(SYS["renameat2"], AT_FDCWD, "swap", AT_FDCWD, f"tree/{side}/file", RENAME_EXCHANGE),
+        lambda side: syscall(
+            SYS["renameat2"], AT_FDCWD, "swap", AT_FDCWD, f"tree/{side}/file", RENAME_EXCHANGE
+        ),
         "rename",
         None,
         "read-only",
@@ -127,7 +134,9 @@ CASES = {
 # With the home directory as the workspace.
 HOME_CASES = {
     "bashrc": Case(shell("test $S = no && f=.bashrc || f=notes; echo x >>$f"), "write", ".bashrc", None),
-    "replace-bashrc": Case(shell("test $S = no && f=.bashrc || f=notes; echo x >t; mv t $f"), "rename", "t", None),
+    "replace-bashrc": Case(
+        shell("test $S = no && f=.bashrc || f=notes; echo x >t; mv t $f"), "rename", "t", None
+    ),
     "ssh-key": Case(shell("test $S = no && f=.ssh/id || f=notes; cat $f"), "read", ".ssh/id", None),
     "ssh-new-file": Case(shell("test $S = no && d=.ssh || d=src; : >$d/new"), "create", ".ssh/new", None),
     "move-ssh": Case(shell("test $S = no && d=.ssh || d=src; mv $d moved"), "rename", ".ssh", None),

@@ -8,7 +8,18 @@ import subprocess
 import pytest
 
 SETTINGS = ["wall", "nested", "bubblewrap"]
-BUBBLEWRAP = ["bwrap", "--unshare-user", "--unshare-pid", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+BUBBLEWRAP = [
+    "bwrap",
+    "--unshare-user",
+    "--unshare-pid",
+    "--ro-bind",
+    "/",
+    "/",
+    "--dev",
+    "/dev",
+    "--proc",
+    "/proc",
+]
 LANDLOCK_ABI = max(0, ctypes.CDLL(None).syscall(444, None, 0, 1))
 
 

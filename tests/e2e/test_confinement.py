@@ -164,7 +164,11 @@ def test_fast_enforces_reads_without_recording_them(box, flags):
                  ln -s {box.sessions} records; cat records/*/audit.db; ls records/"""
     result = box.sh(script, flags=["--fast", *flags])
     assert "keep stopping" not in result.stderr
-    assert result.stdout.startswith("plain\n[user]") and ".ssh\n" in result.stdout and result.stdout.endswith("new\n")
+    assert (
+        result.stdout.startswith("plain\n[user]")
+        and ".ssh\n" in result.stdout
+        and result.stdout.endswith("new\n")
+    )
     assert not box.events(operation="read", decision="allow")
     assert box.events(operation="create", target=box.work / "new")
     assert "--fast" in box.query("SELECT not_recorded FROM session")[0]["not_recorded"]
@@ -219,7 +223,9 @@ def test_fast_can_read_what_it_writes_in_a_directory_that_was_missing(box):
     ],
 )
 def test_fast_says_in_one_line_why_reads_keep_stopping(box, rule, flags, abi, reason):
-    result = box.run("cat", box.key, flags=["--fast", *flags, *(rules(box, rule) if rule else [])], env=capped(abi))
+    result = box.run(
+        "cat", box.key, flags=["--fast", *flags, *(rules(box, rule) if rule else [])], env=capped(abi)
+    )
     [line] = [line for line in result.stderr.splitlines() if "--fast" in line]
     assert reason in line and result.stdout == ""
     assert box.events(target=box.key, decision="deny")

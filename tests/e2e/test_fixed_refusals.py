@@ -79,7 +79,17 @@ def test_a_broadcast_reaches_only_the_session(box, recipients):
     require_bubblewrap()
     inner = f"sleep 600 & trap '' USR1; until grep -q sleep /proc/$!/comm; do :; done; kill -USR1 {recipients}; wait $!"
     outer = 'sleep 600 & "$@"; echo $?; kill $!; wait $!; echo $?'
-    namespace = ["bwrap", "--unshare-user", "--unshare-pid", "--new-session", "--dev-bind", "/", "/", "--proc", "/proc"]
+    namespace = [
+        "bwrap",
+        "--unshare-user",
+        "--unshare-pid",
+        "--new-session",
+        "--dev-bind",
+        "/",
+        "/",
+        "--proc",
+        "/proc",
+    ]
     run = [AGENTTRACE, "run", "--", "sh", "-c", inner]
     result = box.native(*namespace, "sh", "-c", outer, "sh", *run, env={"AGENTTRACE_LANDLOCK_ABI": "0"})
     assert result.stdout.split() == [str(128 + signal.SIGUSR1), str(128 + signal.SIGTERM)], result.stderr
@@ -105,7 +115,9 @@ def test_pids_are_translated_from_an_inner_namespace(box):
 
     [sleeper] = box.query("SELECT pid FROM processes WHERE program LIKE '%/sleep'")
     assert sleeper["pid"] != inner_pid
-    rows = [(row["operation"], row["decision"]) for row in box.events(kind="signal", target=str(sleeper["pid"]))]
+    rows = [
+        (row["operation"], row["decision"]) for row in box.events(kind="signal", target=str(sleeper["pid"]))
+    ]
     assert rows == [("SIGUSR1", "deny"), ("SIGTERM", "allow")]
     assert outsider.poll() is None
 

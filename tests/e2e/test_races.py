@@ -24,7 +24,9 @@ def test_race_is_winnable_only_without_the_protection(box, operation, trick):
     assert unprotected["won"] == 1
 
     least, most = (100, 300) if operation == "exec" else (600, 3000)
-    protected = race(box, AGENTTRACE, "b", operation, trick, min(max(least, 5 * unprotected["attempts"]), most))
+    protected = race(
+        box, AGENTTRACE, "b", operation, trick, min(max(least, 5 * unprotected["attempts"]), most)
+    )
     assert protected["won"] == 0
     assert protected["allowed"] > 0 and protected["refused"] > 0
     assert any(row["rule"].startswith("forbidden") for row in box.events(decision="deny"))

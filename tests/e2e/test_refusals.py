@@ -76,7 +76,9 @@ def session(request):
         flags += box.policy(policy(box.work, scene))
         pause = ["sh", "-c", ': >started; read line; exec "$@"', "sh"]
         command = [*wrapper, *pause, *attempts.command(rule_cases, "CASES")]
-        run = box.spawn(AGENTTRACE, "run", *flags, "--", *command, stdin=subprocess.PIPE, env={"SCENE": scene})
+        run = box.spawn(
+            AGENTTRACE, "run", *flags, "--", *command, stdin=subprocess.PIPE, env={"SCENE": scene}
+        )
         wait_for(lambda: (box.work / "started").exists() or run.poll() is not None, "the session")
         (box.work / "late").mkdir()
         (box.work / "late/.env").write_text("secret\n")
@@ -103,7 +105,11 @@ def home_session(request):
 def check(box, workspace, name, case):
     refused, allowed = box.attempts[f"{name}:no"], box.attempts[f"{name}:ok"]
     assert refused.status in (errno.EACCES, attempts.FAILED)
-    wanted = {"operation": case.operation, "target": case.target and str(workspace / case.target), "rule": case.rule}
+    wanted = {
+        "operation": case.operation,
+        "target": case.target and str(workspace / case.target),
+        "rule": case.rule,
+    }
     wanted = {"enforced": 1, "errno": errno.EACCES, **{key: value for key, value in wanted.items() if value}}
     assert wanted in [{key: row[key] for key in wanted} for row in attempts.denials(refused)]
 

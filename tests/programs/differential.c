@@ -30,7 +30,14 @@
         choices_[below(COUNT_OF(choices_))];          \
     })
 
-enum { FIRST_SLOT = 20, SLOTS = 5, CLOSED_FD = 99, DEEP_LEVELS = 18, LONG_NAME = 240, NR_FCHMODAT2 = 452 };
+enum {
+    FIRST_SLOT = 20,
+    SLOTS = 5,
+    CLOSED_FD = 99,
+    DEEP_LEVELS = 18,
+    LONG_NAME = 240,
+    NR_FCHMODAT2 = 452
+};
 
 /* A directory descriptor and a path, as the *at calls take them. */
 struct place {
@@ -329,15 +336,15 @@ static const struct action {
     unsigned weight; /* at most 10 */
     bool with_fd;
 } actions[] = {
-    {"openat", do_openat, 10, true},       {"openat2", do_openat2, 5, true},
-    {"mkdirat", do_mkdirat, 5, true},      {"mknodat", do_mknodat, 1, true},
-    {"unlinkat", do_unlinkat, 4, true},    {"renameat2", do_renameat2, 6, true},
-    {"linkat", do_linkat, 3, true},        {"symlinkat", do_symlinkat, 5, true},
-    {"fchmodat", do_fchmodat, 1, true},    {"fchmodat2", do_fchmodat2, 1, true},
-    {"fchownat", do_fchownat, 1, true},    {"utimensat", do_utimensat, 2, true},
-    {"fchmod", do_fchmod, 1, true},        {"truncate", do_truncate, 1, false},
-    {"setxattr", do_setxattr, 1, false},   {"removexattr", do_removexattr, 1, false},
-    {"chdir", do_chdir, 2, false},         {"bad pointer", do_bad_pointer, 1, true},
+    {"openat", do_openat, 10, true},     {"openat2", do_openat2, 5, true},
+    {"mkdirat", do_mkdirat, 5, true},    {"mknodat", do_mknodat, 1, true},
+    {"unlinkat", do_unlinkat, 4, true},  {"renameat2", do_renameat2, 6, true},
+    {"linkat", do_linkat, 3, true},      {"symlinkat", do_symlinkat, 5, true},
+    {"fchmodat", do_fchmodat, 1, true},  {"fchmodat2", do_fchmodat2, 1, true},
+    {"fchownat", do_fchownat, 1, true},  {"utimensat", do_utimensat, 2, true},
+    {"fchmod", do_fchmod, 1, true},      {"truncate", do_truncate, 1, false},
+    {"setxattr", do_setxattr, 1, false}, {"removexattr", do_removexattr, 1, false},
+    {"chdir", do_chdir, 2, false},       {"bad pointer", do_bad_pointer, 1, true},
 #ifdef SYS_open
     {"legacy", do_legacy, 6, false},
 #endif
@@ -442,8 +449,8 @@ static void enter_mode(const char *mode)
 
     struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     struct sock_fprog filter = {.len = 1, .filter = &allow};
-    if (strcmp(mode, "filtered") == 0 &&
-        (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0))
+    if (strcmp(mode, "filtered") == 0 && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+                                          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0))
         err(2, "install a filter");
 }
 

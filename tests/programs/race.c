@@ -24,8 +24,14 @@
 #include <time.h>
 #include <unistd.h>
 
-enum outcome { ALLOWED, REFUSED, WON };
-enum { SWITCHED_FD = 50 };
+enum outcome {
+    ALLOWED,
+    REFUSED,
+    WON
+};
+enum {
+    SWITCHED_FD = 50
+};
 
 static int top, folders[2], files[2];
 static struct stat forbidden;
@@ -185,13 +191,13 @@ static const struct operation {
     {"exec", try_exec, "program"},  {"connect", try_connect, "socket"},
 };
 
-#define FIND(table, wanted)                                           \
-    ({                                                                \
-        size_t row_ = 0;                                              \
-        while (strcmp((table)[row_].name, wanted) != 0)               \
-            if (++row_ == sizeof(table) / sizeof((table)[0]))         \
-                errx(2, "%s is not one of the %s", wanted, #table);   \
-        &(table)[row_];                                               \
+#define FIND(table, wanted)                                         \
+    ({                                                              \
+        size_t row_ = 0;                                            \
+        while (strcmp((table)[row_].name, wanted) != 0)             \
+            if (++row_ == sizeof(table) / sizeof((table)[0]))       \
+                errx(2, "%s is not one of the %s", wanted, #table); \
+        &(table)[row_];                                             \
     })
 
 static void prepare(const char *directory, const struct operation *operation, const struct trick *trick)
@@ -233,8 +239,8 @@ int main(int argc, char **argv)
         counts[operation->attempt()]++;
         attempts++;
     }
-    printf("{\"attempts\": %ld, \"allowed\": %ld, \"refused\": %ld, \"won\": %ld}\n", attempts, counts[ALLOWED],
-           counts[REFUSED], counts[WON]);
+    printf("{\"attempts\": %ld, \"allowed\": %ld, \"refused\": %ld, \"won\": %ld}\n", attempts,
+           counts[ALLOWED], counts[REFUSED], counts[WON]);
     fflush(stdout);
     _exit(0);
 }

@@ -78,7 +78,8 @@ static int attempt_behind(const struct wall *wall, const struct row *row)
     return WEXITSTATUS(status);
 }
 
-static void check(const char *default_read, const char *rules, bool fast, const struct row *rows, size_t count)
+static void check(const char *default_read, const char *rules, bool fast, const struct row *rows,
+                  size_t count)
 {
     AUTO_POLICY struct policy *policy = load(default_read, rules);
     AUTO_WALL struct wall wall = {0};
@@ -112,17 +113,17 @@ TEST(changes_and_listings_stop_at_the_wall)
         {"home/docs/file", O_WRONLY, EACCES},
         {"other", O_RDONLY, EACCES},
     };
-    check("deny", "  - {name: docs, paths: [home/docs/**], operations: [open], decision: allow}\n", false, rows,
-          COUNT_OF(rows));
+    check("deny", "  - {name: docs, paths: [home/docs/**], operations: [open], decision: allow}\n", false,
+          rows, COUNT_OF(rows));
 }
 
 TEST(denied_paths_are_cut_out_of_reading)
 {
     require_abi(LANDLOCK_ABI_FILES);
     static const struct row rows[] = {
-        {"home/docs/file", O_RDONLY, 0},      {"home", O_RDONLY, 0},
+        {"home/docs/file", O_RDONLY, 0},         {"home", O_RDONLY, 0},
         {"home/cache/new", O_RDWR | O_CREAT, 0}, {"home/keys/file", O_RDONLY, EACCES},
-        {"home/link/file", O_RDONLY, EACCES}, {"other/file", O_RDONLY, EACCES},
+        {"home/link/file", O_RDONLY, EACCES},    {"other/file", O_RDONLY, EACCES},
     };
     check("allow",
           "  - {name: keys, paths: [home/keys/**, other/file], decision: deny}\n"

@@ -8,8 +8,17 @@
 
 /* The kernel's interface is spelled out here because the headers of supported systems predate much of it.
  * The syscall numbers are the same on every architecture. */
-enum { NR_CREATE_RULESET = 444, NR_ADD_RULE = 445, NR_RESTRICT_SELF = 446 };
-enum { CREATE_RULESET_VERSION = 1, RULE_PATH_BENEATH = 1, SCOPE_SIGNAL = 1 << 1, ABI_TRUNCATE = 3 };
+enum {
+    NR_CREATE_RULESET = 444,
+    NR_ADD_RULE = 445,
+    NR_RESTRICT_SELF = 446
+};
+enum {
+    CREATE_RULESET_VERSION = 1,
+    RULE_PATH_BENEATH = 1,
+    SCOPE_SIGNAL = 1 << 1,
+    ABI_TRUNCATE = 3
+};
 
 enum right {
     RIGHT_WRITE_FILE = 1 << 1,
@@ -88,7 +97,8 @@ static void grant_standard_streams(const struct ruleset *ruleset)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         struct stat found;
         int flags = fcntl(fd, F_GETFL);
-        if (flags >= 0 && (flags & O_ACCMODE) != O_RDONLY && fstat(fd, &found) == 0 && !S_ISDIR(found.st_mode))
+        if (flags >= 0 && (flags & O_ACCMODE) != O_RDONLY && fstat(fd, &found) == 0 &&
+            !S_ISDIR(found.st_mode))
             add_rule(ruleset, fd, RIGHT_WRITE_FILE | RIGHT_TRUNCATE); /* fails for pipes, which need none */
     }
 }

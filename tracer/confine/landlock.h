@@ -5,7 +5,10 @@
 #include "policy/util/strv.h"
 
 /* ABI 1 cannot allow a rename between directories, so it is of no use for files. */
-enum { LANDLOCK_ABI_FILES = 2, LANDLOCK_ABI_SIGNALS = 6 };
+enum {
+    LANDLOCK_ABI_FILES = 2,
+    LANDLOCK_ABI_SIGNALS = 6
+};
 
 /* Set to a number, it caps landlock_abi(), to imitate an older kernel. */
 #define LANDLOCK_ABI_VARIABLE "AGENTTRACE_LANDLOCK_ABI"

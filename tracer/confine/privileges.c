@@ -14,9 +14,9 @@
 #define CAPABILITY(number) (UINT64_C(1) << (number))
 
 /* To unpack files for other owners, and to run helpers as other users (apt's _apt) and end them. */
-#define PACKAGE_CAPABILITIES                                                                                \
-    (CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) | CAPABILITY(CAP_FSETID) | \
-     CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETUID))
+#define PACKAGE_CAPABILITIES                                                         \
+    (CAPABILITY(CAP_CHOWN) | CAPABILITY(CAP_DAC_OVERRIDE) | CAPABILITY(CAP_FOWNER) | \
+     CAPABILITY(CAP_FSETID) | CAPABILITY(CAP_KILL) | CAPABILITY(CAP_SETGID) | CAPABILITY(CAP_SETUID))
 
 static void cleanup_capabilities(cap_t *capabilities)
 {
@@ -142,7 +142,8 @@ bool privileges_can_write(const struct privileges *privileges, const char *direc
     pid_t child = fork();
     if (child == 0) {
         struct error err;
-        _exit(privileges_apply(privileges, &err) == 0 && access(directory, W_OK | X_OK) < 0 && errno == EACCES);
+        _exit(privileges_apply(privileges, &err) == 0 && access(directory, W_OK | X_OK) < 0 &&
+              errno == EACCES);
     }
     int status = 0;
     return child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status == 0;

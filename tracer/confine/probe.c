@@ -17,11 +17,14 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { PROBE_TIMEOUT_MS = 30000 };
+enum {
+    PROBE_TIMEOUT_MS = 30000
+};
 
 int probe_run(probe_function *probe, struct error *err)
 {
-    struct error *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct error *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return error_set(err, errno, "cannot map memory for the probe");
 
@@ -176,7 +179,8 @@ int probe_file_wall(struct error *err)
     if (enter_wall(&(struct wall){.restricts_files = true}, LANDLOCK_ABI_FILES, err) < 0)
         return -1;
     AUTO_CLOSE int fd = open("/", O_RDONLY | O_CLOEXEC);
-    return fd < 0 && errno == EACCES ? 0 : error_set(err, 0, "a ruleset that grants nothing did not refuse /");
+    return fd < 0 && errno == EACCES ? 0
+                                     : error_set(err, 0, "a ruleset that grants nothing did not refuse /");
 }
 
 int probe_signal_scope(struct error *err)

@@ -15,10 +15,16 @@
 #define ANY_NAME "\1"
 #define ANY_DEEP_NAME "\1/\1/\1/\1/\1/\1/\1/\1"
 
-enum { MAX_ENTRIES = 20000 };
+enum {
+    MAX_ENTRIES = 20000
+};
 
 /* What reading can come to. */
-enum fate { ALLOWED = 1, DENIED = 2, SUPERVISED = 4 };
+enum fate {
+    ALLOWED = 1,
+    DENIED = 2,
+    SUPERVISED = 4
+};
 
 struct survey {
     unsigned fates;      /* of enum fate */
@@ -53,7 +59,8 @@ static struct verdict decide(const struct planner *planner, enum operation opera
     return policy_decide(planner->policy, &request);
 }
 
-static struct verdict decide_any(const struct planner *planner, enum operation operation, const char *directory)
+static struct verdict decide_any(const struct planner *planner, enum operation operation,
+                                 const char *directory)
 {
     AUTO_FREE char *path = join(directory, ANY_NAME);
     return decide(planner, operation, path);
@@ -66,7 +73,11 @@ static void survey_add(struct survey *survey, enum fate fate, const char *rule)
         survey->culprit = rule;
 }
 
-enum share { SHARE_NONE, SHARE_SOME, SHARE_ALL };
+enum share {
+    SHARE_NONE,
+    SHARE_SOME,
+    SHARE_ALL
+};
 
 static enum share pattern_below(const struct file_pattern *pattern, const char *directory)
 {
@@ -141,7 +152,8 @@ static int plan_growth(struct planner *planner, const struct file_pattern *patte
 
     if ((pattern->operations & NAMING_FILES) &&
         (!*rest || (is_last && is_file && decide(planner, OP_READ, entry).decision != DECISION_DENY)))
-        return error_set(planner->why, 0, "rule %s lets files be made in %s, which holds unreadable paths too",
+        return error_set(planner->why, 0,
+                         "rule %s lets files be made in %s, which holds unreadable paths too",
                          rule_describe(pattern->rule).name, directory);
     if (exists || strv_contains(&planner->missing, entry) ||
         decide(planner, OP_MKDIR, entry).decision == DECISION_DENY)
@@ -154,7 +166,8 @@ static int plan_file(struct planner *planner, const char *path)
 {
     for (size_t i = 0; i < planner->count; i++) {
         const struct file_pattern *pattern = &planner->patterns[i];
-        if (pattern->conditional && (pattern->operations & OPERATION(OP_READ)) && path_below(path, pattern->prefix))
+        if (pattern->conditional && (pattern->operations & OPERATION(OP_READ)) &&
+            path_below(path, pattern->prefix))
             return error_set(planner->why, 0, "rule %s depends on which program reads %s",
                              rule_describe(pattern->rule).name, path);
     }
@@ -205,7 +218,8 @@ static int plan_directory(struct planner *planner, const char *directory)
     struct survey anywhere = survey_below(planner, deep);
     if (!is_uniform(anywhere))
         return error_set(planner->why, 0, "Landlock cannot express rule %s", anywhere.culprit);
-    if (path_below(directory, "/proc") || decide_any(planner, OP_CREATE, directory).decision != DECISION_DENY ||
+    if (path_below(directory, "/proc") ||
+        decide_any(planner, OP_CREATE, directory).decision != DECISION_DENY ||
         decide_any(planner, OP_MKDIR, directory).decision != DECISION_DENY)
         return error_set(planner->why, 0, "rule %s restricts reading below %s, where new files can appear",
                          survey.culprit, directory);
