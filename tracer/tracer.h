@@ -116,4 +116,7 @@ void tracer_answer(struct tracer *tracer, uint64_t ticket, bool proceed);
 /* Whether the process belongs to the running session; from any thread. */
 bool tracer_owns(struct tracer *tracer, int pid);
 
+/* Whether a process of the session listens for TCP at this loopback address; from any thread. */
+bool tracer_owns_listener(struct tracer *tracer, const struct ip_address *address, uint16_t port);
+
 void tracer_free(struct tracer *tracer);

@@ -1,0 +1,262 @@
+#include "tracer/call.h"
+
+#include "policy/util/alloc.h"
+#include "tracer/calls/calls.h"
+#include "tracer/judge.h"
+#include "tracer/session/wake.h"
+#include "tracer/supervisor.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+static enum step decode_refused(struct task *task)
+{
+    return judge_refusal(task, task->call.spec->refusal, "");
+}
+
+static enum step (*const decoders[CALL_CLASS_COUNT])(struct task *task) = {
+    [CALL_REFUSED] = decode_refused, [CALL_OPEN] = decode_open,       [CALL_CHANGE] = decode_change,
+    [CALL_MOVE] = decode_move,       [CALL_EXEC] = decode_exec,       [CALL_SOCKET] = decode_socket,
+    [CALL_ADDRESS] = decode_address, [CALL_LISTEN] = decode_listen,   [CALL_SIGNAL] = decode_signal,
+    [CALL_CLONE] = decode_clone,     [CALL_SANDBOX] = decode_sandbox, [CALL_MEMORY] = decode_memory,
+    [CALL_CONTROL] = decode_control, [CALL_LIST] = decode_list,
+};
+
+static void stop_awaiting_room(struct task *task)
+{
+    if (task->call.awaits_room)
+        task->space->waiters--;
+    task->call.awaits_room = false;
+}
+
+static void free_slot(struct task *task)
+{
+    if (task->call.slot.address && task->space->waiters)
+        task->tracer->room_freed = true;
+    slot_release(task->space, &task->call.slot);
+}
+
+enum step call_reserve(struct task *task, uint32_t size)
+{
+    struct space *space = task->space;
+    if (space->area == AREA_ABSENT || space->area == AREA_UNSURE)
+        return STEP_MAP;
+    if (space->area == AREA_UNAVAILABLE)
+        return judge_refusal(task, REFUSAL_UNREADABLE, "the pinned area cannot be mapped");
+    if (space->area == AREA_READY && slot_reserve(space, &task->call.slot, size))
+        return STEP_RUN;
+    task->call.awaits_room = true;
+    space->waiters++;
+    return STEP_PARK;
+}
+
+uint64_t call_pin(struct task *task, const void *bytes, size_t length)
+{
+    struct buf *pinned = &task->tracer->pinned;
+    while (pinned->length % sizeof(uint64_t))
+        buf_add_char(pinned, '\0');
+    uint64_t address = task->call.slot.address + pinned->length;
+    buf_add(pinned, bytes, length);
+    return address;
+}
+
+void calls_retry_for_room(struct tracer *tracer)
+{
+    tracer->room_freed = false;
+    FOR_EACH_TASK (task, tracer)
+        if (task->call.awaits_room)
+            call_judge(task);
+}
+
+static long finish_mapping(struct task *task, long result)
+{
+    task->space->area = result == AREA_START ? AREA_READY : AREA_UNAVAILABLE;
+    task->tracer->room_freed |= task->space->waiters > 0;
+    task->call.repeat = true;
+    return result;
+}
+
+static void turn_into_mapping(struct task *task)
+{
+    struct call *call = &task->call;
+    int fixed = task->space->area == AREA_UNSURE ? MAP_FIXED : MAP_FIXED_NOREPLACE;
+    const uint64_t args[SYSCALL_ARGS] = {
+        AREA_START, AREA_END - AREA_START, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | fixed, UINT64_MAX, 0};
+    task->space->area = AREA_MAPPING;
+    call->number = SYS_mmap;
+    memcpy(call->args, args, sizeof args);
+    call->finish = finish_mapping;
+    call->unobserved = false;
+}
+
+static void release(struct task *task, int code)
+{
+    struct call *call = &task->call;
+    if (call->changing) {
+        const struct change_hook *hook = &task->tracer->options.change;
+        call->changing = false;
+        if (hook->after)
+            hook->after(hook->context, &call->event, code);
+    }
+    call->in_flight = false;
+    free_slot(task);
+    guard_release(task);
+}
+
+void call_conclude(struct task *task, int code)
+{
+    rows_conclude(task, code);
+    release(task, code);
+}
+
+static bool is_rewritten(const struct call *call)
+{
+    return call->number != call->given_number || memcmp(call->args, call->given, sizeof call->args) != 0;
+}
+
+static void answer(struct task *task)
+{
+    struct call *call = &task->call;
+    struct registers registers = call->entry;
+    call_conclude(task, call->answer < 0 ? (int)-call->answer : 0);
+    registers_skip_call(&registers, call->answer);
+    registers_write(task->tid, &registers);
+    task_resume(task, 0);
+}
+
+static void run(struct task *task)
+{
+    struct call *call = &task->call;
+    const struct buf *pinned = &task->tracer->pinned;
+    if (pinned->length && (pinned->length > call->slot.size ||
+                           space_write(task->space, task->tid, call->slot.address, pinned->data, pinned->length) < 0)) {
+        call->answer = -EACCES;
+        rows_explain(task, "its arguments could not be pinned");
+        answer(task);
+        return;
+    }
+    if (is_rewritten(call)) {
+        struct registers registers = call->entry;
+        registers_set_call(&registers, call->number, call->args);
+        registers_write(task->tid, &registers);
+    } else if (call->unobserved) {
+        call_conclude(task, RESULT_NOT_OBSERVED);
+        task_resume(task, 0);
+        return;
+    }
+    call->in_flight = true;
+    if (task->tracer->guard.freezer == task)
+        wake_soon();
+    task_resume(task, 0);
+}
+
+void call_judge(struct task *task)
+{
+    struct call *call = &task->call;
+    stop_awaiting_room(task);
+    task->state = TASK_STOPPED;
+    call->number = call->given_number;
+    memcpy(call->args, call->given, sizeof call->args);
+    call->finish = NULL;
+    call->unobserved = call->repeat = false;
+    call->claim.waits = false;
+    buf_truncate(&task->tracer->pinned, 0);
+
+    /* A call outside the table stopped for an inner filter. With no tracer, that gives ENOSYS. */
+    enum step (*decode)(struct task *) = call->spec ? decoders[call->spec->class] : NULL;
+    enum step step = decode ? decode(task) : call_fail(call, ENOSYS);
+    for (size_t i = 0; i < COUNT_OF(call->operands); i++)
+        lookup_close(&call->operands[i].lookup);
+    if (!call->claim.waits)
+        guard_leave_queue(task);
+
+    if (step == STEP_PARK || step == STEP_MAP) {
+        rows_keep(task);
+        free_slot(task);
+        if (!call->claim.waits)
+            guard_release(task);
+    }
+    if (step == STEP_PARK) {
+        task->state = TASK_PARKED;
+        return;
+    }
+    call->avoid_direct = false;
+    if (step == STEP_MAP)
+        turn_into_mapping(task);
+    if (step == STEP_ANSWER)
+        answer(task);
+    else
+        run(task);
+}
+
+void call_enter(struct task *task)
+{
+    struct call *call = &task->call;
+    if (registers_read(task->tid, &call->entry) < 0)
+        return;
+    task->restart.phase = RESTART_NONE;
+    call->given_number = registers_number(&call->entry);
+    registers_get_args(&call->entry, call->given);
+    call->spec = syscall_find(call->given_number);
+    call_judge(task);
+}
+
+void call_exit(struct task *task)
+{
+    struct call *call = &task->call;
+    long kernel_result = 0;
+    if (registers_read_result(task->tid, &kernel_result) < 0)
+        return;
+    long result = kernel_result == -EINTR && task->interrupted ? -RESTART_NO_HANDLER : kernel_result;
+    if (call->finish)
+        result = call->finish(task, result);
+
+    bool broken_off = result <= -RESTART_SYS && result >= -RESTART_BLOCK;
+    int code = broken_off ? EINTR : result < 0 ? (int)-result : 0;
+    if (broken_off)
+        rows_report(task, code);
+    if (broken_off || call->repeat)
+        rows_keep(task);
+    call_conclude(task, code);
+
+    if (call->repeat || result != kernel_result || is_rewritten(call)) {
+        struct registers registers = call->entry;
+        if (call->repeat)
+            registers_repeat_call(&registers);
+        else
+            registers_set_result(&registers, result);
+        registers_write(task->tid, &registers);
+    }
+    task_resume(task, 0);
+}
+
+void call_step_back(struct task *task)
+{
+    struct registers registers = task->call.entry;
+    registers_repeat_call(&registers);
+    registers_write(task->tid, &registers);
+    task_resume(task, 0);
+}
+
+void call_abandon(struct task *task)
+{
+    struct call *call = &task->call;
+    if (!task->process)
+        return;
+    if (call->in_flight && call->finish == finish_mapping) {
+        task->space->area = AREA_UNSURE;
+        task->tracer->room_freed = true;
+    }
+    stop_awaiting_room(task);
+    guard_leave_queue(task);
+    task->state = TASK_STOPPED;
+    release(task, RESULT_NOT_OBSERVED);
+    rows_free(task);
+    exec_plan_free(TAKE(call->exec));
+    buf_free(&call->text);
+    for (size_t i = 0; i < COUNT_OF(call->operands); i++) {
+        buf_free(&call->operands[i].path);
+        lookup_free(&call->operands[i].lookup);
+    }
+}

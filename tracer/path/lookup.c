@@ -1,0 +1,130 @@
+#include "tracer/path/lookup.h"
+
+#include "policy/util/text.h"
+#include "tracer/path/proc.h"
+#include "tracer/path/walk.h"
+#include "tracer/procfs.h"
+#include "tracer/supervisor.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+
+void lookup_close(struct lookup *lookup)
+{
+    if (lookup->exists)
+        object_close(&lookup->object);
+}
+
+void lookup_free(struct lookup *lookup)
+{
+    lookup_close(lookup);
+    buf_free(&lookup->name);
+    buf_free(&lookup->direct);
+}
+
+static void reset(struct lookup *lookup)
+{
+    lookup_close(lookup);
+    *lookup = (struct lookup){.object = NO_OBJECT, .name = lookup->name, .direct = lookup->direct};
+    buf_set(&lookup->name, "");
+    buf_set(&lookup->direct, "");
+}
+
+/* Resolves "." and ".." by their spelling, which is right for a path without symlinks. */
+static void normalise(const char *path, struct lookup *out)
+{
+    buf_set(&out->name, "/");
+    out->ends_in_dots = true;
+    while (*(path += strspn(path, "/"))) {
+        size_t length = strcspn(path, "/");
+        out->ends_in_dots = length <= 2 && strspn(path, ".") >= length;
+        out->trailing_slash = path[length] == '/';
+        size_t parent = (size_t)(strrchr(out->name.data, '/') - out->name.data);
+        if (!out->ends_in_dots)
+            path_append(&out->name, path, length);
+        else if (length == 2)
+            buf_truncate(&out->name, parent ? parent : 1);
+        path += length;
+    }
+}
+
+static bool spell_out(const struct task *task, const struct lookup_query *query, struct buf *full)
+{
+    if (query->path[0] == '/') {
+        buf_set(full, query->path);
+        return true;
+    }
+    char link[24] = "cwd";
+    if (query->dirfd != AT_FDCWD)
+        snprintf(link, sizeof link, "fd/%d", query->dirfd);
+    if (procfs_read_link(task->tid, link, full) < 0 || full->data[0] != '/' || text_ends_with(full->data, " (deleted)"))
+        return false;
+    if (query->path[0])
+        path_append(full, query->path, strlen(query->path));
+    return full->length < PATH_MAX - 1;
+}
+
+/* The directory that holds the entry `name`, which has no symlink in it. */
+static int read_parent(char *name, struct identity *parent)
+{
+    char *slash = strrchr(name, '/');
+    *slash = '\0';
+    int code = identity_read(AT_FDCWD, slash == name ? "/" : name, parent);
+    *slash = '/';
+    return code;
+}
+
+/* Most paths hold no symlink. One system call proves it, and then the spelling gives the name. */
+static bool lookup_plain(struct task *task, const struct lookup_query *query, struct lookup *out)
+{
+    struct tracer *tracer = task->tracer;
+    struct buf *full = &tracer->scratch;
+    /* Once the session has made mounts, a descriptor may come from another namespace. */
+    if (task->view.nested || query->resolve || (tracer->host.generation && query->path[0] != '/') || !spell_out(task, query, full))
+        return false;
+    normalise(full->data, out);
+    if (query->last != LAST_FOLLOW && out->trailing_slash)
+        return false;
+    bool follow = query->last == LAST_FOLLOW && query->path[0];
+    int code = object_open(&out->object, AT_FDCWD, full->data, follow ? 0 : O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+    out->exists = code == 0;
+    if (code && (code != ENOENT || !query->path[0] || out->ends_in_dots || strstr(full->data, "/..")))
+        return false;
+
+    struct identity parent = {0};
+    if (code && (query->may_create || query->last == LAST_ENTRY))
+        out->error = read_parent(out->name.data, &parent);
+    out->parent_mount = parent.mount;
+    if (query->path[0] != '/')
+        out->dependence = DEPENDS_ON_SHARERS;
+    buf_set(&out->direct, out->name.data);
+    out->refusal = proc_path_refusal(task, &out->name, false);
+    return true;
+}
+
+static uint32_t type_facts(const struct lookup *lookup)
+{
+    if (!lookup->exists)
+        return FACT_MISSING;
+    if (S_ISDIR(lookup->object.id.mode))
+        return FACT_DIRECTORY;
+    if (S_ISLNK(lookup->object.id.mode))
+        return FACT_SYMLINK;
+    return S_ISREG(lookup->object.id.mode) ? 0 : FACT_SPECIAL;
+}
+
+void lookup_path(struct task *task, const struct lookup_query *query, struct lookup *out)
+{
+    reset(out);
+    if (view_refresh(&task->view, &task->tracer->host, task->tid)) {
+        buf_set(&out->name, query->path);
+        out->refusal = REFUSAL_UNREADABLE;
+        out->error = EACCES;
+    } else if (!lookup_plain(task, query, out)) {
+        reset(out);
+        walk_path(task, query, out);
+    }
+    out->facts |= type_facts(out);
+}

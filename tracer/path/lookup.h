@@ -1,0 +1,52 @@
+/* Resolves a path as the kernel would for a task, and names the result. */
+#pragma once
+
+#include "policy/request.h"
+#include "policy/util/buf.h"
+#include "tracer/path/object.h"
+
+struct task;
+
+enum last_component {
+    LAST_FOLLOW,
+    LAST_NO_FOLLOW, /* a trailing slash still follows */
+    LAST_ENTRY,     /* the directory entry itself, as unlink, mkdir and rename take it */
+};
+
+struct lookup_query {
+    int dirfd;        /* the task's descriptor, or AT_FDCWD */
+    const char *path; /* "" is `dirfd` itself */
+    enum last_component last;
+    bool may_create;  /* a missing last component must be told from a missing directory */
+    bool creates_file; /* a trailing slash ends the lookup with EISDIR */
+    uint64_t resolve; /* openat2's RESOLVE_* */
+};
+
+/* What else could change the outcome between the lookup and the call, apart from the tree itself. */
+enum dependence {
+    DEPENDS_ON_NOTHING,
+    DEPENDS_ON_SHARERS, /* the task's working directory or descriptors */
+    DEPENDS_ON_OTHERS,  /* another process's, through /proc */
+};
+
+struct lookup {
+    int error;            /* why the path leads nowhere; 0 also when only the last component is missing */
+    bool exists;
+    struct object object; /* when it exists */
+    uint64_t parent_mount; /* for LAST_ENTRY; 0 when not known */
+    struct buf name;      /* on the host; after an error, as far as it is known */
+    struct buf direct;    /* absolute and free of symlinks in the task's view; empty when there is none */
+    uint32_t facts;
+    enum refusal refusal;
+    enum dependence dependence;
+    bool trailing_slash;
+    bool ends_in_dots; /* in ".", ".." or "/": no entry is named */
+    bool reopens;      /* the last step was a /proc/PID/fd link */
+};
+
+/* Fills `out`, which is zeroed or was filled before. */
+void lookup_path(struct task *task, const struct lookup_query *query, struct lookup *out);
+
+/* Closes the object; the names stay. */
+void lookup_close(struct lookup *lookup);
+void lookup_free(struct lookup *lookup);

@@ -1,0 +1,58 @@
+#include "tracer/path/object.h"
+
+#include "policy/util/clock.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+int identity_read(int dirfd, const char *path, struct identity *out)
+{
+    const unsigned wanted = STATX_TYPE | STATX_MODE | STATX_INO | STATX_UID | STATX_NLINK | STATX_MNT_ID | STATX_BTIME;
+    struct statx info;
+    if (statx(dirfd, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, wanted, &info) < 0)
+        return errno;
+    *out = (struct identity){
+        .device = makedev(info.stx_dev_major, info.stx_dev_minor),
+        .inode = info.stx_ino,
+        .mount = info.stx_mnt_id,
+        .born = (int64_t)((uint64_t)info.stx_btime.tv_sec * NS_PER_SECOND + info.stx_btime.tv_nsec),
+        .mode = info.stx_mode,
+        .owner = info.stx_uid,
+        .links = info.stx_nlink,
+    };
+    return 0;
+}
+
+int object_open(struct object *object, int dirfd, const char *path, int flags, uint64_t resolve)
+{
+    const struct open_how how = {.flags = (uint64_t)(flags | O_PATH | O_CLOEXEC), .resolve = resolve};
+    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, dirfd, path, &how, sizeof how);
+    struct identity id = {0};
+    int code = fd < 0 ? errno : identity_read(fd, "", &id);
+    if (code)
+        return code;
+    object_close(object);
+    *object = (struct object){take_fd(&fd), id};
+    return 0;
+}
+
+int object_reopen(const struct object *object)
+{
+    char path[40];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", object->fd);
+    return open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+}
+
+void object_close(struct object *object)
+{
+    close_fd(&object->fd);
+}
+
+bool identity_is_at(const struct identity *id, int dirfd, const char *path, uint64_t resolve)
+{
+    AUTO_OBJECT struct object found = NO_OBJECT;
+    return object_open(&found, dirfd, path, O_NOFOLLOW, resolve | RESOLVE_NO_SYMLINKS) == 0 && identity_same(&found.id, id);
+}

@@ -1,0 +1,36 @@
+/* A stopped task's registers. Only registers_ARCH.c knows their names. */
+#pragma once
+
+#include "policy/util/cleanup.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+enum { SYSCALL_ARGS = 6 };
+
+/* Results that only a tracer sees: the kernel turns them into a restart or into EINTR. */
+enum { RESTART_SYS = 512, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };
+
+struct registers {
+    struct user_regs_struct raw;
+};
+
+/* These three fail only when the task was killed meanwhile. */
+MUST_USE int registers_read(pid_t tid, struct registers *out);
+MUST_USE int registers_read_result(pid_t tid, long *result);
+void registers_write(pid_t tid, const struct registers *registers);
+
+/* The call being made, or -1 outside one. */
+int registers_number(const struct registers *registers);
+void registers_get_args(const struct registers *registers, uint64_t args[SYSCALL_ARGS]);
+long registers_result(const struct registers *registers);
+
+void registers_set_call(struct registers *registers, int number, const uint64_t args[SYSCALL_ARGS]);
+void registers_set_result(struct registers *registers, long result);
+
+/* At the entry stop: the call does not run, and returns `result`. */
+void registers_skip_call(struct registers *registers, long result);
+
+/* From a call's entry registers: the task makes the same call again when it is resumed. */
+void registers_repeat_call(struct registers *registers);

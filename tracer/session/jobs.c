@@ -1,0 +1,149 @@
+#include "tracer/session/jobs.h"
+
+#include "tracer/procfs.h"
+#include "tracer/session/wake.h"
+#include "tracer/supervisor.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+/* A signal to the whole group reaches the command by itself, within this time. */
+#define RELAY_DELAY_NS (100 * NS_PER_MS)
+
+/* The command's children need the supervisor to take their own stop signal, and to tidy the terminal. */
+#define SUSPEND_DELAY_NS (50 * NS_PER_MS)
+
+static const int relayed[] = {SIGINT, SIGQUIT, SIGTSTP, SIGUSR1, SIGUSR2, SIGWINCH};
+
+void jobs_signal_arrived(const struct task *task, int signal)
+{
+    struct lifetime *lifetime = &task->tracer->lifetime;
+    if (task->process->pid == lifetime->command && signal < NSIG)
+        lifetime->arrived_ns[signal] = clock_steady_ns();
+}
+
+void jobs_process_stopped(struct task *task, int signal)
+{
+    struct lifetime *lifetime = &task->tracer->lifetime;
+    task->process->stop_signal = signal;
+    if (task->process->pid == lifetime->command && !lifetime->launch->detached) {
+        lifetime->suspend_ns = clock_steady_ns() + SUSPEND_DELAY_NS;
+        wake_soon();
+    }
+}
+
+static bool is_pending(pid_t pid, int signal)
+{
+    struct task_status status;
+    return procfs_status(pid, &status) < 0 || status.state == 'Z' || (status.pending & (UINT64_C(1) << (signal - 1)));
+}
+
+/* A stopped tracer cannot hear that its tracee was continued or killed, so a child looks out for it. */
+static _Noreturn void watch_while_suspended(const struct lifetime *lifetime, pid_t supervisor)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setpgid(0, 0);
+    while (getppid() == supervisor) {
+        usleep(WAKE_SLOW_NS / 1000);
+        if (is_pending(lifetime->command, SIGCONT) || is_pending(supervisor, SIGTERM) || (lifetime->deadline_ns && clock_steady_ns() > lifetime->deadline_ns))
+            kill(supervisor, SIGCONT);
+    }
+    _exit(0);
+}
+
+static bool in_foreground(void)
+{
+    AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+}
+
+static void suspend(struct lifetime *lifetime, int signal)
+{
+    pid_t supervisor = getpid(), watcher = fork();
+    if (watcher == 0)
+        watch_while_suspended(lifetime, supervisor);
+
+    /* An agent that suspends itself means the whole job, as Ctrl-Z does: wrapper scripts too. */
+    bool whole_job = lifetime->group_was_told_to_stop && in_foreground();
+    const struct sigaction stopping = {.sa_handler = SIG_DFL};
+    struct sigaction before;
+    bool replaced = sigaction(signal, &stopping, &before) == 0;
+    kill(whole_job ? 0 : supervisor, signal);
+    if (replaced)
+        sigaction(signal, &before, NULL);
+
+    lifetime->group_was_told_to_stop = false;
+    if (watcher > 0) {
+        kill(watcher, SIGKILL);
+        while (waitpid(watcher, NULL, 0) < 0 && errno == EINTR)
+            continue;
+    }
+    if (!is_pending(lifetime->command, SIGCONT))
+        kill(getpgid(lifetime->command) == getpgrp() ? 0 : lifetime->command, SIGCONT);
+}
+
+/* SIGSTOP comes from a program, not a terminal, and may be a session's own business: a child that
+ * will continue its parent must keep running. */
+static bool others_need_serving(const struct tracer *tracer, int signal)
+{
+    if (signal != SIGSTOP)
+        return false;
+    FOR_EACH_TASK (task, tracer)
+        if (task->process && !task->process->stop_signal)
+            return !in_foreground();
+    return false;
+}
+
+static void follow_stop(struct tracer *tracer, int64_t now)
+{
+    struct lifetime *lifetime = &tracer->lifetime;
+    if (!lifetime->suspend_ns || now < lifetime->suspend_ns)
+        return;
+    lifetime->suspend_ns = 0;
+    const struct task *command = task_find(tracer, lifetime->command);
+    int signal = command ? command->process->stop_signal : 0;
+    if (signal && lifetime->phase == PHASE_RUNNING && getpid() != 1 && !others_need_serving(tracer, signal) && !is_pending(lifetime->command, SIGCONT))
+        suspend(lifetime, signal);
+}
+
+static bool relay(struct tracer *tracer, int signal, int64_t now)
+{
+    struct lifetime *lifetime = &tracer->lifetime;
+    enum signal_source source = wake_take_signal(signal);
+    bool interrupts = signal == SIGINT || signal == SIGQUIT;
+    if (source && interrupts)
+        lifetime->outcome.signal = signal;
+    if (source && interrupts && (lifetime->launch->detached || !lifetime->command))
+        lifetime_end(tracer, END_STOPPED);
+    else if (source == SOURCE_PROCESS && !lifetime->relay_ns[signal])
+        lifetime->relay_ns[signal] = now + RELAY_DELAY_NS;
+
+    int64_t due = lifetime->relay_ns[signal];
+    if (!due || now < due)
+        return due;
+    lifetime->relay_ns[signal] = 0;
+    if (lifetime->command && lifetime->arrived_ns[signal] < due - 2 * RELAY_DELAY_NS && !is_pending(lifetime->command, signal))
+        kill(lifetime->command, signal);
+    return false;
+}
+
+bool jobs_tick(struct tracer *tracer)
+{
+    static const int ending[] = {SIGTERM, SIGHUP};
+    for (size_t i = 0; i < COUNT_OF(ending); i++) {
+        if (wake_take_signal(ending[i])) {
+            tracer->lifetime.outcome.signal = ending[i];
+            lifetime_end(tracer, END_STOPPED);
+        }
+    }
+    int64_t now = clock_steady_ns();
+    bool due = false;
+    for (size_t i = 0; i < COUNT_OF(relayed); i++)
+        due |= relay(tracer, relayed[i], now);
+    follow_stop(tracer, now);
+    return due || tracer->lifetime.suspend_ns;
+}

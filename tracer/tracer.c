@@ -1,0 +1,146 @@
+#include "tracer/tracer.h"
+
+#include "policy/util/alloc.h"
+#include "tracer/events.h"
+#include "tracer/filter.h"
+#include "tracer/judge.h"
+#include "tracer/process.h"
+#include "tracer/session/jobs.h"
+#include "tracer/session/launch.h"
+#include "tracer/session/wake.h"
+#include "tracer/supervisor.h"
+
+#include <fcntl.h>
+#include <sys/wait.h>
+
+static void cleanup_tracer(struct tracer **tracer)
+{
+    tracer_free(*tracer);
+}
+
+int tracer_new(const struct tracer_options *options, struct tracer **out, struct error *err)
+{
+    CLEANUP(cleanup_tracer) struct tracer *tracer = xcalloc(1, sizeof *tracer);
+    tracer->options = *options;
+    pthread_mutex_init(&tracer->lock, NULL);
+    int code = host_init(&tracer->host);
+    if (code)
+        return error_set(err, code, "cannot resolve paths, which needs openat2 (Linux 5.10 or later) and a mounted /proc");
+
+    /* Each address space, and each of the gate's tunnels, takes descriptors. */
+    getrlimit(RLIMIT_NOFILE, &tracer->descriptors);
+    const struct rlimit raised = {tracer->descriptors.rlim_max, tracer->descriptors.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &raised);
+
+    const struct filter_options filter = {.skip_reads = options->skip_reads, .count_forks = options->limits.max_processes};
+    if (filter_build(&filter, &tracer->filter, err) < 0 || wake_init(err) < 0)
+        return -1;
+    *out = TAKE(tracer);
+    return 0;
+}
+
+void tracer_free(struct tracer *tracer)
+{
+    if (!tracer)
+        return;
+    wake_free();
+    host_free(&tracer->host);
+    peers_free(&tracer->peers);
+    map_free(&tracer->by_id, NULL);
+    buf_free(&tracer->filter);
+    buf_free(&tracer->scratch);
+    buf_free(&tracer->pinned);
+    free(tracer->answers);
+    free(tracer);
+}
+
+static void serve_waiting_calls(struct tracer *tracer)
+{
+    do {
+        if (tracer->room_freed)
+            calls_retry_for_room(tracer);
+        guard_serve(tracer);
+    } while (tracer->room_freed);
+}
+
+static void tick(struct tracer *tracer)
+{
+    bool slow = judge_tick(tracer);
+    slow |= events_tick(tracer);
+    slow |= jobs_tick(tracer);
+    slow |= lifetime_tick(tracer);
+    bool fast = guard_tick(tracer);
+    wake_every(fast ? WAKE_FAST_NS : slow ? WAKE_SLOW_NS : 0);
+}
+
+static void supervise(struct tracer *tracer)
+{
+    tick(tracer);
+    for (;;) {
+        if (wake_take())
+            tick(tracer);
+        serve_waiting_calls(tracer);
+        /* A task whose birth went unreported is not in the table, so one last look is needed. */
+        int status = 0;
+        pid_t tid = waitpid(-1, &status, __WALL | __WNOTHREAD | (tracer->tasks ? 0 : WNOHANG));
+        if (tid > 0)
+            events_handle(tracer, tid, status);
+        else if (tid == 0 || errno != EINTR)
+            break;
+    }
+    while (tracer->tasks)
+        task_remove(tracer->tasks);
+    wake_every(0);
+}
+
+static void note_stdio(struct tracer *tracer, const struct launch *launch)
+{
+    tracer->stdio_writable = 0;
+    for (int i = 0; i < (int)COUNT_OF(tracer->stdio); i++) {
+        int fd = launch->stdio[i] ? launch->stdio[i] : i;
+        if (identity_read(fd, "", &tracer->stdio[i]) == 0 && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+            tracer->stdio_writable |= 1U << i;
+    }
+}
+
+int tracer_run(struct tracer *tracer, const struct launch *launch, struct outcome *outcome, struct error *err)
+{
+    *outcome = (struct outcome){.cause = END_CANNOT_ENFORCE};
+    note_stdio(tracer, launch);
+    struct child child = {0};
+    if (launch_child(tracer, launch, &child, err) < 0)
+        return -1;
+    lifetime_begin(tracer, launch, child.pid);
+    process_start_first(task_add(tracer, child.pid, TASK_RUNNING), launch->argv);
+    supervise(tracer);
+    jobs_tick(tracer);
+
+    *outcome = tracer->lifetime.outcome;
+    int result = launch_collect(&child, &outcome->cause, err);
+    if (tracer->lifetime.outcome.cause != END_RECORD_FAILED)
+        return result;
+    outcome->cause = END_RECORD_FAILED;
+    *err = tracer->lifetime.error;
+    return -1;
+}
+
+void tracer_answer(struct tracer *tracer, uint64_t ticket, bool proceed)
+{
+    pthread_mutex_lock(&tracer->lock);
+    *ARRAY_PUSH(tracer->answers, tracer->answer_count) = (struct answer){ticket, proceed};
+    pthread_mutex_unlock(&tracer->lock);
+    wake_now();
+}
+
+bool tracer_owns(struct tracer *tracer, int pid)
+{
+    pthread_mutex_lock(&tracer->lock);
+    bool owned = task_find(tracer, pid);
+    pthread_mutex_unlock(&tracer->lock);
+    return owned;
+}
+
+bool tracer_owns_listener(struct tracer *tracer, const struct ip_address *address, uint16_t port)
+{
+    return peers_own_port(tracer, address, port, false);
+}
