@@ -9,7 +9,10 @@
 #include <sys/types.h>
 
 /* Above the usual vm.mmap_min_addr, and below where programs load. */
-enum { AREA_START = 0x10000, AREA_END = 0x1f0000 };
+enum {
+    AREA_START = 0x10000,
+    AREA_END = 0x1f0000
+};
 
 enum area_state {
     AREA_ABSENT,
@@ -30,7 +33,7 @@ struct slot {
 struct space {
     unsigned references;
     enum area_state area;
-    int memory; /* /proc/PID/mem, opened at the first write */
+    int memory;         /* /proc/PID/mem, opened at the first write */
     struct slot *slots; /* by address */
     unsigned waiters;   /* tasks parked for the area, or for room in it */
 };

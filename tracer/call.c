@@ -81,8 +81,9 @@ static void turn_into_mapping(struct task *task)
 {
     struct call *call = &task->call;
     int fixed = task->space->area == AREA_UNSURE ? MAP_FIXED : MAP_FIXED_NOREPLACE;
-    const uint64_t args[SYSCALL_ARGS] = {
-        AREA_START, AREA_END - AREA_START, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | fixed, UINT64_MAX, 0};
+    const uint64_t args[SYSCALL_ARGS] = {AREA_START, AREA_END - AREA_START,
+                                         PROT_READ,  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | fixed,
+                                         UINT64_MAX, 0};
     task->space->area = AREA_MAPPING;
     call->number = SYS_mmap;
     memcpy(call->args, args, sizeof args);
@@ -129,8 +130,9 @@ static void run(struct task *task)
 {
     struct call *call = &task->call;
     const struct buf *pinned = &task->tracer->pinned;
-    if (pinned->length && (pinned->length > call->slot.size ||
-                           space_write(task->space, task->tid, call->slot.address, pinned->data, pinned->length) < 0)) {
+    if (pinned->length &&
+        (pinned->length > call->slot.size ||
+         space_write(task->space, task->tid, call->slot.address, pinned->data, pinned->length) < 0)) {
         call->answer = -EACCES;
         rows_explain(task, "its arguments could not be pinned");
         answer(task);

@@ -20,13 +20,18 @@ struct operand {
     uint8_t fd_arg, path_arg;
     int dirfd;
     struct buf path;
-    bool has_path;  /* false: the call names only the descriptor */
-    bool by_direct; /* the kernel gets lookup.direct in place of `path` */
+    bool has_path;   /* false: the call names only the descriptor */
+    bool by_direct;  /* the kernel gets lookup.direct in place of `path` */
     bool redirected; /* `path` is a rule's, not the task's */
     struct lookup lookup;
 };
 
-enum consent { CONSENT_NOT_ASKED, CONSENT_AWAITED, CONSENT_GIVEN, CONSENT_REFUSED };
+enum consent {
+    CONSENT_NOT_ASKED,
+    CONSENT_AWAITED,
+    CONSENT_GIVEN,
+    CONSENT_REFUSED
+};
 
 /* An event of the record. A call that is judged again finds its rows by their fingerprints. */
 struct row {
@@ -54,12 +59,12 @@ struct call {
     long answer;
 
     /* Set by the decoder. */
-    bool unobserved; /* no exit stop is needed */
+    bool unobserved;                                /* no exit stop is needed */
     long (*finish)(struct task *task, long result); /* sees the result, and returns the task's */
 
     bool in_flight;
-    bool repeat;        /* set by `finish`: the task makes the call again */
-    bool avoid_direct;  /* the next attempt keeps the task's own path */
+    bool repeat;       /* set by `finish`: the task makes the call again */
+    bool avoid_direct; /* the next attempt keeps the task's own path */
     bool awaits_room;
     struct slot slot;
     struct claim claim;

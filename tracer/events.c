@@ -14,7 +14,15 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum stop_kind { STOP_CALL, STOP_SYSCALL, STOP_FORK, STOP_EXEC, STOP_GROUP, STOP_TRAP, STOP_SIGNAL };
+enum stop_kind {
+    STOP_CALL,
+    STOP_SYSCALL,
+    STOP_FORK,
+    STOP_EXEC,
+    STOP_GROUP,
+    STOP_TRAP,
+    STOP_SIGNAL
+};
 
 static enum stop_kind classify(int status)
 {
@@ -53,7 +61,8 @@ static void on_fork(struct task *parent)
     struct tracer *tracer = parent->tracer;
     unsigned long tid = 0;
     struct registers registers;
-    if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid) < 0 || registers_read(parent->tid, &registers) < 0)
+    if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid) < 0 ||
+        registers_read(parent->tid, &registers) < 0)
         return;
     uint64_t flags = clone_flags(&registers);
     struct task *child = task_find(tracer, (pid_t)tid);
@@ -173,7 +182,8 @@ bool events_tick(struct tracer *tracer)
     int64_t now = clock_steady_ns();
     FOR_EACH_TASK (task, tracer) {
         struct task_status status;
-        if (task->state != TASK_UNCLAIMED || now - task->birth_ns < 2 * NS_PER_SECOND || procfs_status(task->tid, &status) < 0)
+        if (task->state != TASK_UNCLAIMED || now - task->birth_ns < 2 * NS_PER_SECOND ||
+            procfs_status(task->tid, &status) < 0)
             continue;
         bool orphan = status.process == task->tid && !task_find(tracer, status.parent);
         if (orphan || now - task->birth_ns > 30 * NS_PER_SECOND)

@@ -51,14 +51,16 @@ static int add_writing_opens(scmp_filter_ctx filter, int number, unsigned flags_
 static int add_call(scmp_filter_ctx filter, int number, const struct filter_options *options)
 {
     const struct syscall_spec *spec = syscall_find(number);
-    if (spec->class == CALL_UNCLASSIFIED || spec->class == CALL_PASSES || (spec->class == CALL_LIST && !options->skip_reads))
+    if (spec->class == CALL_UNCLASSIFIED || spec->class == CALL_PASSES ||
+        (spec->class == CALL_LIST && !options->skip_reads))
         return 0;
     if (spec->class == CALL_ABSENT)
         return seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), number, 0);
     if (spec->class == CALL_OPEN && spec->flags && options->skip_reads)
         return add_writing_opens(filter, number, spec->flags);
     if (!spec->when)
-        return spec->class == CALL_CLONE && !options->count_forks ? 0 : seccomp_rule_add(filter, STOP, number, 0);
+        return spec->class == CALL_CLONE && !options->count_forks ? 0
+                                                                  : seccomp_rule_add(filter, STOP, number, 0);
 
     int code = 0;
     if (spec->class == CALL_CLONE && options->count_forks)
@@ -72,7 +74,10 @@ static int add_call(scmp_filter_ctx filter, int number, const struct filter_opti
  * turn away unknown calls, x32 ones among them, and the unassigned numbers in the table's middle. */
 static void add_range_checks(struct buf *program)
 {
-    enum { GAP_FIRST = 337, GAP_LAST = 423 };
+    enum {
+        GAP_FIRST = 337,
+        GAP_LAST = 423
+    };
     const struct sock_filter checks[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, SYSCALL_LAST, 0, 1),
@@ -92,7 +97,9 @@ static void cleanup_filter(scmp_filter_ctx *filter)
 
 int filter_build(const struct filter_options *options, struct buf *program, struct error *err)
 {
-    enum { BINARY_TREE = 2 };
+    enum {
+        BINARY_TREE = 2
+    };
     CLEANUP(cleanup_filter) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
     if (!filter)
         return error_set(err, 0, "cannot build the seccomp filter: this kernel or container lacks seccomp");

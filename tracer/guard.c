@@ -70,7 +70,8 @@ bool guard_hold(struct task *task, enum hold hold)
 bool guard_holds_back(const struct task *task)
 {
     const struct guard *guard = &task->tracer->guard;
-    return guard->freezer && guard->freezer != task && (guard->freezes_all || guard->freezer->sharers == task->sharers);
+    return guard->freezer && guard->freezer != task &&
+           (guard->freezes_all || guard->freezer->sharers == task->sharers);
 }
 
 static bool freeze_is_complete(const struct tracer *tracer)
@@ -118,7 +119,8 @@ void guard_serve(struct tracer *tracer)
 {
     struct guard *guard = &tracer->guard;
     for (struct task *task; (task = guard->first);) {
-        if (!lock_is_free(task, task->call.claim.wanted) || (guard->freezer == task && !freeze_is_complete(tracer)))
+        if (!lock_is_free(task, task->call.claim.wanted) ||
+            (guard->freezer == task && !freeze_is_complete(tracer)))
             return;
         call_judge(task);
         if (guard->first == task)

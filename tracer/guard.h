@@ -9,7 +9,11 @@
 
 struct tracer;
 
-enum hold { HOLD_NONE, HOLD_SHARED, HOLD_ALONE };
+enum hold {
+    HOLD_NONE,
+    HOLD_SHARED,
+    HOLD_ALONE
+};
 
 /* One call's part in this. */
 struct claim {

@@ -18,7 +18,13 @@ static uint64_t mix(uint64_t hash, const char *text)
 static uint64_t fingerprint(const struct event *event)
 {
     const struct request *request = &event->request;
-    const uint64_t numbers[] = {request->kind, request->operation, request->facts, request->refusal, (uint64_t)request->signal, event->process_id, (uintptr_t)event->verdict.rule_name};
+    const uint64_t numbers[] = {request->kind,
+                                request->operation,
+                                request->facts,
+                                request->refusal,
+                                (uint64_t)request->signal,
+                                event->process_id,
+                                (uintptr_t)event->verdict.rule_name};
     uint64_t hash = mix(mix(hash_bytes(numbers, sizeof numbers), request->target), request->second);
     for (size_t i = 0; i < request->argc; i++)
         hash = mix(hash, request->argv[i]);
@@ -64,7 +70,9 @@ void rows_conclude(struct task *task, int code)
 
 void rows_keep(struct task *task)
 {
-    enum { KEPT_MAX = 256 };
+    enum {
+        KEPT_MAX = 256
+    };
     struct call *call = &task->call;
     if (call->kept.count > KEPT_MAX)
         withdraw(task, &call->kept);
@@ -133,7 +141,8 @@ static enum step refuse(struct task *task)
     const struct request *request = &task->call.event.request;
     if (request->refusal == REFUSAL_LIMIT)
         return call_fail(&task->call, EAGAIN);
-    return call_fail(&task->call, request->kind == KIND_SIGNAL || request->kind == KIND_SYSCALL ? EPERM : EACCES);
+    return call_fail(&task->call,
+                     request->kind == KIND_SIGNAL || request->kind == KIND_SYSCALL ? EPERM : EACCES);
 }
 
 static enum step ask(struct task *task, struct row *row)
@@ -141,8 +150,11 @@ static enum step ask(struct task *task, struct row *row)
     const struct approval_hook *hook = &task->tracer->options.approval;
     if (row->consent == CONSENT_NOT_ASKED) {
         row->ticket = ++task->tracer->last_ticket;
-        enum hook_answer answer = hook->ask ? hook->ask(hook->context, &task->call.event, row->seq, row->ticket) : HOOK_REFUSE;
-        row->consent = answer == HOOK_PARK ? CONSENT_AWAITED : answer == HOOK_PROCEED ? CONSENT_GIVEN : CONSENT_REFUSED;
+        enum hook_answer answer =
+            hook->ask ? hook->ask(hook->context, &task->call.event, row->seq, row->ticket) : HOOK_REFUSE;
+        row->consent = answer == HOOK_PARK      ? CONSENT_AWAITED
+                       : answer == HOOK_PROCEED ? CONSENT_GIVEN
+                                                : CONSENT_REFUSED;
     }
     if (row->consent != CONSENT_AWAITED)
         return row->consent == CONSENT_GIVEN ? STEP_RUN : refuse(task);
@@ -194,8 +206,11 @@ enum step judge(struct task *task, const struct request *request)
 
 enum step judge_refusal(struct task *task, enum refusal refusal, const char *target)
 {
-    const struct request request = {
-        .kind = KIND_SYSCALL, .operation = OP_SYSCALL, .refusal = refusal, .target = target, .second = task->call.spec->name};
+    const struct request request = {.kind = KIND_SYSCALL,
+                                    .operation = OP_SYSCALL,
+                                    .refusal = refusal,
+                                    .target = target,
+                                    .second = task->call.spec->name};
     return judge(task, &request);
 }
 

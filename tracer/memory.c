@@ -3,7 +3,11 @@
 #include <string.h>
 #include <sys/uio.h>
 
-enum { PAGE = 4096, ARGUMENT_MAX = 32 * PAGE, ARGUMENTS_MAX = 6 << 20 };
+enum {
+    PAGE = 4096,
+    ARGUMENT_MAX = 32 * PAGE,
+    ARGUMENTS_MAX = 6 << 20
+};
 
 static int transfer_result(ssize_t done, size_t length)
 {
@@ -39,7 +43,8 @@ static int window_move(struct window *window, pid_t tid, uint64_t address, size_
     return memory_read(tid, address, window->bytes, window->length);
 }
 
-static int read_string(struct window *window, pid_t tid, uint64_t address, size_t limit, size_t first, struct buf *out)
+static int read_string(struct window *window, pid_t tid, uint64_t address, size_t limit, size_t first,
+                       struct buf *out)
 {
     buf_truncate(out, 0);
     for (;;) {
@@ -58,7 +63,9 @@ static int read_string(struct window *window, pid_t tid, uint64_t address, size_
 
 int memory_read_string(pid_t tid, uint64_t address, size_t limit, struct buf *out)
 {
-    enum { USUAL_PATH = 256 };
+    enum {
+        USUAL_PATH = 256
+    };
     struct window window;
     window.start = window.length = 0;
     return read_string(&window, tid, address, limit, USUAL_PATH, out);
@@ -71,7 +78,8 @@ int memory_read_vector(pid_t tid, uint64_t address, struct strv *out)
     for (size_t total = 0; address; address += sizeof address) {
         uint64_t pointer = 0;
         bool aligned = address % sizeof address == 0;
-        int code = aligned ? window_move(&pointers, tid, address, PAGE) : memory_read(tid, address, &pointer, sizeof pointer);
+        int code = aligned ? window_move(&pointers, tid, address, PAGE)
+                           : memory_read(tid, address, &pointer, sizeof pointer);
         if (code == 0 && aligned)
             memcpy(&pointer, pointers.bytes + (address - pointers.start), sizeof pointer);
         if (code || !pointer)

@@ -50,7 +50,8 @@ static void report_image(const struct task *task, uint64_t parent, bool forked)
 static struct process *process_new(const struct task *task, struct program *program)
 {
     struct process *process = xmalloc(sizeof *process);
-    *process = (struct process){.references = 1, .pid = task->tid, .serial = ++task->tracer->last_serial, .program = program};
+    *process = (struct process){
+        .references = 1, .pid = task->tid, .serial = ++task->tracer->last_serial, .program = program};
     task->tracer->processes++;
     return process;
 }
@@ -80,7 +81,9 @@ void process_inherit(struct task *child, struct task *parent, uint64_t flags)
     else if (parent->saw_area)
         child->space = space_new(AREA_READY);
     else
-        child->space = space_new(parent->space->area == AREA_ABSENT || parent->space->area == AREA_UNAVAILABLE ? AREA_ABSENT : AREA_UNSURE);
+        child->space = space_new(parent->space->area == AREA_ABSENT || parent->space->area == AREA_UNAVAILABLE
+                                     ? AREA_ABSENT
+                                     : AREA_UNSURE);
     child->sharers = flags & (CLONE_FS | CLONE_FILES) ? parent->sharers : xcalloc(1, sizeof *child->sharers);
     child->sharers->count++;
 

@@ -9,7 +9,9 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-enum { PROCFS_FILE_MAX = 64 << 20 };
+enum {
+    PROCFS_FILE_MAX = 64 << 20
+};
 
 struct proc_path {
     char text[96];
@@ -95,7 +97,8 @@ int procfs_status_at(int dirfd, const char *path, struct task_status *out)
         return -1;
     pid_t uids[PID_LEVELS] = {0};
     read_numbers(&text, "Uid", uids);
-    long long kibibytes = procfs_number(&text, "RssAnon", 0) + procfs_number(&text, "RssShmem", 0) + procfs_number(&text, "VmSwap", 0);
+    long long kibibytes = procfs_number(&text, "RssAnon", 0) + procfs_number(&text, "RssShmem", 0) +
+                          procfs_number(&text, "VmSwap", 0);
     *out = (struct task_status){
         .state = *find_field(&text, "State"),
         .process = (pid_t)procfs_number(&text, "Tgid", 0),
@@ -130,5 +133,6 @@ bool procfs_namespace_contains(pid_t viewer, pid_t inner, unsigned steps)
         found = ioctl(child, NS_GET_PARENT);
     }
     struct stat a, b;
-    return wanted >= 0 && found >= 0 && fstat(wanted, &a) == 0 && fstat(found, &b) == 0 && a.st_ino == b.st_ino;
+    return wanted >= 0 && found >= 0 && fstat(wanted, &a) == 0 && fstat(found, &b) == 0 &&
+           a.st_ino == b.st_ino;
 }

@@ -7,19 +7,21 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { PID_LEVELS = 33 };
+enum {
+    PID_LEVELS = 33
+};
 
 struct task_status {
-    char state; /* R, S, D, Z, ... */
+    char state;    /* R, S, D, Z, ... */
     bool finished; /* a zombie with no thread left */
     pid_t process, parent;
     uid_t real_uid, effective_uid, saved_uid;
-    unsigned levels;            /* pid namespaces, from the supervisor's inwards */
-    pid_t tids[PID_LEVELS];     /* the task's id at each level */
-    pid_t pids[PID_LEVELS];     /* its process's */
-    pid_t groups[PID_LEVELS];   /* its process group's, or 0 where that is not visible */
-    uint64_t pending, blocked;  /* bit N-1 stands for signal N */
-    uint64_t resident;          /* bytes of anonymous and shared memory, and swap */
+    unsigned levels;           /* pid namespaces, from the supervisor's inwards */
+    pid_t tids[PID_LEVELS];    /* the task's id at each level */
+    pid_t pids[PID_LEVELS];    /* its process's */
+    pid_t groups[PID_LEVELS];  /* its process group's, or 0 where that is not visible */
+    uint64_t pending, blocked; /* bit N-1 stands for signal N */
+    uint64_t resident;         /* bytes of anonymous and shared memory, and swap */
 };
 
 MUST_USE int procfs_open(pid_t tid, const char *name, int flags);

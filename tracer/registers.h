@@ -7,10 +7,16 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
-enum { SYSCALL_ARGS = 6 };
+enum {
+    SYSCALL_ARGS = 6
+};
 
 /* Results that only a tracer sees: the kernel turns them into a restart or into EINTR. */
-enum { RESTART_SYS = 512, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };
+enum {
+    RESTART_SYS = 512,
+    RESTART_NO_HANDLER = 514,
+    RESTART_BLOCK = 516
+};
 
 struct registers {
     struct user_regs_struct raw;

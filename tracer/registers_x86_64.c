@@ -7,7 +7,9 @@
 #error "agenttrace supports x86-64 only"
 #endif
 
-enum { SYSCALL_INSTRUCTION_SIZE = 2 };
+enum {
+    SYSCALL_INSTRUCTION_SIZE = 2
+};
 
 int registers_read(pid_t tid, struct registers *out)
 {

@@ -6,7 +6,9 @@
 #include <libunwind-ptrace.h>
 #include <string.h>
 
-enum { FRAMES_MAX = 32 };
+enum {
+    FRAMES_MAX = 32
+};
 
 struct module {
     const char *name;
@@ -56,7 +58,8 @@ void stack_describe(pid_t tid, struct buf *out)
     unw_addr_space_t space = unw_create_addr_space(&_UPT_accessors, 0);
     void *target = _UPT_create(tid);
     unw_cursor_t cursor;
-    if (space && target && procfs_read(tid, "maps", &maps) == 0 && unw_init_remote(&cursor, space, target) == 0)
+    if (space && target && procfs_read(tid, "maps", &maps) == 0 &&
+        unw_init_remote(&cursor, space, target) == 0)
         describe_frames(&cursor, buf_str(&maps), out);
     if (target)
         _UPT_destroy(target);

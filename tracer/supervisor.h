@@ -26,14 +26,14 @@ struct tracer {
     struct tracer_options options;
     struct buf filter;
     struct host host;
-    struct identity stdio[3]; /* what the command inherited */
+    struct identity stdio[3];  /* what the command inherited */
     unsigned stdio_writable;   /* one bit for each */
     struct rlimit descriptors; /* the limit that commands get */
 
     struct task *tasks;
     unsigned processes;
     unsigned unclaimed;
-    bool sandboxed; /* a process of the session has made a namespace */
+    bool sandboxed;  /* a process of the session has made a namespace */
     bool room_freed; /* tasks that wait for the pinned area can try again */
     uint64_t last_image, last_serial, last_ticket;
     uint64_t calls; /* judged so far */

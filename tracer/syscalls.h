@@ -4,10 +4,14 @@
 #include "policy/request.h"
 
 /* Calls with a higher number are unknown to this build, and fail with ENOSYS. */
-enum { SYSCALL_LAST = 469 };
+enum {
+    SYSCALL_LAST = 469
+};
 
 /* /dev/userfaultfd's one command. */
-enum { IOCTL_NEW_USERFAULTFD = 0xaa00 };
+enum {
+    IOCTL_NEW_USERFAULTFD = 0xaa00
+};
 
 enum call_class {
     CALL_UNCLASSIFIED,
@@ -15,7 +19,7 @@ enum call_class {
     CALL_ABSENT, /* fails with ENOSYS, so that its callers fall back on calls that can be judged */
     CALL_REFUSED,
     CALL_OPEN,
-    CALL_LIST, /* stops only when opens for reading do not */
+    CALL_LIST,   /* stops only when opens for reading do not */
     CALL_CHANGE, /* changes one file or name */
     CALL_MOVE,   /* rename and link */
     CALL_EXEC,
@@ -33,7 +37,13 @@ enum call_class {
 /* An argument's position. It is never 0, so an omitted column means "no such argument". */
 #define ARG(n) ((n) + 1)
 
-enum stop_test { STOP_NO_TEST, STOP_IF_BITS, STOP_IF_EQUAL, STOP_IF_NOT_ZERO, STOP_IF_IN_AREA };
+enum stop_test {
+    STOP_NO_TEST,
+    STOP_IF_BITS,
+    STOP_IF_EQUAL,
+    STOP_IF_NOT_ZERO,
+    STOP_IF_IN_AREA
+};
 
 /* One reason to stop: all of its tests hold. STOP_IF_BITS needs every bit of `value`, and
  * STOP_IF_EQUAL compares the low 32 bits, as the kernel does for an int. */

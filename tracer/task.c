@@ -73,7 +73,8 @@ void task_resume(struct task *task, int signal)
     task->state = task->call.in_flight ? TASK_IN_CALL : TASK_RUNNING;
     task->saw_area = task->space->area == AREA_READY;
     /* This fails only for a task that was killed, and its death is reported next. */
-    ptrace(task->call.in_flight || task->restart.phase ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL, (long)signal);
+    ptrace(task->call.in_flight || task->restart.phase ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL,
+           (long)signal);
 }
 
 void task_interrupt(struct task *task)
@@ -100,7 +101,8 @@ pid_t task_translate_pid(const struct task *viewer, pid_t pid)
         return pid;
     FOR_EACH_TASK (task, viewer->tracer) {
         unsigned own = task_pid_level(task);
-        if (own >= level && task->ids[level] == pid && procfs_namespace_contains(viewer->tid, task->tid, own - level))
+        if (own >= level && task->ids[level] == pid &&
+            procfs_namespace_contains(viewer->tid, task->tid, own - level))
             return task->tid;
     }
     return 0;

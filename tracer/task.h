@@ -30,7 +30,7 @@ struct process {
     bool filtered;     /* it has a seccomp filter of its own, which sees rewritten calls */
     bool not_dumpable; /* it asked for that, and was told yes */
     int stop_signal;   /* while it is group-stopped */
-    bool told_to_end; /* it outran the command time-out */
+    bool told_to_end;  /* it outran the command time-out */
 };
 
 /* Tasks that share a working directory or a descriptor table, or once did. */
@@ -52,7 +52,11 @@ enum task_state {
 
 /* A wait that the kernel broke off only because the task is traced; see restart.h. */
 struct restart {
-    enum { RESTART_NONE, RESTART_BEFORE_ENTRY, RESTART_INSIDE } phase;
+    enum {
+        RESTART_NONE,
+        RESTART_BEFORE_ENTRY,
+        RESTART_INSIDE
+    } phase;
     int number;
     int64_t deadline_ns;
 };
@@ -69,13 +73,13 @@ struct task {
     struct call call;
     struct restart restart;
 
-    int held_signal;   /* to deliver when it is resumed */
-    int birth_status;  /* while it is unclaimed */
+    int held_signal;  /* to deliver when it is resumed */
+    int birth_status; /* while it is unclaimed */
     int64_t birth_ns;
-    bool interrupted;  /* PTRACE_INTERRUPT was sent since its last stop */
+    bool interrupted; /* PTRACE_INTERRUPT was sent since its last stop */
     bool in_vfork;
-    bool forking;      /* it counts against the process limit until its next stop */
-    bool saw_area;     /* the area was ready when it last resumed, so its forks have it */
+    bool forking;  /* it counts against the process limit until its next stop */
+    bool saw_area; /* the area was ready when it last resumed, so its forks have it */
 
     /* Its ids in nested pid namespaces, from the outermost; read when first needed. */
     pid_t *ids;
@@ -106,7 +110,8 @@ pid_t task_translate_pid(const struct task *viewer, pid_t pid);
 /* Whether the id is the supervisor's, or one of its threads'. */
 bool pid_is_supervisor(pid_t pid);
 
-#define FOR_EACH_TASK(task, tracer) for (struct task *(task) = (tracer)->tasks; (task); (task) = (task)->next)
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `each` is the name being declared
+#define FOR_EACH_TASK(each, tracer) for (struct task *each = (tracer)->tasks; each; each = each->next)
 
 static inline bool task_leads(const struct task *task)
 {

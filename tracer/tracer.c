@@ -25,14 +25,16 @@ int tracer_new(const struct tracer_options *options, struct tracer **out, struct
     pthread_mutex_init(&tracer->lock, NULL);
     int code = host_init(&tracer->host);
     if (code)
-        return error_set(err, code, "cannot resolve paths, which needs openat2 (Linux 5.10 or later) and a mounted /proc");
+        return error_set(
+            err, code, "cannot resolve paths, which needs openat2 (Linux 5.10 or later) and a mounted /proc");
 
     /* Each address space, and each of the gate's tunnels, takes descriptors. */
     getrlimit(RLIMIT_NOFILE, &tracer->descriptors);
     const struct rlimit raised = {tracer->descriptors.rlim_max, tracer->descriptors.rlim_max};
     setrlimit(RLIMIT_NOFILE, &raised);
 
-    const struct filter_options filter = {.skip_reads = options->skip_reads, .count_forks = options->limits.max_processes};
+    const struct filter_options filter = {.skip_reads = options->skip_reads,
+                                          .count_forks = options->limits.max_processes};
     if (filter_build(&filter, &tracer->filter, err) < 0 || wake_init(err) < 0)
         return -1;
     *out = TAKE(tracer);

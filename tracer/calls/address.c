@@ -23,7 +23,9 @@ static void read_endpoint(struct destination *destination, bool binds, struct en
     ip_from_sockaddr((const struct sockaddr *)&address, &endpoint->address, &endpoint->port);
     const struct sockaddr_in *v4 = (const struct sockaddr_in *)&address;
     const struct in6_addr *v6 = &((const struct sockaddr_in6 *)&address)->sin6_addr;
-    bool any = address.ss_family == AF_INET ? !v4->sin_addr.s_addr : IN6_IS_ADDR_UNSPECIFIED(v6) || (IN6_IS_ADDR_V4MAPPED(v6) && !v6->s6_addr32[3]);
+    bool any = address.ss_family == AF_INET
+                   ? !v4->sin_addr.s_addr
+                   : IN6_IS_ADDR_UNSPECIFIED(v6) || (IN6_IS_ADDR_V4MAPPED(v6) && !v6->s6_addr32[3]);
     if (binds && any)
         memset(endpoint->address.bytes, 0, sizeof endpoint->address.bytes);
     else if (any && address.ss_family == AF_INET)
@@ -53,7 +55,8 @@ enum step judge_ip_address(struct task *task, struct destination *destination)
     if (!binds && hook->describe)
         hook->describe(hook->context, &request);
     if (!binds && !(request.facts & FACT_OWN_PEER) && ip_is_loopback(&endpoint.address) &&
-        (in_own_network(task, destination) || peers_own_port(tracer, &endpoint.address, endpoint.port, datagram)))
+        (in_own_network(task, destination) ||
+         peers_own_port(tracer, &endpoint.address, endpoint.port, datagram)))
         request.facts |= FACT_OWN_PEER;
 
     enum step step = judge(task, &request);
@@ -78,7 +81,9 @@ static long finish_bind(struct task *task, long result)
     struct operand *operand = &task->call.operands[0];
     CLEANUP(lookup_free) struct lookup made = {0};
     if (result == 0)
-        lookup_path(task, &(struct lookup_query){.dirfd = AT_FDCWD, .path = operand->path.data, .last = LAST_ENTRY}, &made);
+        lookup_path(task,
+                    &(struct lookup_query){.dirfd = AT_FDCWD, .path = operand->path.data, .last = LAST_ENTRY},
+                    &made);
     if (made.exists)
         peers_add_file(task->tracer, &made.object.id);
     return result;
@@ -103,7 +108,8 @@ static enum step judge_socket_file(struct task *task, struct operand *operand, s
     return step == STEP_RUN ? judge_change(task) : step;
 }
 
-static enum step judge_socket_path(struct task *task, struct destination *destination, struct request *request)
+static enum step judge_socket_path(struct task *task, struct destination *destination,
+                                   struct request *request)
 {
     struct operand *operand = &task->call.operands[0];
     struct lookup *lookup = &operand->lookup;
@@ -141,7 +147,8 @@ enum step judge_unix_address(struct task *task, struct destination *destination)
     if (request.operation == OP_BIND)
         peers_add_socket(task->tracer, destination->socket, true);
     /* With no name, a bind picks an abstract one and the other calls fail, as they do with too long a one. */
-    if (destination->length <= offsetof(struct sockaddr_un, sun_path) || destination->length > sizeof(struct sockaddr_un))
+    if (destination->length <= offsetof(struct sockaddr_un, sun_path) ||
+        destination->length > sizeof(struct sockaddr_un))
         return STEP_RUN;
     unix_address_name(destination, &operand->path);
     operand->dirfd = AT_FDCWD;
@@ -152,7 +159,8 @@ enum step judge_unix_address(struct task *task, struct destination *destination)
         return judge_socket_path(task, destination, &request);
 
     request.target = operand->path.data;
-    if (request.operation != OP_BIND && (in_own_network(task, destination) || peers_own_name(task->tracer, request.target, destination->type)))
+    if (request.operation != OP_BIND && (in_own_network(task, destination) ||
+                                         peers_own_name(task->tracer, request.target, destination->type)))
         request.facts |= FACT_OWN_PEER;
     return judge(task, &request);
 }

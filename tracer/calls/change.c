@@ -12,7 +12,8 @@
 
 static bool makes_entry(enum operation operation)
 {
-    return operation == OP_MKDIR || operation == OP_MKNOD || operation == OP_SYMLINK || operation == OP_CREATE;
+    return operation == OP_MKDIR || operation == OP_MKNOD || operation == OP_SYMLINK ||
+           operation == OP_CREATE;
 }
 
 static bool removes_entry(enum operation operation)
@@ -59,7 +60,8 @@ static enum step read_text(struct task *task)
     buf_set(&call->text, "");
     if (!call->spec->text)
         return STEP_RUN;
-    int code = memory_read_string(task->tid, call_arg(call, call->spec->text), link ? PATH_MAX : XATTR_NAME_MAX + 1, &call->text);
+    int code = memory_read_string(task->tid, call_arg(call, call->spec->text),
+                                  link ? PATH_MAX : XATTR_NAME_MAX + 1, &call->text);
     if (code)
         return judge_unreadable(task, code == ENAMETOOLONG && !link ? ERANGE : code);
     return link && !call->text.length ? call_fail(call, ENOENT) : STEP_RUN;
@@ -68,13 +70,15 @@ static enum step read_text(struct task *task)
 static bool secure(struct task *task, struct operand *operand, enum operation operation)
 {
     /* A name that gains or loses a symlink changes where other calls' paths lead. */
-    bool reshapes = operation == OP_SYMLINK || (operation == OP_DELETE && (operand->lookup.facts & FACT_SYMLINK));
+    bool reshapes =
+        operation == OP_SYMLINK || (operation == OP_DELETE && (operand->lookup.facts & FACT_SYMLINK));
     /* Whichever descriptor ftruncate meets was judged when it was opened for writing. */
     bool raceless = operation == OP_WRITE && !operand->has_path;
     return (!reshapes || guard_hold(task, HOLD_ALONE)) && (raceless || operand_secure(task, operand, false));
 }
 
-static struct request describe(const struct task *task, const struct operand *operand, enum operation operation)
+static struct request describe(const struct task *task, const struct operand *operand,
+                               enum operation operation)
 {
     struct request request = operand_request(task, operand, operation);
     if (operation == OP_SYMLINK)
@@ -101,7 +105,8 @@ enum step decode_change(struct task *task)
     if (step == STEP_RUN)
         step = operand_read(task, operand, spec->fd, spec->path, empty_path_rule(call, flags));
 
-    struct lookup_query query = {.last = spec->no_follow || (flags & AT_SYMLINK_NOFOLLOW) ? LAST_NO_FOLLOW : LAST_FOLLOW};
+    struct lookup_query query = {.last = spec->no_follow || (flags & AT_SYMLINK_NOFOLLOW) ? LAST_NO_FOLLOW
+                                                                                          : LAST_FOLLOW};
     if (makes_entry(operation) || removes_entry(operation))
         query.last = LAST_ENTRY;
     for (bool again = true; again && step == STEP_RUN;) {

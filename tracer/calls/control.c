@@ -33,7 +33,8 @@ enum step decode_memory(struct task *task)
     else if (task->call.given_number == SYS_mmap)
         touches &= (args[3] & MAP_FIXED) != 0;
     else if (task->call.given_number == SYS_mremap)
-        touches = touches_area(args[0], args[1] | 1) || ((args[3] & MREMAP_FIXED) && touches_area(args[4], args[2]));
+        touches = touches_area(args[0], args[1] | 1) ||
+                  ((args[3] & MREMAP_FIXED) && touches_area(args[4], args[2]));
     return touches ? judge_refusal(task, REFUSAL_SUPERVISOR, "the pinned area") : let_pass(&task->call);
 }
 
@@ -53,7 +54,8 @@ static enum step decode_seccomp(struct task *task)
         return let_pass(&task->call);
     /* libseccomp probes for flags with a null program, which can install nothing. */
     if (!args[2])
-        return args[1] & SECCOMP_FILTER_FLAG_NEW_LISTENER ? call_fail(&task->call, EINVAL) : let_pass(&task->call);
+        return args[1] & SECCOMP_FILTER_FLAG_NEW_LISTENER ? call_fail(&task->call, EINVAL)
+                                                          : let_pass(&task->call);
     if (args[1] & SECCOMP_FILTER_FLAG_NEW_LISTENER)
         return judge_refusal(task, REFUSAL_ESCAPE, "SECCOMP_FILTER_FLAG_NEW_LISTENER");
     return before_own_filter(task);
@@ -132,7 +134,8 @@ static enum step decode_fcntl(struct task *task)
 static enum step decode_prlimit(struct task *task)
 {
     pid_t pid = task_translate_pid(task, (pid_t)task->call.given[0]);
-    if (!task->call.given[2] || pid <= 0 || task_find(task->tracer, pid) || (kill(pid, 0) < 0 && errno == ESRCH))
+    if (!task->call.given[2] || pid <= 0 || task_find(task->tracer, pid) ||
+        (kill(pid, 0) < 0 && errno == ESRCH))
         return let_pass(&task->call);
     char target[16];
     snprintf(target, sizeof target, "%d", pid);

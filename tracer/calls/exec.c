@@ -49,7 +49,8 @@ static struct request describe(const struct task *task, const struct strv *argv)
 static void inspect(struct task *task, bool follow)
 {
     struct operand *operand = &task->call.operands[0];
-    const struct lookup_query query = {.dirfd = operand->dirfd, .path = operand->path.data, .last = follow ? LAST_FOLLOW : LAST_NO_FOLLOW};
+    const struct lookup_query query = {
+        .dirfd = operand->dirfd, .path = operand->path.data, .last = follow ? LAST_FOLLOW : LAST_NO_FOLLOW};
     exec_plan_free(task->call.exec);
     task->call.exec = xcalloc(1, sizeof *task->call.exec);
     lookup_path(task, &query, &operand->lookup);
@@ -118,13 +119,16 @@ static enum step redirect(struct task *task, const struct request *original)
 
 enum step decode_exec(struct task *task)
 {
-    enum { EXECVE_CHECK = 0x10000 };
+    enum {
+        EXECVE_CHECK = 0x10000
+    };
     struct call *call = &task->call;
     const struct syscall_spec *spec = call->spec;
     uint32_t flags = (uint32_t)call_arg(call, spec->flags);
     if (flags & ~(uint32_t)(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | EXECVE_CHECK))
         return call_fail(call, EINVAL);
-    enum step step = operand_read(task, &call->operands[0], spec->fd, spec->path, flags & AT_EMPTY_PATH ? EMPTY_IS_FD : EMPTY_FAILS);
+    enum step step = operand_read(task, &call->operands[0], spec->fd, spec->path,
+                                  flags & AT_EMPTY_PATH ? EMPTY_IS_FD : EMPTY_FAILS);
     if (step != STEP_RUN)
         return step;
     inspect(task, !(flags & AT_SYMLINK_NOFOLLOW));
@@ -193,7 +197,8 @@ void exec_complete(struct task *task)
     AUTO_OBJECT struct object image = NO_OBJECT;
     char link[40];
     snprintf(link, sizeof link, "/proc/%d/exe", task->tid);
-    bool readable = object_open(&image, AT_FDCWD, link, 0, 0) == 0 && procfs_read(task->tid, "cmdline", &text) == 0;
+    bool readable =
+        object_open(&image, AT_FDCWD, link, 0, 0) == 0 && procfs_read(task->tid, "cmdline", &text) == 0;
     split_words(&text, &argv);
     if (!call->exec) {
         kill(task->tid, SIGKILL);
@@ -201,10 +206,12 @@ void exec_complete(struct task *task)
     }
 
     const struct executable *executable = &call->exec->executable;
-    buf_set(&text, executable->prefix.count ? executable->interpreter.data : call->operands[0].lookup.name.data);
+    buf_set(&text,
+            executable->prefix.count ? executable->interpreter.data : call->operands[0].lookup.name.data);
     bool allowed = true;
     if (PINNING && !(readable && runs_as_judged(call, &image.id, &argv))) {
-        readable = readable && view_host_name(&task->view, &task->tracer->host, task->tid, &image, &text) != NAME_UNKNOWN;
+        readable = readable &&
+                   view_host_name(&task->view, &task->tracer->host, task->tid, &image, &text) != NAME_UNKNOWN;
         allowed = may_run(task, buf_str(&text), &argv, readable);
     }
     call_conclude(task, allowed ? 0 : EACCES);

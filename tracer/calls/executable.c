@@ -7,7 +7,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { HEADER_SIZE = 256, INTERPRETERS_MAX = 5 };
+enum {
+    HEADER_SIZE = 256,
+    INTERPRETERS_MAX = 5
+};
 
 void executable_free(struct executable *executable)
 {

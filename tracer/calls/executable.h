@@ -4,7 +4,7 @@
 #include "tracer/task.h"
 
 struct executable {
-    int error;            /* why the exec is bound to fail, or 0 */
+    int error; /* why the exec is bound to fail, or 0 */
     enum refusal refusal;
     struct buf interpreter; /* resolved; empty unless the file is a script */
     struct strv prefix;     /* the words that the kernel puts before a script's name */

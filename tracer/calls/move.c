@@ -9,7 +9,9 @@
 #include <linux/openat2.h>
 #include <sys/stat.h>
 
-enum { GIT_CONFIG_MAX = 1 << 20 };
+enum {
+    GIT_CONFIG_MAX = 1 << 20
+};
 
 static int foreseen_rename_error(const struct lookup *from, const struct lookup *to, uint32_t flags)
 {
@@ -18,7 +20,8 @@ static int foreseen_rename_error(const struct lookup *from, const struct lookup 
     uint64_t from_mount = from->parent_mount ? from->parent_mount : from->object.id.mount;
     uint64_t to_mount = to->parent_mount ? to->parent_mount : to->object.id.mount;
     bool missing = !from->exists || ((flags & RENAME_EXCHANGE) && !to->exists);
-    /* mv copies after EXDEV, and the copy is judged. A mount point's own mount says nothing of its parent's. */
+    /* mv copies after EXDEV, and the copy is judged. A mount point's own mount says nothing of its parent's.
+     */
     if (from_mount != to_mount && (missing || (from->parent_mount && to->parent_mount)))
         return EXDEV;
     if (from->ends_in_dots || to->ends_in_dots)
@@ -37,7 +40,8 @@ static int foreseen_link_error(const struct lookup *from, const struct lookup *t
     return to->trailing_slash ? ENOENT : 0;
 }
 
-static struct request describe(const struct task *task, const struct operand *from, const struct operand *to, uint32_t flags)
+static struct request describe(const struct task *task, const struct operand *from, const struct operand *to,
+                               uint32_t flags)
 {
     enum operation operation = task->call.spec->operation;
     struct request request = operand_request(task, from, operation);
@@ -72,7 +76,8 @@ static bool is_inert_config(const struct lookup *from, const struct lookup *to)
     AUTO_CLOSE int old = to->exists && S_ISREG(to->object.id.mode) ? object_reopen(&to->object) : -1;
     if (to->exists && (old < 0 || fd_read_all(old, GIT_CONFIG_MAX, &before) < 0))
         return false;
-    return read_settled_file(from, &after) && git_config_change_is_inert(buf_str(&before), before.length, buf_str(&after), after.length);
+    return read_settled_file(from, &after) &&
+           git_config_change_is_inert(buf_str(&before), before.length, buf_str(&after), after.length);
 }
 
 struct carry {
@@ -109,18 +114,22 @@ static bool find_obstacle(struct carry *carry, const struct object *directory)
         path_append(&carry->to, entry->d_name, strlen(entry->d_name));
         carry->request.target = carry->from.data;
         carry->request.second = carry->to.data;
-        carry->request.facts = FACT_CARRIED | (S_ISDIR(id.mode) ? FACT_DIRECTORY : S_ISLNK(id.mode) ? FACT_SYMLINK : 0);
+        carry->request.facts = FACT_CARRIED | (S_ISDIR(id.mode)   ? FACT_DIRECTORY
+                                               : S_ISLNK(id.mode) ? FACT_SYMLINK
+                                                                  : 0);
         struct verdict verdict = judge_quietly(carry->task, &carry->request);
         if (verdict.decision == DECISION_DENY || verdict.decision == DECISION_APPROVE)
             return true;
         AUTO_OBJECT struct object below = NO_OBJECT;
-        if (S_ISDIR(id.mode) && (object_open(&below, fd, entry->d_name, O_NOFOLLOW, 0) || find_obstacle(carry, &below)))
+        if (S_ISDIR(id.mode) &&
+            (object_open(&below, fd, entry->d_name, O_NOFOLLOW, 0) || find_obstacle(carry, &below)))
             return true;
     }
     return false;
 }
 
-static enum step judge_direction(struct task *task, const struct operand *from, const struct operand *to, struct request *request)
+static enum step judge_direction(struct task *task, const struct operand *from, const struct operand *to,
+                                 struct request *request)
 {
     enum inquiry inquiry = judge_quietly(task, request).inquiry;
     if (inquiry == INQUIRY_GIT_CONFIG && is_inert_config(&from->lookup, &to->lookup))
@@ -150,17 +159,22 @@ enum step decode_move(struct task *task)
         return call_fail(call, EINVAL);
     enum step step = call_reserve(task, PATHS_ROOM);
     if (step == STEP_RUN)
-        step = operand_read(task, from, spec->fd, spec->path, flags & AT_EMPTY_PATH ? EMPTY_IS_FD : EMPTY_FAILS);
+        step =
+            operand_read(task, from, spec->fd, spec->path, flags & AT_EMPTY_PATH ? EMPTY_IS_FD : EMPTY_FAILS);
     if (step == STEP_RUN)
         step = operand_read(task, to, spec->new_fd, spec->new_path, EMPTY_FAILS);
     if (step != STEP_RUN)
         return step;
 
-    const struct lookup_query source = {.last = rename ? LAST_ENTRY : flags & AT_SYMLINK_FOLLOW ? LAST_FOLLOW : LAST_NO_FOLLOW};
-    if (!guard_hold(task, HOLD_ALONE) || !operand_lookup(task, from, source) || !operand_lookup(task, to, (struct lookup_query){.last = LAST_ENTRY}))
+    const struct lookup_query source = {.last = rename                      ? LAST_ENTRY
+                                                : flags & AT_SYMLINK_FOLLOW ? LAST_FOLLOW
+                                                                            : LAST_NO_FOLLOW};
+    if (!guard_hold(task, HOLD_ALONE) || !operand_lookup(task, from, source) ||
+        !operand_lookup(task, to, (struct lookup_query){.last = LAST_ENTRY}))
         return STEP_PARK;
     struct request request = describe(task, from, to, flags);
-    int futile = rename ? foreseen_rename_error(&from->lookup, &to->lookup, flags) : foreseen_link_error(&from->lookup, &to->lookup);
+    int futile = rename ? foreseen_rename_error(&from->lookup, &to->lookup, flags)
+                        : foreseen_link_error(&from->lookup, &to->lookup);
     if (!futile && ((from->lookup.facts ^ to->lookup.facts) & FACT_SCRATCH))
         futile = EXDEV;
     if (futile)

@@ -15,9 +15,10 @@ enum {
     KERNEL_LARGEFILE = 0100000,
     TMPFILE_BIT = O_TMPFILE & ~O_DIRECTORY,
     PATH_FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC,
-    KNOWN_FLAGS = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC | O_ASYNC | O_DIRECT |
-                  KERNEL_LARGEFILE | O_NOATIME | TMPFILE_BIT | PATH_FLAGS,
-    KNOWN_RESOLVE = RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH | RESOLVE_IN_ROOT | 0x20,
+    KNOWN_FLAGS = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
+                  O_ASYNC | O_DIRECT | KERNEL_LARGEFILE | O_NOATIME | TMPFILE_BIT | PATH_FLAGS,
+    KNOWN_RESOLVE = RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH |
+                    RESOLVE_IN_ROOT | 0x20,
 };
 
 /* open() ignores what openat2() rejects. */
@@ -31,7 +32,9 @@ static struct open_how normalise(const struct call *call)
 
 static int read_how(const struct task *task, struct open_how *how)
 {
-    enum { SIZE_LIMIT = 4096 };
+    enum {
+        SIZE_LIMIT = 4096
+    };
     static const char zeros[SIZE_LIMIT];
     const struct call *call = &task->call;
     if (!call->spec->block) {
@@ -54,9 +57,11 @@ static bool is_valid(const struct open_how *how)
     uint64_t modes = how->flags & (O_CREAT | TMPFILE_BIT) ? ALLPERMS : 0;
     if ((how->flags & ~(uint64_t)(how->flags & O_PATH ? PATH_FLAGS : KNOWN_FLAGS)) || (how->mode & ~modes))
         return false;
-    if ((how->resolve & ~(uint64_t)KNOWN_RESOLVE) || ((how->resolve & RESOLVE_BENEATH) && (how->resolve & RESOLVE_IN_ROOT)))
+    if ((how->resolve & ~(uint64_t)KNOWN_RESOLVE) ||
+        ((how->resolve & RESOLVE_BENEATH) && (how->resolve & RESOLVE_IN_ROOT)))
         return false;
-    return !(how->flags & TMPFILE_BIT) || ((how->flags & O_DIRECTORY) && !(how->flags & O_CREAT) && (how->flags & O_ACCMODE));
+    return !(how->flags & TMPFILE_BIT) ||
+           ((how->flags & O_DIRECTORY) && !(how->flags & O_CREAT) && (how->flags & O_ACCMODE));
 }
 
 /* Linux 6.4 began to refuse O_CREAT with O_DIRECTORY, before it looks at the path. */
@@ -73,7 +78,8 @@ static bool writes(uint64_t flags)
 /* The error that the open is bound to end in, or 0. */
 static int foreseen_error(const struct lookup *lookup, uint64_t flags)
 {
-    if ((flags & O_CREAT) && lookup->trailing_slash && !lookup->ends_in_dots && (lookup->exists || !lookup->error))
+    if ((flags & O_CREAT) && lookup->trailing_slash && !lookup->ends_in_dots &&
+        (lookup->exists || !lookup->error))
         return EISDIR;
     if (lookup->error)
         return lookup->error;
@@ -142,7 +148,8 @@ enum step decode_open(struct task *task)
     int code = read_how(task, &how);
     if (code)
         return judge_unreadable(task, code);
-    if (!is_valid(&how) || ((how.flags & O_CREAT) && (how.flags & O_DIRECTORY) && kernel_refuses_creating_directory()))
+    if (!is_valid(&how) ||
+        ((how.flags & O_CREAT) && (how.flags & O_DIRECTORY) && kernel_refuses_creating_directory()))
         return call_fail(call, EINVAL);
 
     /* When no rule is enforced, winning a race on a read gains nothing, so the read needs no second stop. */
@@ -154,7 +161,9 @@ enum step decode_open(struct task *task)
 
     bool exclusive = (how.flags & O_CREAT) && (how.flags & O_EXCL);
     const struct lookup_query query = {
-        .last = exclusive ? LAST_ENTRY : how.flags & O_NOFOLLOW ? LAST_NO_FOLLOW : LAST_FOLLOW,
+        .last = exclusive                ? LAST_ENTRY
+                : how.flags & O_NOFOLLOW ? LAST_NO_FOLLOW
+                                         : LAST_FOLLOW,
         .may_create = how.flags & O_CREAT,
         .creates_file = how.flags & O_CREAT,
         .resolve = how.resolve,

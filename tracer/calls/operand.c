@@ -7,7 +7,8 @@
 
 #include <fcntl.h>
 
-enum step operand_read(struct task *task, struct operand *operand, uint8_t fd_arg, uint8_t path_arg, unsigned empty)
+enum step operand_read(struct task *task, struct operand *operand, uint8_t fd_arg, uint8_t path_arg,
+                       unsigned empty)
 {
     struct call *call = &task->call;
     uint64_t address = call_arg(call, path_arg);
@@ -38,7 +39,8 @@ bool operand_lookup(struct task *task, struct operand *operand, struct lookup_qu
 bool operand_secure(struct task *task, struct operand *operand, bool prefer_direct)
 {
     const struct lookup *lookup = &operand->lookup;
-    bool needs_freeze = lookup->dependence == DEPENDS_ON_OTHERS || (lookup->dependence && task->sharers->count > 1);
+    bool needs_freeze =
+        lookup->dependence == DEPENDS_ON_OTHERS || (lookup->dependence && task->sharers->count > 1);
     /* "dir/." and "dir" are one object to an open, but not to rmdir or rename. */
     bool possible = operand->path.length && lookup->direct.length && !task->call.avoid_direct &&
                     (!lookup->ends_in_dots || task->call.spec->class == CALL_OPEN);
@@ -67,7 +69,8 @@ void operand_pin(struct task *task, struct operand *operand)
 long operand_finish(struct task *task, long result)
 {
     /* An ancestor that the task may not search, or a change from outside the session. */
-    if (result == -EACCES || result == -ELOOP || (result == -ENOSYS && task->call.number != task->call.given_number))
+    if (result == -EACCES || result == -ELOOP ||
+        (result == -ENOSYS && task->call.number != task->call.given_number))
         task->call.repeat = task->call.avoid_direct = true;
     return result;
 }
@@ -75,16 +78,21 @@ long operand_finish(struct task *task, long result)
 static bool is_inherited_stdio(const struct task *task, const struct lookup *lookup)
 {
     for (size_t i = 0; i < COUNT_OF(task->tracer->stdio) && lookup->exists; i++)
-        if (identity_same(&task->tracer->stdio[i], &lookup->object.id) && (task->tracer->stdio_writable & (1U << i)))
+        if (identity_same(&task->tracer->stdio[i], &lookup->object.id) &&
+            (task->tracer->stdio_writable & (1U << i)))
             return true;
     return false;
 }
 
-struct request operand_request(const struct task *task, const struct operand *operand, enum operation operation)
+struct request operand_request(const struct task *task, const struct operand *operand,
+                               enum operation operation)
 {
     const struct lookup *lookup = &operand->lookup;
-    struct request request = {
-        .kind = KIND_FILE, .operation = operation, .facts = lookup->facts, .refusal = lookup->refusal, .target = lookup->name.data};
+    struct request request = {.kind = KIND_FILE,
+                              .operation = operation,
+                              .facts = lookup->facts,
+                              .refusal = lookup->refusal,
+                              .target = lookup->name.data};
     if (operation != OP_READ && operation != OP_LIST && !(lookup->facts & FACT_SCRATCH)) {
         enum refusal refusal = proc_path_write_refusal(task, request.target);
         request.refusal = refusal ? refusal : request.refusal;
@@ -108,7 +116,8 @@ static bool would_redirect(const struct task *task, const struct request *reques
     return verdict.decision == DECISION_REDIRECT && verdict_interferes(task, &verdict);
 }
 
-enum step operand_judge(struct task *task, struct operand *operand, struct request *request, int futile, bool *redirected)
+enum step operand_judge(struct task *task, struct operand *operand, struct request *request, int futile,
+                        bool *redirected)
 {
     *redirected = false;
     if (futile && (operand->redirected || !would_redirect(task, request)))
@@ -117,7 +126,9 @@ enum step operand_judge(struct task *task, struct operand *operand, struct reque
     if (step != STEP_RUN || judge_decision(task) != DECISION_REDIRECT)
         return step;
     if (operand->redirected || !operand->path.length) {
-        judge_note(task, NOTE_REASON, operand->redirected ? "a redirect leads to another redirect" : "a descriptor cannot be redirected");
+        judge_note(task, NOTE_REASON,
+                   operand->redirected ? "a redirect leads to another redirect"
+                                       : "a descriptor cannot be redirected");
         return call_fail(&task->call, EACCES);
     }
     buf_truncate(&operand->path, 0);

@@ -6,7 +6,9 @@
 #include <limits.h>
 
 /* Room for two paths and a small structure. */
-enum { PATHS_ROOM = 2 * PATH_MAX + 512 };
+enum {
+    PATHS_ROOM = 2 * PATH_MAX + 512
+};
 
 enum empty_path {
     EMPTY_FAILS,
@@ -15,7 +17,8 @@ enum empty_path {
 };
 
 /* Reads the operand at these positions, of which either may be 0. Returns STEP_RUN when it was read. */
-MUST_USE enum step operand_read(struct task *task, struct operand *operand, uint8_t fd_arg, uint8_t path_arg, unsigned empty);
+MUST_USE enum step operand_read(struct task *task, struct operand *operand, uint8_t fd_arg, uint8_t path_arg,
+                                unsigned empty);
 
 /* Takes the tree lock and looks the operand up; `query` needs no dirfd or path. False: the task must wait. */
 MUST_USE bool operand_lookup(struct task *task, struct operand *operand, struct lookup_query query);
@@ -31,7 +34,8 @@ uint64_t operand_pin_path(struct task *task, struct operand *operand);
 void operand_pin(struct task *task, struct operand *operand);
 
 /* The file request for an operation on the operand. */
-struct request operand_request(const struct task *task, const struct operand *operand, enum operation operation);
+struct request operand_request(const struct task *task, const struct operand *operand,
+                               enum operation operation);
 
 /* Records that the call cannot succeed, and answers it with `code`. A refusal still comes first. */
 MUST_USE enum step operand_futile(struct task *task, struct request *request, int code);
@@ -39,7 +43,8 @@ MUST_USE enum step operand_futile(struct task *task, struct request *request, in
 /* Judges a file request. When `futile` is an errno value, the call is answered with it, unless a rule
  * redirects the path. After a redirect the operand holds the new path, *redirected is set, and the
  * decoder starts over from the lookup. */
-MUST_USE enum step operand_judge(struct task *task, struct operand *operand, struct request *request, int futile, bool *redirected);
+MUST_USE enum step operand_judge(struct task *task, struct operand *operand, struct request *request,
+                                 int futile, bool *redirected);
 
 /* A `finish` function: a direct path that fails where the task's own might not is tried again as that. */
 long operand_finish(struct task *task, long result);

@@ -10,7 +10,10 @@
 #include <netinet/in.h>
 #include <sys/stat.h>
 
-enum { GENERATION_SIZE = 8192, OPTION_NETNS_COOKIE = 71 };
+enum {
+    GENERATION_SIZE = 8192,
+    OPTION_NETNS_COOKIE = 71
+};
 
 /* A socket has only an inode number. */
 struct member {
@@ -47,14 +50,16 @@ static bool contains(struct tracer *tracer, struct recent_set *set, struct membe
 static bool owns_socket(struct tracer *tracer, uint64_t inode)
 {
     const struct member member = {.inode = inode};
-    return inode && (contains(tracer, &tracer->peers.servers, member) || contains(tracer, &tracer->peers.clients, member));
+    return inode && (contains(tracer, &tracer->peers.servers, member) ||
+                     contains(tracer, &tracer->peers.clients, member));
 }
 
 void peers_add_socket(struct tracer *tracer, int socket, bool server)
 {
     struct stat info;
     if (fstat(socket, &info) == 0)
-        add(tracer, server ? &tracer->peers.servers : &tracer->peers.clients, (struct member){.inode = info.st_ino});
+        add(tracer, server ? &tracer->peers.servers : &tracer->peers.clients,
+            (struct member){.inode = info.st_ino});
 }
 
 void peers_add_file(struct tracer *tracer, const struct identity *file)
@@ -64,7 +69,8 @@ void peers_add_file(struct tracer *tracer, const struct identity *file)
 
 bool peers_own_file(struct tracer *tracer, const struct identity *file)
 {
-    return contains(tracer, &tracer->peers.servers, (struct member){file->device, file->inode, (uint64_t)file->born});
+    return contains(tracer, &tracer->peers.servers,
+                    (struct member){file->device, file->inode, (uint64_t)file->born});
 }
 
 /* Asks the kernel which socket a packet to the address would reach. Returns its inode, or 0. */
@@ -75,7 +81,9 @@ static uint64_t find_receiver(const struct ip_address *address, uint16_t port, b
         struct inet_diag_req_v2 body;
     } query = {
         {.nlmsg_len = sizeof query, .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
-        {.sdiag_family = address->family, .sdiag_protocol = datagram ? IPPROTO_UDP : IPPROTO_TCP, .idiag_states = UINT32_MAX,
+        {.sdiag_family = address->family,
+         .sdiag_protocol = datagram ? IPPROTO_UDP : IPPROTO_TCP,
+         .idiag_states = UINT32_MAX,
          .id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}},
     };
     /* For UDP the kernel takes the two ends the other way round. */
@@ -88,7 +96,8 @@ static uint64_t find_receiver(const struct ip_address *address, uint16_t port, b
         struct inet_diag_msg body;
     } reply = {0};
     AUTO_CLOSE int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    if (fd < 0 || send(fd, &query, sizeof query, 0) < 0 || recv(fd, &reply, sizeof reply, MSG_DONTWAIT) != sizeof reply)
+    if (fd < 0 || send(fd, &query, sizeof query, 0) < 0 ||
+        recv(fd, &reply, sizeof reply, MSG_DONTWAIT) != sizeof reply)
         return 0;
     return reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY ? reply.body.idiag_inode : 0;
 }
@@ -106,7 +115,15 @@ bool peers_own_name(struct tracer *tracer, const char *name, int type)
         return false;
     bool own = false;
     for (char *rest = table.data, *line; (line = strsep(&rest, "\n"));) {
-        enum { REFERENCES, PROTOCOL, FLAGS, TYPE, STATE, INODE, FIELDS };
+        enum {
+            REFERENCES,
+            PROTOCOL,
+            FLAGS,
+            TYPE,
+            STATE,
+            INODE,
+            FIELDS
+        };
         unsigned long fields[FIELDS];
         char *at = strchr(line, ':');
         if (!at++)
@@ -115,7 +132,8 @@ bool peers_own_name(struct tracer *tracer, const char *name, int type)
             fields[i] = strtoul(at, &at, i == INODE ? 10 : 16);
         /* Accepted sockets show their listener's name. A name with a newline can forge a line, so
          * every socket that could receive must be the session's. */
-        if (*at != ' ' || !text_equal(at + 1, name) || fields[TYPE] != (unsigned long)type || (type != SOCK_DGRAM && !fields[FLAGS]))
+        if (*at != ' ' || !text_equal(at + 1, name) || fields[TYPE] != (unsigned long)type ||
+            (type != SOCK_DGRAM && !fields[FLAGS]))
             continue;
         if (!owns_socket(tracer, fields[INODE]))
             return false;
@@ -140,7 +158,8 @@ bool socket_is_isolated(int other)
 
 void peers_free(struct peers *peers)
 {
-    struct map *maps[] = {&peers->servers.young, &peers->servers.old, &peers->clients.young, &peers->clients.old};
+    struct map *maps[] = {&peers->servers.young, &peers->servers.old, &peers->clients.young,
+                          &peers->clients.old};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i], NULL);
 }

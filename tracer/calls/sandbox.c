@@ -9,7 +9,10 @@
 #include <sys/mount.h>
 #include <sys/syscall.h>
 
-enum { NAMESPACE_FLAGS = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID, TYPE_ROOM = 64 };
+enum {
+    NAMESPACE_FLAGS = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID,
+    TYPE_ROOM = 64
+};
 
 static enum step judge_sandbox(struct task *task, const char *target, enum refusal refusal)
 {
@@ -60,7 +63,8 @@ static bool makes_file_system(const struct call *call)
     uint64_t flags = call_arg(call, call->spec->flags);
     if ((flags & MS_MGC_MSK) == MS_MGC_VAL)
         flags &= ~(uint64_t)MS_MGC_MSK;
-    const uint64_t others = MS_REMOUNT | MS_BIND | MS_MOVE | MS_SHARED | MS_PRIVATE | MS_SLAVE | MS_UNBINDABLE;
+    const uint64_t others =
+        MS_REMOUNT | MS_BIND | MS_MOVE | MS_SHARED | MS_PRIVATE | MS_SLAVE | MS_UNBINDABLE;
     return call->spec->text && call_arg(call, call->spec->text) && !(flags & others);
 }
 
@@ -91,7 +95,8 @@ enum step decode_sandbox(struct task *task)
     }
     if (!guard_hold(task, HOLD_ALONE))
         return STEP_PARK;
-    if (!call->spec->path || memory_read_string(task->tid, call_arg(call, call->spec->path), PATH_MAX, target))
+    if (!call->spec->path ||
+        memory_read_string(task->tid, call_arg(call, call->spec->path), PATH_MAX, target))
         buf_set(target, call->spec->path ? "" : "namespaces");
     call->finish = finish_reshaping;
     return judge_sandbox(task, refusal ? call->text.data : target->data, refusal);

@@ -8,7 +8,10 @@
 
 #include <fcntl.h>
 
-enum { KERNEL_THREADS_PARENT = 2, PIDFD_TO_GROUP = 4 };
+enum {
+    KERNEL_THREADS_PARENT = 2,
+    PIDFD_TO_GROUP = 4
+};
 
 struct recipient {
     pid_t pid;
@@ -45,7 +48,8 @@ static bool describe(const struct task *sender, pid_t tid, int signal, struct re
 {
     const struct task *inside = task_find(sender->tracer, tid);
     struct request *request = &out->request;
-    *request = (struct request){.kind = KIND_SIGNAL, .operation = OP_SIGNAL, .signal = signal, .target = out->text};
+    *request =
+        (struct request){.kind = KIND_SIGNAL, .operation = OP_SIGNAL, .signal = signal, .target = out->text};
     if (inside) {
         out->pid = inside->process ? inside->process->pid : tid;
         request->relations = inside->process ? inside_relations(sender, inside->process) : RELATION_SESSION;
@@ -55,7 +59,8 @@ static bool describe(const struct task *sender, pid_t tid, int signal, struct re
         if (procfs_status(tid, &status) < 0 || procfs_status(sender->tid, &own) < 0 || status.finished)
             return false;
         out->pid = status.process;
-        request->relations = RELATION_EXTERNAL | (status.real_uid == own.real_uid ? RELATION_USER : 0) | (out->pid == own.parent ? RELATION_PARENT : 0);
+        request->relations = RELATION_EXTERNAL | (status.real_uid == own.real_uid ? RELATION_USER : 0) |
+                             (out->pid == own.parent ? RELATION_PARENT : 0);
         if (out->pid == 1 || out->pid == KERNEL_THREADS_PARENT || status.parent == KERNEL_THREADS_PARENT)
             request->relations |= RELATION_SYSTEM;
         request->refusal = out->pid == getpid() ? REFUSAL_SUPERVISOR : REFUSAL_NONE;
@@ -90,7 +95,11 @@ static enum step judge_one(struct task *task, pid_t tid, int signal)
 
 /* Whom a signal to many is meant for. */
 struct audience {
-    enum { TO_GROUP, TO_NESTED_GROUP, TO_EVERYONE } kind;
+    enum {
+        TO_GROUP,
+        TO_NESTED_GROUP,
+        TO_EVERYONE
+    } kind;
     pid_t group;
     pid_t *pids;
     size_t count;
@@ -109,7 +118,8 @@ static bool is_member(struct task *sender, const struct audience *audience, pid_
     struct task_status status;
     if (procfs_status(pid, &status) < 0 || status.levels <= level)
         return false;
-    bool meant = audience->kind == TO_EVERYONE ? status.pids[level] != 1 && pid != sender->process->pid : status.groups[level] == audience->group;
+    bool meant = audience->kind == TO_EVERYONE ? status.pids[level] != 1 && pid != sender->process->pid
+                                               : status.groups[level] == audience->group;
     return meant && (!level || procfs_namespace_contains(sender->tid, pid, status.levels - 1 - level));
 }
 
@@ -130,12 +140,14 @@ static bool sender_may_signal(const struct task *sender, pid_t pid)
     if (task_find(sender->tracer, pid))
         return true;
     return procfs_status(sender->tid, &own) == 0 && procfs_status(pid, &other) == 0 &&
-           (own.effective_uid == 0 || own.effective_uid == other.real_uid || own.effective_uid == other.saved_uid || own.real_uid == other.real_uid);
+           (own.effective_uid == 0 || own.effective_uid == other.real_uid ||
+            own.effective_uid == other.saved_uid || own.real_uid == other.real_uid);
 }
 
 static bool is_job_control(int signal)
 {
-    return signal == SIGTSTP || signal == SIGSTOP || signal == SIGCONT || signal == SIGTTIN || signal == SIGTTOU;
+    return signal == SIGTSTP || signal == SIGSTOP || signal == SIGCONT || signal == SIGTTIN ||
+           signal == SIGTTOU;
 }
 
 /* Judges each recipient. When all may have the signal the call runs. Otherwise the supervisor, which
@@ -192,7 +204,8 @@ static enum step judge_target(struct task *task, pid_t pid, int signal, bool may
     }
     if (pid == INT32_MIN)
         return call_fail(&task->call, ESRCH);
-    CLEANUP(audience_free) struct audience audience = {.kind = TO_GROUP, .group = pid ? -pid : getpgid(task->tid)};
+    CLEANUP(audience_free)
+    struct audience audience = {.kind = TO_GROUP, .group = pid ? -pid : getpgid(task->tid)};
     if (pid == -1)
         audience.kind = TO_EVERYONE;
     else if (pid && task_pid_level(task))

@@ -9,7 +9,11 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 
-enum { ADDRESS_ROOM = 256, TYPE_MASK = 0xf, PIDFD_FOR_THREAD = 0200 };
+enum {
+    ADDRESS_ROOM = 256,
+    TYPE_MASK = 0xf,
+    PIDFD_FOR_THREAD = 0200
+};
 
 /* The name of a kind of socket that reaches a network by ways that are not decoded, or NULL. */
 static const char *opaque_family(int domain, int type, int protocol, char *name, size_t size)
@@ -22,7 +26,9 @@ static const char *opaque_family(int domain, int type, int protocol, char *name,
     if (ip && type == SOCK_RAW)
         return "family-raw";
     if (domain == AF_PACKET || domain == AF_VSOCK || domain == AF_BLUETOOTH)
-        return domain == AF_PACKET ? "family-packet" : domain == AF_VSOCK ? "family-vsock" : "family-bluetooth";
+        return domain == AF_PACKET  ? "family-packet"
+               : domain == AF_VSOCK ? "family-vsock"
+                                    : "family-bluetooth";
     if (ip)
         snprintf(name, size, "family-ip-%d-%d", type, protocol);
     else
@@ -64,7 +70,9 @@ static int fetch_socket(const struct task *task, struct destination *destination
     bool exact = pidfd >= 0;
     if (!exact)
         pidfd = (int)syscall(SYS_pidfd_open, task->process->pid, 0);
-    destination->socket = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, (int)call_arg(&task->call, task->call.spec->fd), 0);
+    destination->socket =
+        pidfd < 0 ? -1
+                  : (int)syscall(SYS_pidfd_getfd, pidfd, (int)call_arg(&task->call, task->call.spec->fd), 0);
     destination->type = SOCK_STREAM;
     if (destination->socket < 0)
         return exact && errno == EBADF ? EBADF : 0;
@@ -77,7 +85,8 @@ static enum step judge_destination(struct task *task, struct destination *destin
 {
     int family = destination->address.ss_family;
     /* A connect to AF_UNSPEC disconnects. An IPv4 socket's other calls read it as AF_INET. */
-    bool ip = (family == AF_INET || (family == AF_UNSPEC && task->call.spec->operation != OP_CONNECT)) && destination->length >= sizeof(struct sockaddr_in);
+    bool ip = (family == AF_INET || (family == AF_UNSPEC && task->call.spec->operation != OP_CONNECT)) &&
+              destination->length >= sizeof(struct sockaddr_in);
     ip |= family == AF_INET6 && destination->length >= offsetof(struct sockaddr_in6, sin6_scope_id);
     if (!ip && family != AF_UNIX)
         return STEP_RUN;
@@ -110,7 +119,8 @@ static enum step decode_message(struct task *task, struct destination *destinati
     if (code == 0 && header.msg_name) {
         if ((int)header.msg_namelen < 0)
             return call_fail(call, EINVAL);
-        destination->length = header.msg_namelen < sizeof destination->address ? header.msg_namelen : sizeof destination->address;
+        destination->length = header.msg_namelen < sizeof destination->address ? header.msg_namelen
+                                                                               : sizeof destination->address;
         code = memory_read(task->tid, (uintptr_t)header.msg_name, &destination->address, destination->length);
     }
     enum step step = code ? judge_unreadable(task, code) : judge_destination(task, destination);
@@ -158,15 +168,19 @@ enum step decode_listen(struct task *task)
 {
     struct operand *operand = &task->call.operands[0];
     CLEANUP(destination_close) struct destination local = {.socket = -1, .length = sizeof local.address};
-    if (fetch_socket(task, &local) || getsockname(local.socket, (struct sockaddr *)&local.address, &local.length) < 0)
+    if (fetch_socket(task, &local) ||
+        getsockname(local.socket, (struct sockaddr *)&local.address, &local.length) < 0)
         return STEP_RUN;
     peers_add_socket(task->tracer, local.socket, true);
 
     if (local.domain == AF_UNIX && local.length > offsetof(struct sockaddr_un, sun_path)) {
         unix_address_name(&local, &operand->path);
-        struct request request = {.kind = KIND_UNIX, .operation = OP_LISTEN, .facts = FACT_OWN_PEER, .target = operand->path.data};
+        struct request request = {
+            .kind = KIND_UNIX, .operation = OP_LISTEN, .facts = FACT_OWN_PEER, .target = operand->path.data};
         if (((const struct sockaddr_un *)&local.address)->sun_path[0]) {
-            lookup_path(task, &(struct lookup_query){.dirfd = AT_FDCWD, .path = request.target, .last = LAST_ENTRY}, &operand->lookup);
+            lookup_path(task,
+                        &(struct lookup_query){.dirfd = AT_FDCWD, .path = request.target, .last = LAST_ENTRY},
+                        &operand->lookup);
             request.target = operand->lookup.name.data;
         }
         return judge(task, &request);
@@ -175,9 +189,13 @@ enum step decode_listen(struct task *task)
     /* Listening on a socket that has no port binds it to every interface. */
     struct endpoint endpoint = {0};
     char target[ENDPOINT_SIZE];
-    if (!ip_from_sockaddr((const struct sockaddr *)&local.address, &endpoint.address, &endpoint.port) || endpoint.port)
+    if (!ip_from_sockaddr((const struct sockaddr *)&local.address, &endpoint.address, &endpoint.port) ||
+        endpoint.port)
         return STEP_RUN;
     memset(endpoint.address.bytes, 0, sizeof endpoint.address.bytes);
-    const struct request request = {.kind = KIND_NETWORK, .operation = OP_BIND, .target = endpoint_format(&endpoint, target), .address = endpoint.address};
+    const struct request request = {.kind = KIND_NETWORK,
+                                    .operation = OP_BIND,
+                                    .target = endpoint_format(&endpoint, target),
+                                    .address = endpoint.address};
     return judge(task, &request);
 }

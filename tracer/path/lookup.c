@@ -59,7 +59,8 @@ static bool spell_out(const struct task *task, const struct lookup_query *query,
     char link[24] = "cwd";
     if (query->dirfd != AT_FDCWD)
         snprintf(link, sizeof link, "fd/%d", query->dirfd);
-    if (procfs_read_link(task->tid, link, full) < 0 || full->data[0] != '/' || text_ends_with(full->data, " (deleted)"))
+    if (procfs_read_link(task->tid, link, full) < 0 || full->data[0] != '/' ||
+        text_ends_with(full->data, " (deleted)"))
         return false;
     if (query->path[0])
         path_append(full, query->path, strlen(query->path));
@@ -82,7 +83,8 @@ static bool lookup_plain(struct task *task, const struct lookup_query *query, st
     struct tracer *tracer = task->tracer;
     struct buf *full = &tracer->scratch;
     /* Once the session has made mounts, a descriptor may come from another namespace. */
-    if (task->view.nested || query->resolve || (tracer->host.generation && query->path[0] != '/') || !spell_out(task, query, full))
+    if (task->view.nested || query->resolve || (tracer->host.generation && query->path[0] != '/') ||
+        !spell_out(task, query, full))
         return false;
     normalise(full->data, out);
     if (query->last != LAST_FOLLOW && out->trailing_slash)

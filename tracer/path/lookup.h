@@ -17,9 +17,9 @@ struct lookup_query {
     int dirfd;        /* the task's descriptor, or AT_FDCWD */
     const char *path; /* "" is `dirfd` itself */
     enum last_component last;
-    bool may_create;  /* a missing last component must be told from a missing directory */
+    bool may_create;   /* a missing last component must be told from a missing directory */
     bool creates_file; /* a trailing slash ends the lookup with EISDIR */
-    uint64_t resolve; /* openat2's RESOLVE_* */
+    uint64_t resolve;  /* openat2's RESOLVE_* */
 };
 
 /* What else could change the outcome between the lookup and the call, apart from the tree itself. */
@@ -30,12 +30,12 @@ enum dependence {
 };
 
 struct lookup {
-    int error;            /* why the path leads nowhere; 0 also when only the last component is missing */
+    int error; /* why the path leads nowhere; 0 also when only the last component is missing */
     bool exists;
-    struct object object; /* when it exists */
+    struct object object;  /* when it exists */
     uint64_t parent_mount; /* for LAST_ENTRY; 0 when not known */
-    struct buf name;      /* on the host; after an error, as far as it is known */
-    struct buf direct;    /* absolute and free of symlinks in the task's view; empty when there is none */
+    struct buf name;       /* on the host; after an error, as far as it is known */
+    struct buf direct;     /* absolute and free of symlinks in the task's view; empty when there is none */
     uint32_t facts;
     enum refusal refusal;
     enum dependence dependence;

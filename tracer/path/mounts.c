@@ -24,7 +24,14 @@ static char *unescape(char *text)
 
 static void add_line(struct mounts *mounts, char *line)
 {
-    enum { ID, PARENT, DEVICE, ROOT, POINT, FIELDS };
+    enum {
+        ID,
+        PARENT,
+        DEVICE,
+        ROOT,
+        POINT,
+        FIELDS
+    };
     char *fields[FIELDS];
     for (int i = 0; i < FIELDS; i++)
         if (!(fields[i] = strsep(&line, " ")))

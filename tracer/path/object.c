@@ -10,7 +10,8 @@
 
 int identity_read(int dirfd, const char *path, struct identity *out)
 {
-    const unsigned wanted = STATX_TYPE | STATX_MODE | STATX_INO | STATX_UID | STATX_NLINK | STATX_MNT_ID | STATX_BTIME;
+    const unsigned wanted =
+        STATX_TYPE | STATX_MODE | STATX_INO | STATX_UID | STATX_NLINK | STATX_MNT_ID | STATX_BTIME;
     struct statx info;
     if (statx(dirfd, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, wanted, &info) < 0)
         return errno;
@@ -54,5 +55,6 @@ void object_close(struct object *object)
 bool identity_is_at(const struct identity *id, int dirfd, const char *path, uint64_t resolve)
 {
     AUTO_OBJECT struct object found = NO_OBJECT;
-    return object_open(&found, dirfd, path, O_NOFOLLOW, resolve | RESOLVE_NO_SYMLINKS) == 0 && identity_same(&found.id, id);
+    return object_open(&found, dirfd, path, O_NOFOLLOW, resolve | RESOLVE_NO_SYMLINKS) == 0 &&
+           identity_same(&found.id, id);
 }

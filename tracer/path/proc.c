@@ -15,10 +15,12 @@ static bool is_same_task(const struct task *task, const struct task_status *own,
     AUTO_BUF struct buf own_namespace = {0};
     AUTO_BUF struct buf seen_namespace = {0};
     snprintf(path, sizeof path, "%d/status", own->tids[level]);
-    if (procfs_status_at(proc, path, &seen) < 0 || seen.levels != own->levels - level || seen.tids[seen.levels - 1] != own->tids[own->levels - 1])
+    if (procfs_status_at(proc, path, &seen) < 0 || seen.levels != own->levels - level ||
+        seen.tids[seen.levels - 1] != own->tids[own->levels - 1])
         return false;
     snprintf(path, sizeof path, "%d/ns/pid", own->tids[level]);
-    return link_read(proc, path, &seen_namespace) == 0 && procfs_read_link(task->tid, "ns/pid", &own_namespace) == 0 &&
+    return link_read(proc, path, &seen_namespace) == 0 &&
+           procfs_read_link(task->tid, "ns/pid", &own_namespace) == 0 &&
            text_equal(own_namespace.data, seen_namespace.data);
 }
 

@@ -94,7 +94,8 @@ static bool climb(struct object *object, struct buf *name, struct buf *tail)
 {
     while (read_fd_link(object->fd, name) < 0) {
         struct identity child = object->id;
-        if (errno != ENAMETOOLONG || object_open(object, object->fd, "..", 0, 0) || !find_entry(object, &child, name))
+        if (errno != ENAMETOOLONG || object_open(object, object->fd, "..", 0, 0) ||
+            !find_entry(object, &child, name))
             return false;
         AUTO_FREE char *below = buf_take(tail);
         buf_printf(tail, "/%s%s", name->data, below);
@@ -111,7 +112,8 @@ static bool host_has_device(const struct host *host, dev_t device)
 }
 
 /* `name` is a place in the task's mount namespace. Finds the path inside the object's file system. */
-static const struct mount *find_inner_path(const struct view *view, const struct identity *id, const char *name, struct buf *inner)
+static const struct mount *find_inner_path(const struct view *view, const struct identity *id,
+                                           const char *name, struct buf *inner)
 {
     const struct mount *mount = mounts_find(&view->mounts, id->mount);
     const char *from_root = mount ? path_below(name, buf_str(&view->root_name)) : NULL;
@@ -123,7 +125,8 @@ static const struct mount *find_inner_path(const struct view *view, const struct
     return mount;
 }
 
-static enum name_kind translate(const struct view *view, const struct host *host, const struct identity *id, bool deleted, struct buf *name)
+static enum name_kind translate(const struct view *view, const struct host *host, const struct identity *id,
+                                bool deleted, struct buf *name)
 {
     AUTO_BUF struct buf inner = {0};
     AUTO_BUF struct buf candidate = {0};
@@ -152,8 +155,11 @@ static enum name_kind translate(const struct view *view, const struct host *host
 
 static bool holds_only_memory(long type)
 {
-    enum { MQUEUE_MAGIC = 0x19800202 };
-    return type == TMPFS_MAGIC || type == RAMFS_MAGIC || type == DEVPTS_SUPER_MAGIC || type == HUGETLBFS_MAGIC || type == MQUEUE_MAGIC;
+    enum {
+        MQUEUE_MAGIC = 0x19800202
+    };
+    return type == TMPFS_MAGIC || type == RAMFS_MAGIC || type == DEVPTS_SUPER_MAGIC ||
+           type == HUGETLBFS_MAGIC || type == MQUEUE_MAGIC;
 }
 
 /* A descriptor can outlive the table that lists its mount: a sandbox keeps the /proc that it started with. */
@@ -171,7 +177,8 @@ static enum name_kind name_unlisted_proc(const struct host *host, const struct i
     return NAME_HOST;
 }
 
-static enum name_kind name_foreign(struct view *view, struct host *host, pid_t tid, const struct object *object, bool deleted, struct buf *name)
+static enum name_kind name_foreign(struct view *view, struct host *host, pid_t tid,
+                                   const struct object *object, bool deleted, struct buf *name)
 {
     /* Sandboxes mostly show a file where the host has it. */
     if (!deleted && identity_is_at(&object->id, AT_FDCWD, name->data, 0))
@@ -197,12 +204,14 @@ static enum name_kind name_foreign(struct view *view, struct host *host, pid_t t
     return kind;
 }
 
-static enum name_kind name_object(struct view *view, struct host *host, pid_t tid, const struct object *object, struct buf *name)
+static enum name_kind name_object(struct view *view, struct host *host, pid_t tid,
+                                  const struct object *object, struct buf *name)
 {
     if (name->data[0] != '/')
         return NAME_SCRATCH;
     bool on_host = mounts_find(&host->mounts, object->id.mount);
-    bool deleted = text_ends_with(name->data, deleted_mark) && !identity_is_at(&object->id, AT_FDCWD, name->data, 0) &&
+    bool deleted = text_ends_with(name->data, deleted_mark) &&
+                   !identity_is_at(&object->id, AT_FDCWD, name->data, 0) &&
                    !(view->nested && identity_is_at(&object->id, view->root.fd, name->data, RESOLVE_IN_ROOT));
     if (deleted)
         buf_truncate(name, name->length - strlen(deleted_mark));
@@ -212,7 +221,8 @@ static enum name_kind name_object(struct view *view, struct host *host, pid_t ti
     return name_foreign(view, host, tid, object, deleted, name);
 }
 
-enum name_kind view_host_name(struct view *view, struct host *host, pid_t tid, const struct object *object, struct buf *name)
+enum name_kind view_host_name(struct view *view, struct host *host, pid_t tid, const struct object *object,
+                              struct buf *name)
 {
     if (read_fd_link(object->fd, name) == 0)
         return name_object(view, host, tid, object, name);
@@ -221,12 +231,14 @@ enum name_kind view_host_name(struct view *view, struct host *host, pid_t tid, c
     AUTO_BUF struct buf tail = {0};
     if (object_open(&ancestor, object->fd, ".", 0, 0) || !climb(&ancestor, name, &tail))
         return NAME_UNKNOWN;
-    enum name_kind kind = ancestor.id.mount == object->id.mount ? name_object(view, host, tid, &ancestor, name) : NAME_UNKNOWN;
+    enum name_kind kind =
+        ancestor.id.mount == object->id.mount ? name_object(view, host, tid, &ancestor, name) : NAME_UNKNOWN;
     path_append(name, buf_str(&tail), tail.length);
     return kind;
 }
 
-bool view_direct_path(const struct view *view, const struct host *host, const struct object *object, struct buf *path)
+bool view_direct_path(const struct view *view, const struct host *host, const struct object *object,
+                      struct buf *path)
 {
     AUTO_OBJECT struct object found = NO_OBJECT;
     int root = view->nested ? view->root.fd : host->root.fd;

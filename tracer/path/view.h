@@ -13,9 +13,9 @@ struct host {
 };
 
 struct view {
-    unsigned generation; /* of the host, when this was read */
-    bool nested;         /* the root or the mounts differ from the host's */
-    struct object root;  /* only when nested */
+    unsigned generation;  /* of the host, when this was read */
+    bool nested;          /* the root or the mounts differ from the host's */
+    struct object root;   /* only when nested */
     struct buf root_name; /* the root's place in its mount namespace */
     struct mounts mounts; /* read when first needed */
 };
@@ -23,8 +23,8 @@ struct view {
 enum name_kind {
     NAME_UNKNOWN,
     NAME_HOST,
-    NAME_DELETED, /* the host name that it had */
-    NAME_SCRATCH, /* a pipe, a memfd, or a file on a private mount: the name is only a label */
+    NAME_DELETED,      /* the host name that it had */
+    NAME_SCRATCH,      /* a pipe, a memfd, or a file on a private mount: the name is only a label */
     NAME_PRIVATE_PROC, /* "/proc/..." of a procfs that shows a nested pid namespace */
 };
 
@@ -37,10 +37,12 @@ MUST_USE int view_refresh(struct view *view, const struct host *host, pid_t tid)
 void view_free(struct view *view);
 
 /* Replaces `name` with the object's name on the host. */
-enum name_kind view_host_name(struct view *view, struct host *host, pid_t tid, const struct object *object, struct buf *name);
+enum name_kind view_host_name(struct view *view, struct host *host, pid_t tid, const struct object *object,
+                              struct buf *name);
 
 /* Replaces `path` with an absolute path, free of symlinks, by which the task reaches the object. */
-bool view_direct_path(const struct view *view, const struct host *host, const struct object *object, struct buf *path);
+bool view_direct_path(const struct view *view, const struct host *host, const struct object *object,
+                      struct buf *path);
 
 /* Appends a component, or several, to an absolute path. */
 void path_append(struct buf *path, const char *tail, size_t length);

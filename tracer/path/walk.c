@@ -13,7 +13,10 @@
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
-enum { LINKS_MAX = 40, PROC_ROOT_INODE = 1 };
+enum {
+    LINKS_MAX = 40,
+    PROC_ROOT_INODE = 1
+};
 
 struct walk {
     struct task *task;
@@ -106,8 +109,11 @@ static int jump(struct walk *walk, bool last)
     if (walk->query->resolve & (RESOLVE_IN_ROOT | RESOLVE_BENEATH | RESOLVE_NO_XDEV))
         return EXDEV;
     enum name_kind kind = name_result(walk, &walk->here, walk->component.data);
-    note_refusal(walk, kind == NAME_UNKNOWN ? REFUSAL_UNREADABLE : proc_path_refusal(walk->task, &walk->out->name, kind == NAME_PRIVATE_PROC));
-    depend(walk->out, proc_path_is_shared(walk->task, walk->out->name.data) ? DEPENDS_ON_SHARERS : DEPENDS_ON_OTHERS);
+    note_refusal(walk, kind == NAME_UNKNOWN
+                           ? REFUSAL_UNREADABLE
+                           : proc_path_refusal(walk->task, &walk->out->name, kind == NAME_PRIVATE_PROC));
+    depend(walk->out,
+           proc_path_is_shared(walk->task, walk->out->name.data) ? DEPENDS_ON_SHARERS : DEPENDS_ON_OTHERS);
     walk->out->reopens = last;
     return object_open(&walk->here, walk->here.fd, walk->component.data, 0, 0);
 }
@@ -117,7 +123,8 @@ static bool on_procfs(const struct walk *walk, const struct object *object)
     struct statfs system;
     if (object->id.device == walk->task->tracer->host.procfs)
         return true;
-    return major(object->id.device) == 0 && fstatfs(object->fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+    return major(object->id.device) == 0 && fstatfs(object->fd, &system) == 0 &&
+           system.f_type == PROC_SUPER_MAGIC;
 }
 
 /* Replaces the component just read, a symlink, with its text. */
@@ -157,14 +164,17 @@ static void leap(struct walk *walk)
 
 static int step_dots(struct walk *walk)
 {
-    bool at_root = identity_same(&walk->here.id, &walk->root->id) && walk->here.id.mount == walk->root->id.mount;
+    bool at_root =
+        identity_same(&walk->here.id, &walk->root->id) && walk->here.id.mount == walk->root->id.mount;
     bool up = walk->component.length == 2;
     if (up && at_root && (walk->query->resolve & RESOLVE_BENEATH))
         return EXDEV;
     return object_open(&walk->here, walk->here.fd, up && !at_root ? ".." : ".", 0, 0);
 }
 
-enum { ARRIVED = -1 };
+enum {
+    ARRIVED = -1
+};
 
 /* Takes one component. Returns 0 to go on, an errno value, or ARRIVED when the component is the
  * final entry of `here`; the result then has its object, if it exists. */
@@ -189,7 +199,8 @@ static int step(struct walk *walk)
     if (code)
         return code == ENOENT && last ? ARRIVED : code;
     enum last_component mode = walk->query->last;
-    if (S_ISLNK(next.id.mode) && (!last || mode == LAST_FOLLOW || (mode == LAST_NO_FOLLOW && out->trailing_slash))) {
+    if (S_ISLNK(next.id.mode) &&
+        (!last || mode == LAST_FOLLOW || (mode == LAST_NO_FOLLOW && out->trailing_slash))) {
         if (++walk->links > LINKS_MAX || (walk->query->resolve & RESOLVE_NO_SYMLINKS))
             return ELOOP;
         bool proc = on_procfs(walk, &next);
@@ -221,7 +232,8 @@ static int run(struct walk *walk)
     return code;
 }
 
-static void find_direct_path(struct walk *walk, const struct object *object, const char *tail, enum name_kind kind)
+static void find_direct_path(struct walk *walk, const struct object *object, const char *tail,
+                             enum name_kind kind)
 {
     struct task *task = walk->task;
     struct lookup *out = walk->out;
@@ -241,7 +253,8 @@ static void find_direct_path(struct walk *walk, const struct object *object, con
 
 void walk_path(struct task *task, const struct lookup_query *query, struct lookup *out)
 {
-    CLEANUP(walk_free) struct walk walk = {
+    CLEANUP(walk_free)
+    struct walk walk = {
         .task = task,
         .query = query,
         .out = out,
@@ -268,14 +281,17 @@ void walk_path(struct task *task, const struct lookup_query *query, struct looku
     }
 
     /* What is mounted on an entry has a name of its own. */
-    bool by_entry = code == ARRIVED && (!out->exists || query->last == LAST_ENTRY || out->object.id.mount == walk.here.id.mount);
+    bool by_entry = code == ARRIVED &&
+                    (!out->exists || query->last == LAST_ENTRY || out->object.id.mount == walk.here.id.mount);
     const struct object *named = by_entry ? &walk.here : &out->object;
     const char *tail = by_entry ? walk.component.data : "";
     enum name_kind kind = name_result(&walk, named, tail);
     if (kind == NAME_SCRATCH)
         out->facts |= FACT_SCRATCH;
     else
-        note_refusal(&walk, kind == NAME_UNKNOWN ? REFUSAL_UNREADABLE : proc_path_refusal(task, &out->name, kind == NAME_PRIVATE_PROC));
+        note_refusal(&walk, kind == NAME_UNKNOWN
+                                ? REFUSAL_UNREADABLE
+                                : proc_path_refusal(task, &out->name, kind == NAME_PRIVATE_PROC));
     find_direct_path(&walk, named, tail, kind);
     if (out->exists && out->trailing_slash && query->last != LAST_ENTRY && !S_ISDIR(out->object.id.mode))
         out->error = ENOTDIR;

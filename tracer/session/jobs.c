@@ -36,7 +36,8 @@ void jobs_process_stopped(struct task *task, int signal)
 static bool is_pending(pid_t pid, int signal)
 {
     struct task_status status;
-    return procfs_status(pid, &status) < 0 || status.state == 'Z' || (status.pending & (UINT64_C(1) << (signal - 1)));
+    return procfs_status(pid, &status) < 0 || status.state == 'Z' ||
+           (status.pending & (UINT64_C(1) << (signal - 1)));
 }
 
 /* A stopped tracer cannot hear that its tracee was continued or killed, so a child looks out for it. */
@@ -49,7 +50,8 @@ static _Noreturn void watch_while_suspended(const struct lifetime *lifetime, pid
     setpgid(0, 0);
     while (getppid() == supervisor) {
         usleep(WAKE_SLOW_NS / 1000);
-        if (is_pending(lifetime->command, SIGCONT) || is_pending(supervisor, SIGTERM) || (lifetime->deadline_ns && clock_steady_ns() > lifetime->deadline_ns))
+        if (is_pending(lifetime->command, SIGCONT) || is_pending(supervisor, SIGTERM) ||
+            (lifetime->deadline_ns && clock_steady_ns() > lifetime->deadline_ns))
             kill(supervisor, SIGCONT);
     }
     _exit(0);
@@ -106,7 +108,8 @@ static void follow_stop(struct tracer *tracer, int64_t now)
     lifetime->suspend_ns = 0;
     const struct task *command = task_find(tracer, lifetime->command);
     int signal = command ? command->process->stop_signal : 0;
-    if (signal && lifetime->phase == PHASE_RUNNING && getpid() != 1 && !others_need_serving(tracer, signal) && !is_pending(lifetime->command, SIGCONT))
+    if (signal && lifetime->phase == PHASE_RUNNING && getpid() != 1 && !others_need_serving(tracer, signal) &&
+        !is_pending(lifetime->command, SIGCONT))
         suspend(lifetime, signal);
 }
 
@@ -126,7 +129,8 @@ static bool relay(struct tracer *tracer, int signal, int64_t now)
     if (!due || now < due)
         return due;
     lifetime->relay_ns[signal] = 0;
-    if (lifetime->command && lifetime->arrived_ns[signal] < due - 2 * RELAY_DELAY_NS && !is_pending(lifetime->command, signal))
+    if (lifetime->command && lifetime->arrived_ns[signal] < due - 2 * RELAY_DELAY_NS &&
+        !is_pending(lifetime->command, signal))
         kill(lifetime->command, signal);
     return false;
 }

@@ -55,7 +55,8 @@ static void make_environment(char *const *envp, struct strv *out)
     for (; *envp; envp++)
         if (!text_after(*envp, "LSAN_OPTIONS="))
             strv_add(out, *envp);
-    strv_add_owned(out, xasprintf("LSAN_OPTIONS=%s%sdetect_leaks=0", options ? options : "", options ? ":" : ""));
+    strv_add_owned(out,
+                   xasprintf("LSAN_OPTIONS=%s%sdetect_leaks=0", options ? options : "", options ? ":" : ""));
 }
 
 /* Like a shell, runs a file of no known format as a script. Returns with errno set. */
@@ -126,11 +127,14 @@ static _Noreturn void run_child(const struct tracer *tracer, const struct launch
 
 static int seize(pid_t pid, struct error *err)
 {
-    const long options = PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEFORK |
-                         PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
+    const long options = PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
+                         PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
     if (ptrace(PTRACE_SEIZE, pid, NULL, options) < 0)
-        return error_set(err, 0, "cannot supervise the command: ptrace is forbidden here (%s), by kernel.yama.ptrace_scope, a container's "
-                         "seccomp profile or an outer tracer; `agenttrace doctor` tells more", strerror(errno));
+        return error_set(err, 0,
+                         "cannot supervise the command: ptrace is forbidden here (%s), by "
+                         "kernel.yama.ptrace_scope, a container's "
+                         "seccomp profile or an outer tracer; `agenttrace doctor` tells more",
+                         strerror(errno));
 
     /* The child has this constant at the same address, in a read-only page. */
     static const char probe[] = "pinned";
@@ -138,11 +142,14 @@ static int seize(pid_t pid, struct error *err)
     int code = space_write(space, pid, (uintptr_t)probe, probe, sizeof probe) < 0 ? errno : 0;
     space_release(space);
     if (code)
-        return error_set(err, code, "cannot pin arguments: writing to /proc/PID/mem fails (is proc_mem.force_override set to never?)");
+        return error_set(err, code,
+                         "cannot pin arguments: writing to /proc/PID/mem fails (is proc_mem.force_override "
+                         "set to never?)");
     return 0;
 }
 
-static int fork_child(const struct tracer *tracer, const struct launch *launch, struct child *out, struct error *err)
+static int fork_child(const struct tracer *tracer, const struct launch *launch, struct child *out,
+                      struct error *err)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)

@@ -9,10 +9,12 @@ struct child {
 };
 
 /* Forks and seizes the child, and lets it go on to its exec. On failure nothing runs. */
-MUST_USE int launch_child(struct tracer *tracer, const struct launch *launch, struct child *out, struct error *err);
+MUST_USE int launch_child(struct tracer *tracer, const struct launch *launch, struct child *out,
+                          struct error *err);
 
 /* After the child has ended: returns -1 with the cause if the command never started. Closes the channel. */
 MUST_USE int launch_collect(struct child *child, enum end_cause *cause, struct error *err);
 
-/* Replaces `out` with the file that a shell would run for `name` with this PATH (NULL: the usual), or with "". */
+/* Replaces `out` with the file that a shell would run for `name` with this PATH (NULL: the usual), or with
+ * "". */
 void launch_find_program(const char *name, const char *search, struct buf *out);

@@ -82,7 +82,9 @@ static uint64_t memory_in_use(const struct tracer *tracer, bool proportional)
             continue;
         bool borrowed = task->space->references > task->process->references && !task->process->exec_ns;
         if (proportional && procfs_read(task->tid, "smaps_rollup", &text) == 0)
-            status.resident = 1024 * (uint64_t)(procfs_number(&text, "Pss_Anon", 0) + procfs_number(&text, "Pss_Shmem", 0) + procfs_number(&text, "SwapPss", 0));
+            status.resident =
+                1024 * (uint64_t)(procfs_number(&text, "Pss_Anon", 0) + procfs_number(&text, "Pss_Shmem", 0) +
+                                  procfs_number(&text, "SwapPss", 0));
         total += borrowed ? 0 : status.resident;
     }
     return total;
@@ -117,7 +119,8 @@ static void check_limits(struct tracer *tracer, int64_t now)
         lifetime_end(tracer, END_IDLE);
     if (limits->command_timeout_ms)
         end_slow_commands(tracer, now);
-    if (limits->max_memory && memory_in_use(tracer, false) > limits->max_memory && memory_in_use(tracer, true) > limits->max_memory) {
+    if (limits->max_memory && memory_in_use(tracer, false) > limits->max_memory &&
+        memory_in_use(tracer, true) > limits->max_memory) {
         /* A program that takes memory this fast cannot be given time to go on. */
         lifetime_end(tracer, END_MEMORY);
         enter_phase(tracer, PHASE_KILLING);
@@ -134,7 +137,8 @@ bool lifetime_tick(struct tracer *tracer)
         lifetime_end(tracer, END_TIMEOUT);
     if (limited && now - lifetime->limits_checked_ns >= LIMITS_PERIOD_NS)
         check_limits(tracer, now);
-    if (lifetime->phase != PHASE_RUNNING && lifetime->phase != PHASE_KILLING && now >= lifetime->phase_ends_ns)
+    if (lifetime->phase != PHASE_RUNNING && lifetime->phase != PHASE_KILLING &&
+        now >= lifetime->phase_ends_ns)
         enter_phase(tracer, lifetime->phase + 1);
     return limited || lifetime->deadline_ns || lifetime->phase != PHASE_RUNNING;
 }

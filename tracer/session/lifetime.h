@@ -25,7 +25,7 @@ struct lifetime {
     uint64_t calls_seen;
 
     /* Job control; see jobs.h. */
-    int64_t suspend_ns;       /* when the supervisor follows the command into its stop, or 0 */
+    int64_t suspend_ns; /* when the supervisor follows the command into its stop, or 0 */
     bool group_was_told_to_stop;
     int64_t relay_ns[NSIG];   /* when a signal to the supervisor is passed on, or 0 */
     int64_t arrived_ns[NSIG]; /* when the command last got it */

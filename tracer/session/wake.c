@@ -4,7 +4,8 @@
 #include <stdatomic.h>
 #include <sys/syscall.h>
 
-static const int handled[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGTSTP, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2, SIGWINCH};
+static const int handled[] = {SIGINT,  SIGQUIT, SIGTERM, SIGHUP,  SIGTSTP,
+                              SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2, SIGWINCH};
 
 /* Failed writes are reported where they happen, and an ignored SIGCHLD would hide the command's status. */
 static const int quieted[] = {SIGPIPE, SIGXFSZ, SIGCHLD};
@@ -85,7 +86,8 @@ int wake_init(struct error *err)
     }
     for (size_t i = 0; i < COUNT_OF(quieted); i++) {
         /* Waiting needs no SIGCHLD, and building one for each stop costs the tracee time. */
-        const struct sigaction quiet = {.sa_handler = quieted[i] == SIGCHLD ? SIG_DFL : SIG_IGN, .sa_flags = SA_NOCLDSTOP};
+        const struct sigaction quiet = {.sa_handler = quieted[i] == SIGCHLD ? SIG_DFL : SIG_IGN,
+                                        .sa_flags = SA_NOCLDSTOP};
         install(quieted[i], &quiet);
     }
     pthread_sigmask(SIG_UNBLOCK, &wake.changed, &wake.mask);

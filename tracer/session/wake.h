@@ -20,7 +20,11 @@ void wake_restore(void);
 /* Whether a signal or the timer came since the last call. */
 bool wake_take(void);
 
-enum signal_source { SOURCE_NONE, SOURCE_PROCESS, SOURCE_TERMINAL };
+enum signal_source {
+    SOURCE_NONE,
+    SOURCE_PROCESS,
+    SOURCE_TERMINAL
+};
 
 /* Where the signal came from, if it came since the last call. */
 enum signal_source wake_take_signal(int signal);
