@@ -259,6 +259,6 @@ void call_abandon(struct task *task)
     buf_free(&call->text);
     for (size_t i = 0; i < COUNT_OF(call->operands); i++) {
         buf_free(&call->operands[i].path);
-        lookup_free(&call->operands[i].lookup);
+        lookup_release(&call->operands[i].lookup);
     }
 }

@@ -79,7 +79,7 @@ void unix_address_name(const struct destination *destination, struct buf *name)
 static long finish_bind(struct task *task, long result)
 {
     struct operand *operand = &task->call.operands[0];
-    CLEANUP(lookup_free) struct lookup made = {0};
+    CLEANUP(lookup_release) struct lookup made = {0};
     if (result == 0)
         lookup_path(task,
                     &(struct lookup_query){.dirfd = AT_FDCWD, .path = operand->path.data, .last = LAST_ENTRY},

@@ -58,7 +58,7 @@ static void inspect_file(const struct lookup *file, struct executable *out, stru
 
 void executable_inspect(struct task *task, const struct lookup *file, struct executable *out)
 {
-    CLEANUP(lookup_free) struct lookup interpreter = {0};
+    CLEANUP(lookup_release) struct lookup interpreter = {0};
     for (int level = 0; level < INTERPRETERS_MAX; level++) {
         AUTO_STRV struct strv words = {0};
         inspect_file(file, out, &words);

@@ -17,7 +17,7 @@ void lookup_close(struct lookup *lookup)
         object_close(&lookup->object);
 }
 
-void lookup_free(struct lookup *lookup)
+void lookup_release(struct lookup *lookup)
 {
     lookup_close(lookup);
     buf_free(&lookup->name);

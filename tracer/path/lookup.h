@@ -49,4 +49,4 @@ void lookup_path(struct task *task, const struct lookup_query *query, struct loo
 
 /* Closes the object; the names stay. */
 void lookup_close(struct lookup *lookup);
-void lookup_free(struct lookup *lookup);
+void lookup_release(struct lookup *lookup);

@@ -19,7 +19,7 @@ struct failure {
 
 static const char *find_variable(char *const *envp, const char *prefix)
 {
-    for (; *envp; envp++)
+    for (; envp && *envp; envp++)
         if (text_after(*envp, prefix))
             return text_after(*envp, prefix);
     return NULL;
@@ -52,7 +52,7 @@ void launch_find_program(const char *name, const char *search, struct buf *out)
 static void make_environment(char *const *envp, struct strv *out)
 {
     const char *options = find_variable(envp, "LSAN_OPTIONS=");
-    for (; *envp; envp++)
+    for (; envp && *envp; envp++)
         if (!text_after(*envp, "LSAN_OPTIONS="))
             strv_add(out, *envp);
     strv_add_owned(out,
