@@ -109,6 +109,9 @@ MUST_USE int reader_process(struct reader *reader, uint64_t id, const struct rec
 MUST_USE int reader_next_process(struct reader *reader, uint64_t after,
                                  const struct recorded_process **process, struct error *err);
 
+/* Whether the text of a NOTE_APPROVAL let the call run. */
+bool approval_was_given(const char *answer);
+
 /* Appends the `detail` column: a command's arguments, joined by spaces, or else request->second.
  * Returns false when the column is NULL. */
 bool request_detail(const struct request *request, struct buf *out);

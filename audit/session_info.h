@@ -51,7 +51,7 @@ struct session_end {
 
 struct session_totals {
     int64_t events;
-    int64_t denials; /* events with DECISION_DENY, enforced or not */
+    int64_t denials; /* events with DECISION_DENY, enforced or not, and approvals that were not given */
     int64_t processes;
     char digest[DIGEST_TEXT_SIZE]; /* the end of the SHA-256 chain, in hex */
 };

@@ -57,7 +57,8 @@ SELECT c.id AS seq, c.time_ns, c.pid,
   s.enforced,
   nullif(coalesce((SELECT first FROM remarks WHERE seq = c.id AND kind = 64 ORDER BY id DESC), c.errno), -1)
     AS errno,
-  c.process AS process_id
+  c.process AS process_id,
+  (SELECT first FROM remarks WHERE seq = c.id AND kind = 1 ORDER BY id DESC) AS approval
 FROM calls c LEFT JOIN shapes s ON s.id = c.shape;
 
 CREATE VIEW processes AS
@@ -105,7 +106,8 @@ SELECT max(CASE n WHEN 'id' THEN v END) AS id,
   max(CASE n WHEN 'supervisor_pid' THEN v END) AS supervisor_pid,
   max(CASE n WHEN 'start_ns' THEN v END) AS start_ns,
   max(CASE n WHEN 'end_ns' THEN v END) AS end_ns,
-  max(CASE n WHEN 'outcome' THEN v END) AS outcome,
+  max(CASE n WHEN 'cause' THEN v END) AS cause,
+  coalesce(max(CASE n WHEN 'cause' THEN v END), 'unfinished') AS outcome,
   nullif(max(CASE n WHEN 'exit_status' THEN v END), -1) AS exit_status,
   max(CASE n WHEN 'message' THEN v END) AS message,
   (SELECT calls FROM chain ORDER BY id DESC) AS events,

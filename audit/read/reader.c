@@ -4,6 +4,7 @@
 #include "audit/record/facts.h"
 #include "audit/record/spool.h"
 #include "policy/util/alloc.h"
+#include "policy/util/text.h"
 
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -183,6 +184,11 @@ int reader_next_process(struct reader *reader, uint64_t after, const struct reco
                         struct error *err)
 {
     return find_process(reader, after + 1, INT64_MAX, process, err);
+}
+
+bool approval_was_given(const char *answer)
+{
+    return text_equal(answer, "yes") || text_equal(answer, "always");
 }
 
 bool request_detail(const struct request *request, struct buf *out)

@@ -50,7 +50,7 @@ static const struct field start_fields[] = {
 };
 
 static const struct field end_fields[] = {
-    {"outcome", FIELD_NAME, offsetof(struct session_end, cause)},
+    {"cause", FIELD_NAME, offsetof(struct session_end, cause)},
     {"exit_status", FIELD_NUMBER, offsetof(struct session_end, exit_status)},
     {"message", FIELD_PROSE, offsetof(struct session_end, message)},
     {"end_ns", FIELD_NUMBER, offsetof(struct session_end, end_ns)},

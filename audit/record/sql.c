@@ -1,5 +1,7 @@
 #include "audit/record/sql.h"
 
+#include "policy/util/progress.h"
+
 #include <string.h>
 
 #define BUSY_TIMEOUT_MS 5000
@@ -77,10 +79,19 @@ const char *sql_text(sqlite3_stmt *statement, int column)
 
 int sql_copy(sqlite3 *from, sqlite3 *to, struct error *err)
 {
+    /* A statement in progress holds one state of the source, so that a writer cannot restart the copy. */
+    AUTO_STATEMENT sqlite3_stmt *hold = NULL;
+    if (sql_prepare(from, "SELECT 1 FROM sqlite_master", &hold, err) < 0 || sql_step(hold, err) < 0)
+        return -1;
     sqlite3_backup *backup = sqlite3_backup_init(to, "main", from, "main");
     if (!backup)
         return sql_fail(to, err);
-    int status = sqlite3_backup_step(backup, -1);
+    AUTO_PROGRESS struct progress progress = {.label = "copying"};
+    int status;
+    while ((status = sqlite3_backup_step(backup, 1)) == SQLITE_OK) {
+        progress.total = sqlite3_backup_pagecount(backup);
+        progress_update(&progress, progress.total - sqlite3_backup_remaining(backup));
+    }
     if (sqlite3_backup_finish(backup) != SQLITE_OK)
         return sql_fail(to, err);
     return status == SQLITE_DONE ? 0 : error_set(err, 0, "%s", sqlite3_errstr(status));

@@ -189,6 +189,8 @@ static int add_row(struct store *store, enum table table, struct value *row, str
             return 0;
         }
     }
+    if (table == TABLE_REMARKS && row[REMARK_KIND].number == NOTE_APPROVAL && row[REMARK_FIRST].text)
+        store->link.denials += !approval_was_given(row[REMARK_FIRST].text);
     for (int column = IMAGE_PROGRAM; table == TABLE_IMAGES && column < IMAGE_COLUMNS; column++)
         if (intern_value(store, &row[column], false, err) < 0)
             return -1;
