@@ -215,7 +215,7 @@ static int run_command(const struct arguments *arguments)
     struct run run = {.arguments = arguments};
     struct plan plan = {0};
     struct features *features = features_new();
-    CLEANUP(attempts_result_free) struct attempts_result ending = {0};
+    CLEANUP(attempts_result_free) struct attempts_result ending = {.cause = "not-started"};
     int status = plan_make(&plan, &run, features, &err);
     if (status == 0 && !run.dry_run)
         status = start_session(&plan, &run, features, &err);

@@ -10,7 +10,7 @@ struct check_result {
     bool timed_out;
 };
 
-/* How the session's commands went. It starts zeroed. */
+/* How the session's commands went. */
 struct attempts_result {
     const char *cause;  /* one word; docs/ci.md lists them */
     struct buf message; /* more about the cause, masked; may be empty */
