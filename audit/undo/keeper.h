@@ -1,0 +1,36 @@
+/* Fills a session's undo store: before each change, it keeps what that change would destroy. */
+#pragma once
+
+#include "policy/event.h"
+#include "policy/util/strv.h"
+
+struct keeper;
+
+struct keeper_options {
+    const char *session_dir;
+    const char *workspace;          /* absolute and resolved */
+    uint64_t cap;                   /* bytes of contents */
+    const struct strv *rebuildable; /* names or patterns of directories that are not kept */
+
+    /* Called on another thread, once for each KEEPER_WAIT. The change is then offered again. */
+    void (*resume)(void *context, uint64_t ticket);
+    void *context;
+};
+
+enum keeper_answer {
+    KEEPER_PROCEED,
+    KEEPER_REFUSE,
+    KEEPER_WAIT
+};
+
+/* Makes the store. It reads nothing of the workspace. */
+MUST_USE int keeper_new(const struct keeper_options *options, struct keeper **out, struct error *err);
+
+/* With KEEPER_PROCEED, the earlier state would survive kill -9, and keeper_after() must follow. With
+ * KEEPER_REFUSE, `why` has the errno for the call and the reason. Never takes long. */
+enum keeper_answer keeper_before(struct keeper *keeper, const struct event *event, uint64_t ticket,
+                                 struct error *why);
+void keeper_after(struct keeper *keeper, const struct event *event, int code);
+
+/* Cancels the copies in progress, notes how the session left its paths, and frees the keeper. */
+void keeper_close(struct keeper *keeper);

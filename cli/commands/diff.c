@@ -1,0 +1,44 @@
+/* agenttrace diff: the session's net change as a patch. */
+#include "audit/undo/diff.h"
+#include "cli/changes.h"
+
+static int run(const struct arguments *arguments)
+{
+    AUTO_CHANGES struct changes changes = {0};
+    int status = changes_open(arguments, CHANGES_SHOW, &changes);
+    if (status != 0)
+        return status;
+    if (changes.session.live)
+        cli_say("session %s is still running: this is what it has changed so far", changes.session.id);
+
+    const char *no_colour = getenv("NO_COLOR");
+    struct patch_style style = {.stat = arguments_flag(arguments, "stat"),
+                                .terminal = isatty(STDOUT_FILENO),
+                                .colour = !no_colour || !*no_colour};
+    AUTO_UNDO_PLAN struct undo_plan *plan = NULL;
+    struct error err;
+    if (undo_plan_make(changes.store, &(struct plan_options){.paths = &changes.paths}, &plan, &err) < 0 ||
+        plan_write_diff(plan, style, stdout, &err) < 0)
+        return cli_fail(EXIT_BAD_SESSION, &err);
+    return 0;
+}
+
+static const struct cli_option options[] = {
+    {.name = "stat", .help = "Show how many lines changed in each file, instead of the patch"},
+    {0},
+};
+
+const struct command command_diff = {
+    .name = "diff",
+    .operands = "[SESSION] [-- PATH...]",
+    .max_operands = 1,
+    .takes_paths = true,
+    .summary = "Show what a session changed in the workspace, as a patch",
+    .description =
+        "Compares the state that the session found with the workspace as it is now, for the paths that the "
+        "session touched. 'git apply' accepts the result. Binary files, .git, files changed since the "
+        "session "
+        "and whatever could not be kept are named before the patch. A PATH is a file, a directory or a glob.",
+    .options = {options},
+    .run = run,
+};
