@@ -115,7 +115,7 @@ static enum step judge_socket_path(struct task *task, struct destination *destin
     struct lookup *lookup = &operand->lookup;
     struct sockaddr_un *address = (struct sockaddr_un *)&destination->address;
     bool binds = request->operation == OP_BIND;
-    if (!operand_lookup(task, operand, (struct lookup_query){.last = binds ? LAST_ENTRY : LAST_FOLLOW}))
+    if (!operand_lookup(task, operand, (struct lookup_query){.last = binds ? LAST_ENTRY : LAST_FOLLOW, .may_create = binds}))
         return STEP_PARK;
     request->target = lookup->name.data;
     request->refusal = lookup->refusal;

@@ -44,6 +44,17 @@ static int foreseen_error(const struct lookup *lookup, enum operation operation)
     return operation == OP_RMDIR && !(lookup->facts & FACT_DIRECTORY) ? ENOTDIR : 0;
 }
 
+/* What the kernel rejects before it looks at the path. */
+static int argument_error(const struct call *call, uint32_t flags)
+{
+    if ((flags & ~call->spec->valid_flags) || (call->spec->operation == OP_WRITE && (int64_t)call->given[1] < 0))
+        return EINVAL;
+    mode_t mode = (mode_t)call_arg(call, call->spec->mode);
+    if (!(mode & S_IFMT) || S_ISREG(mode) || S_ISCHR(mode) || S_ISBLK(mode) || S_ISFIFO(mode) || S_ISSOCK(mode))
+        return 0;
+    return S_ISDIR(mode) ? EPERM : EINVAL;
+}
+
 static unsigned empty_path_rule(const struct call *call, uint32_t flags)
 {
     bool times = call->given_number == SYS_utimensat || call->given_number == SYS_futimesat;
@@ -96,8 +107,9 @@ enum step decode_change(struct task *task)
     const struct syscall_spec *spec = call->spec;
     struct operand *operand = &call->operands[0];
     uint32_t flags = (uint32_t)call_arg(call, spec->flags);
-    if (flags & ~spec->valid_flags)
-        return call_fail(call, EINVAL);
+    int code = argument_error(call, flags);
+    if (code)
+        return call_fail(call, code);
     enum operation operation = operation_of(call, flags);
     enum step step = spec->path || spec->text ? call_reserve(task, PATHS_ROOM) : STEP_RUN;
     if (step == STEP_RUN)
@@ -108,7 +120,7 @@ enum step decode_change(struct task *task)
     struct lookup_query query = {.last = spec->no_follow || (flags & AT_SYMLINK_NOFOLLOW) ? LAST_NO_FOLLOW
                                                                                           : LAST_FOLLOW};
     if (makes_entry(operation) || removes_entry(operation))
-        query.last = LAST_ENTRY;
+        query = (struct lookup_query){.last = LAST_ENTRY, .may_create = makes_entry(operation)};
     for (bool again = true; again && step == STEP_RUN;) {
         if (!operand_lookup(task, operand, query))
             return STEP_PARK;

@@ -13,21 +13,21 @@ enum {
     GIT_CONFIG_MAX = 1 << 20
 };
 
+/* In the kernel's order: both directories, their mounts, then the two entries. */
 static int foreseen_rename_error(const struct lookup *from, const struct lookup *to, uint32_t flags)
 {
-    if (from->error || to->error)
-        return from->error ? from->error : to->error;
-    uint64_t from_mount = from->parent_mount ? from->parent_mount : from->object.id.mount;
-    uint64_t to_mount = to->parent_mount ? to->parent_mount : to->object.id.mount;
-    bool missing = !from->exists || ((flags & RENAME_EXCHANGE) && !to->exists);
-    /* mv copies after EXDEV, and the copy is judged. A mount point's own mount says nothing of its parent's.
-     */
-    if (from_mount != to_mount && (missing || (from->parent_mount && to->parent_mount)))
+    if (from->error && !from->parent_mount)
+        return from->error;
+    if (to->error && !to->parent_mount)
+        return to->error;
+    if (from->parent_mount != to->parent_mount)
         return EXDEV;
     if (from->ends_in_dots || to->ends_in_dots)
         return !from->ends_in_dots && (flags & RENAME_NOREPLACE) ? EEXIST : EBUSY;
-    if (missing)
-        return ENOENT;
+    if (!from->exists)
+        return from->error ? from->error : ENOENT;
+    if (to->error || ((flags & RENAME_EXCHANGE) && !to->exists))
+        return to->error ? to->error : ENOENT;
     return to->exists && (flags & RENAME_NOREPLACE) ? EEXIST : 0;
 }
 
@@ -162,16 +162,21 @@ enum step decode_move(struct task *task)
         step =
             operand_read(task, from, spec->fd, spec->path, flags & AT_EMPTY_PATH ? EMPTY_IS_FD : EMPTY_FAILS);
     if (step == STEP_RUN)
-        step = operand_read(task, to, spec->new_fd, spec->new_path, EMPTY_FAILS);
+        step = operand_read(task, to, spec->new_fd, spec->new_path, EMPTY_IS_FD);
     if (step != STEP_RUN)
         return step;
 
-    const struct lookup_query source = {.last = rename                      ? LAST_ENTRY
+    const struct lookup_query entry = {.last = LAST_ENTRY, .wants_parent = true};
+    const struct lookup_query source = {.wants_parent = rename, .last = rename                      ? LAST_ENTRY
                                                 : flags & AT_SYMLINK_FOLLOW ? LAST_FOLLOW
                                                                             : LAST_NO_FOLLOW};
     if (!guard_hold(task, HOLD_ALONE) || !operand_lookup(task, from, source) ||
-        !operand_lookup(task, to, (struct lookup_query){.last = LAST_ENTRY}))
+        !operand_lookup(task, to, entry))
         return STEP_PARK;
+    if (!to->path.length) {
+        to->lookup.error = ENOENT;
+        to->lookup.parent_mount = 0;
+    }
     struct request request = describe(task, from, to, flags);
     int futile = rename ? foreseen_rename_error(&from->lookup, &to->lookup, flags)
                         : foreseen_link_error(&from->lookup, &to->lookup);

@@ -87,7 +87,7 @@ static bool lookup_plain(struct task *task, const struct lookup_query *query, st
         !spell_out(task, query, full))
         return false;
     normalise(full->data, out);
-    if (query->last != LAST_FOLLOW && out->trailing_slash)
+    if (query->last != LAST_FOLLOW && (out->trailing_slash || out->ends_in_dots))
         return false;
     bool follow = query->last == LAST_FOLLOW && query->path[0];
     int code = object_open(&out->object, AT_FDCWD, full->data, follow ? 0 : O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
@@ -96,7 +96,7 @@ static bool lookup_plain(struct task *task, const struct lookup_query *query, st
         return false;
 
     struct identity parent = {0};
-    if (code && (query->may_create || query->last == LAST_ENTRY))
+    if (query->wants_parent || (code && query->may_create))
         out->error = read_parent(out->name.data, &parent);
     out->parent_mount = parent.mount;
     if (query->path[0] != '/')

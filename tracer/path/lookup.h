@@ -18,6 +18,7 @@ struct lookup_query {
     const char *path; /* "" is `dirfd` itself */
     enum last_component last;
     bool may_create;   /* a missing last component must be told from a missing directory */
+    bool wants_parent; /* fill parent_mount */
     bool creates_file; /* a trailing slash ends the lookup with EISDIR */
     uint64_t resolve;  /* openat2's RESOLVE_* */
 };
@@ -33,7 +34,7 @@ struct lookup {
     int error; /* why the path leads nowhere; 0 also when only the last component is missing */
     bool exists;
     struct object object;  /* when it exists */
-    uint64_t parent_mount; /* for LAST_ENTRY; 0 when not known */
+    uint64_t parent_mount; /* of the last component's directory; 0 when that was not reached */
     struct buf name;       /* on the host; after an error, as far as it is known */
     struct buf direct;     /* absolute and free of symlinks in the task's view; empty when there is none */
     uint32_t facts;

@@ -189,6 +189,7 @@ static int step(struct walk *walk)
     walk->at += length;
     out->trailing_slash = from[length] == '/';
     out->ends_in_dots = length <= 2 && strspn(from, ".") >= length;
+    out->parent_mount = last ? walk->here.id.mount : 0;
     if (out->ends_in_dots)
         return step_dots(walk);
 
@@ -265,6 +266,7 @@ void walk_path(struct task *task, const struct lookup_query *query, struct looku
     buf_set(&walk.rest, query->path);
     buf_set(&walk.component, "");
     out->ends_in_dots = query->path[0] == '/';
+    out->parent_mount = out->ends_in_dots && !query->path[strspn(query->path, "/")] ? walk.root->id.mount : 0;
     int code = run(&walk);
     if (code > 0) {
         out->error = code;
@@ -273,9 +275,7 @@ void walk_path(struct task *task, const struct lookup_query *query, struct looku
             buf_set(&out->name, query->path);
         return;
     }
-    if (code == ARRIVED) {
-        out->parent_mount = walk.here.id.mount;
-    } else {
+    if (code != ARRIVED) {
         out->object = (struct object){take_fd(&walk.here.fd), walk.here.id};
         out->exists = true;
     }
