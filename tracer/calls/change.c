@@ -37,11 +37,7 @@ static int foreseen_error(const struct lookup *lookup, enum operation operation)
         return lookup->error;
     if (makes_entry(operation))
         return lookup->exists ? EEXIST : lookup->trailing_slash && operation != OP_MKDIR ? ENOENT : 0;
-    if (!lookup->exists)
-        return ENOENT;
-    if (operation == OP_DELETE)
-        return lookup->facts & FACT_DIRECTORY ? EISDIR : lookup->trailing_slash ? ENOTDIR : 0;
-    return operation == OP_RMDIR && !(lookup->facts & FACT_DIRECTORY) ? ENOTDIR : 0;
+    return lookup->exists ? 0 : ENOENT;
 }
 
 /* What the kernel rejects before it looks at the path. */

@@ -161,10 +161,12 @@ enum step decode_move(struct task *task)
     if (step == STEP_RUN)
         step =
             operand_read(task, from, spec->fd, spec->path, flags & AT_EMPTY_PATH ? EMPTY_IS_FD : EMPTY_FAILS);
-    if (step == STEP_RUN)
-        step = operand_read(task, to, spec->new_fd, spec->new_path, EMPTY_IS_FD);
     if (step != STEP_RUN)
         return step;
+    /* The kernel reports what is wrong with the second path only once it has resolved the first. */
+    int second_error = operand_read(task, to, spec->new_fd, spec->new_path, EMPTY_FAILS) == STEP_RUN ? 0 : (int)-call->answer;
+    if (second_error)
+        buf_set(&to->path, "");
 
     const struct lookup_query entry = {.last = LAST_ENTRY, .wants_parent = true};
     const struct lookup_query source = {.wants_parent = rename, .last = rename                      ? LAST_ENTRY
@@ -173,8 +175,8 @@ enum step decode_move(struct task *task)
     if (!guard_hold(task, HOLD_ALONE) || !operand_lookup(task, from, source) ||
         !operand_lookup(task, to, entry))
         return STEP_PARK;
-    if (!to->path.length) {
-        to->lookup.error = ENOENT;
+    if (second_error) {
+        to->lookup.error = second_error;
         to->lookup.parent_mount = 0;
     }
     struct request request = describe(task, from, to, flags);

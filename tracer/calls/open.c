@@ -121,6 +121,15 @@ static struct request describe(const struct task *task, struct operand *operand,
     return request;
 }
 
+/* Looks the new file up, so that its name is known when it is later used by descriptor. */
+static long finish_deep_create(struct task *task, long result)
+{
+    const struct operand *operand = &task->call.operands[0];
+    CLEANUP(lookup_release) struct lookup made = {0};
+    lookup_path(task, &(struct lookup_query){.dirfd = operand->dirfd, .path = operand->path.data}, &made);
+    return result;
+}
+
 static void pin(struct task *task, struct operand *operand, struct open_how how)
 {
     struct call *call = &task->call;
@@ -134,6 +143,8 @@ static void pin(struct task *task, struct operand *operand, struct open_how how)
         return;
     }
     operand_pin(task, operand);
+    if (!operand->lookup.exists && operand->lookup.name.length >= PATH_MAX)
+        call->finish = finish_deep_create;
     if (call->spec->block && PINNING) {
         call->args[call->spec->block - 1] = call_pin(task, &how, sizeof how);
         call->args[call->spec->block] = sizeof how;

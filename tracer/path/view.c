@@ -1,5 +1,6 @@
 #include "tracer/path/view.h"
 
+#include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "tracer/procfs.h"
 
@@ -37,6 +38,27 @@ void host_free(struct host *host)
 {
     object_close(&host->root);
     mounts_free(&host->mounts);
+    for (size_t i = 0; i < COUNT_OF(host->long_names); i++)
+        free(host->long_names[i].name);
+}
+
+static struct long_name *find_long_name(struct host *host, const struct identity *id)
+{
+    for (size_t i = 0; i < COUNT_OF(host->long_names); i++) {
+        struct long_name *known = &host->long_names[i];
+        if (known->name && identity_same(&known->id, id) && known->id.born == id->born)
+            return known;
+    }
+    return NULL;
+}
+
+void host_remember_name(struct host *host, const struct identity *id, const char *name)
+{
+    struct long_name *place = find_long_name(host, id);
+    if (!place)
+        place = &host->long_names[host->next_long_name++ % COUNT_OF(host->long_names)];
+    free(place->name);
+    *place = (struct long_name){*id, xstrdup(name)};
 }
 
 void view_free(struct view *view)
@@ -229,8 +251,11 @@ enum name_kind view_host_name(struct view *view, struct host *host, pid_t tid, c
 
     AUTO_OBJECT struct object ancestor = NO_OBJECT;
     AUTO_BUF struct buf tail = {0};
-    if (object_open(&ancestor, object->fd, ".", 0, 0) || !climb(&ancestor, name, &tail))
-        return NAME_UNKNOWN;
+    if (object_open(&ancestor, object->fd, ".", 0, 0) || !climb(&ancestor, name, &tail)) {
+        const struct long_name *known = find_long_name(host, &object->id);
+        buf_set(name, known ? known->name : "");
+        return known ? NAME_HOST : NAME_UNKNOWN;
+    }
     enum name_kind kind =
         ancestor.id.mount == object->id.mount ? name_object(view, host, tid, &ancestor, name) : NAME_UNKNOWN;
     path_append(name, buf_str(&tail), tail.length);

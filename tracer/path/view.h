@@ -4,11 +4,19 @@
 #include "tracer/path/mounts.h"
 #include "tracer/path/object.h"
 
+/* The kernel cannot tell a name longer than PATH_MAX from a descriptor, so the latest are remembered. */
+struct long_name {
+    struct identity id;
+    char *name;
+};
+
 /* The supervisor's own view. */
 struct host {
     struct object root;
     struct mounts mounts;
     dev_t procfs;
+    struct long_name long_names[64];
+    unsigned next_long_name;
     unsigned generation; /* counts the session's changes to mounts, roots and namespaces */
 };
 
@@ -31,6 +39,7 @@ enum name_kind {
 /* Returns 0 or an errno value. */
 MUST_USE int host_init(struct host *host);
 void host_free(struct host *host);
+void host_remember_name(struct host *host, const struct identity *id, const char *name);
 
 /* Brings the view up to date. Returns 0 or an errno value. */
 MUST_USE int view_refresh(struct view *view, const struct host *host, pid_t tid);

@@ -270,6 +270,8 @@ void walk_path(struct task *task, const struct lookup_query *query, struct looku
     int code = run(&walk);
     if (code > 0) {
         out->error = code;
+        if (code == EACCES)
+            out->parent_mount = 0;
         buf_add_str(&walk.component, walk.rest.data + walk.at);
         if (walk.here.fd < 0 || name_result(&walk, &walk.here, walk.component.data) == NAME_UNKNOWN)
             buf_set(&out->name, query->path);
@@ -292,6 +294,8 @@ void walk_path(struct task *task, const struct lookup_query *query, struct looku
         note_refusal(&walk, kind == NAME_UNKNOWN
                                 ? REFUSAL_UNREADABLE
                                 : proc_path_refusal(task, &out->name, kind == NAME_PRIVATE_PROC));
+    if (kind == NAME_HOST && out->exists && out->name.length >= PATH_MAX)
+        host_remember_name(&task->tracer->host, &out->object.id, out->name.data);
     find_direct_path(&walk, named, tail, kind);
     if (out->exists && out->trailing_slash && query->last != LAST_ENTRY && !S_ISDIR(out->object.id.mode))
         out->error = ENOTDIR;
