@@ -15,7 +15,7 @@ RACES += [("fchmod", "file"), ("reopen", "file")]
 
 def policy(directory: Path, trick: str) -> dict[str, object]:
     """Denies DIRECTORY/no. Nested sandboxes are allowed, so that no Landlock wall helps the tracer."""
-    denied = {"paths": [f"{directory}/no/*"], "decision": "deny"}
+    denied: dict[str, object] = {"paths": [f"{directory}/no/*"], "decision": "deny"}
     # Switching a file's descriptor needs one: that file may be read, and not changed.
     operations = ["write", "chmod"] if trick == "file" else ["*"]
     return {

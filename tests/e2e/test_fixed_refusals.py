@@ -77,7 +77,7 @@ def test_a_signal_does_not_leave_the_session(box, abi):
 def test_a_broadcast_reaches_only_the_session(box, recipients):
     """The test's own pid namespace and session hold everything that a stray signal could reach."""
     require_bubblewrap()
-    inner = f"sleep 600 & trap '' USR1; until grep -q sleep /proc/$!/comm; do :; done; kill -USR1 {recipients}; wait $!"
+    inner = f"sleep 600 & trap '' USR1; kill -USR1 {recipients}; wait $!"
     outer = 'sleep 600 & "$@"; echo $?; kill $!; wait $!; echo $?'
     namespace = [
         "bwrap",
@@ -103,7 +103,8 @@ def test_pids_are_translated_from_an_inner_namespace(box):
     script = f"""if True:
         import os, signal, subprocess
         child = subprocess.Popen(["sleep", "600"])
-        for pid, number in (({outsider.pid}, signal.SIGTERM), (child.pid, signal.SIGUSR1), (child.pid, signal.SIGTERM)):
+        signals = [signal.SIGTERM, signal.SIGUSR1, signal.SIGTERM]
+        for pid, number in zip([{outsider.pid}, child.pid, child.pid], signals):
             try:
                 os.kill(pid, number)
             except OSError as error:

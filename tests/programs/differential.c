@@ -278,9 +278,8 @@ static long do_fchownat(struct place *at)
 static long do_utimensat(struct place *at)
 {
     struct timespec times[] = {{.tv_sec = 1}, {.tv_sec = 1, .tv_nsec = shown(PICK(0, 0, 0, -5))}};
-    const char *path = one_in(6) ? NULL : at->path;
-    printf("%s", path ? "" : " (no path)");
-    return syscall(SYS_utimensat, at->fd, path, times, pick_at_flags());
+    bool by_descriptor = shown(one_in(6));
+    return syscall(SYS_utimensat, at->fd, by_descriptor ? NULL : at->path, times, pick_at_flags());
 }
 
 static long do_fchmod(struct place *at)

@@ -43,7 +43,8 @@ static char *const path = address.sun_path;
 
 static void switch_buffer(int side)
 {
-    memcpy(path, side ? "no" : "ok", 2);
+    static const char names[2][2] = {{'o', 'k'}, {'n', 'o'}};
+    memcpy(path, names[side], sizeof names[side]);
     __asm__ volatile("" ::: "memory");
 }
 
