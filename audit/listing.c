@@ -125,8 +125,9 @@ static void add_subject(struct buf *out, const struct request *request)
     } else if (request->kind == KIND_FILE && request->second) {
         buf_add_str(out, " -> ");
         escape_terminal(out, request->second);
-    } else if (request->second && (request->kind == KIND_SIGNAL ||
-                                   (request->kind == KIND_NETWORK && !text_after(request->target, request->second)))) {
+    } else if (request->second &&
+               (request->kind == KIND_SIGNAL ||
+                (request->kind == KIND_NETWORK && !text_after(request->target, request->second)))) {
         buf_add_str(out, " (");
         escape_terminal(out, request->second);
         buf_add_char(out, ')');

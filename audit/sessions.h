@@ -43,8 +43,8 @@ struct session_query {
     bool live_only;        /* "last" looks only at live sessions; a named one that ended is an error */
 };
 
-MUST_USE int sessions_find(const char *sessions, const struct session_query *query,
-                           struct session_entry *out, struct error *err);
+MUST_USE int sessions_find(const char *sessions, const struct session_query *query, struct session_entry *out,
+                           struct error *err);
 
 /* Whether a supervisor is writing the database now. */
 bool session_is_live(const char *database);

@@ -64,8 +64,9 @@ static void add_resource(struct buf *out, const struct session *session)
     add_text(out, "agenttrace.session.not_recorded", gaps);
     add_text(out, "agenttrace.session.cause", session->end.cause);
     add_text(out, "agenttrace.session.digest", session->live ? "" : session->totals.digest);
-    add_attribute(out, "", "agenttrace.session.exit_status",
-                  (struct cell){.is_number = session->end.exit_status >= 0, .number = session->end.exit_status});
+    add_attribute(
+        out, "", "agenttrace.session.exit_status",
+        (struct cell){.is_number = session->end.exit_status >= 0, .number = session->end.exit_status});
     for (size_t i = 0; i < start->labels.count; i++) {
         AUTO_FREE char *label = xstrdup(start->labels.items[i]);
         char *value = label, *name = strsep(&value, "=");
@@ -83,8 +84,8 @@ static void start_request(struct buf *out, const struct session *session)
 static void add_record(struct buf *out, const struct listing_row *row)
 {
     const struct cell *cells = row->cells;
-    AUTO_FREE char *body =
-        xasprintf("%s %s %s", cells[COLUMN_DECISION].text, cells[COLUMN_OPERATION].text, cells[COLUMN_TARGET].text);
+    AUTO_FREE char *body = xasprintf("%s %s %s", cells[COLUMN_DECISION].text, cells[COLUMN_OPERATION].text,
+                                     cells[COLUMN_TARGET].text);
     add_separator(out);
     buf_printf(out, "{\"timeUnixNano\":\"%" PRIu64 "\",\"severityNumber\":%d,\"severityText\":\"%s\",",
                (uint64_t)row->event->time_ns, row->denied ? SEVERITY_WARN : SEVERITY_INFO,

@@ -40,27 +40,35 @@ static struct word next_word(const char **at, const char *end)
     return (struct word){start, *at - start};
 }
 
+/* `before` is the word before it, or empty. */
+static bool word_means_secret(struct word before, struct word word, bool last)
+{
+    static const char *const endings[] = {"token",      "secret",      "secrets",   "password",  "passwd",
+                                          "passphrase", "apikey",      "accesskey", "secretkey", "privatekey",
+                                          "credential", "credentials", NULL};
+    if (word_in(word, WORDS("key"), false))
+        return before.length &&
+               !word_in(before, WORDS("public", "pub", "config", "sort", "cache", "primary"), false);
+    return word_in(word, endings, true) ||
+           word_in(word, WORDS("pass", "authorization", "cookie", "pat", "dsn", "bearer"), false) ||
+           (last && word_in(word, WORDS("auth", "jwt"), false)) ||
+           (before.length && word_in(word, WORDS("pwd", "signature"), false));
+}
+
 bool mask_name_is_secret(const char *name, size_t length)
 {
-    bool secret = false, first = true;
+    /* A name that ends so tells something about a secret, such as where it is. */
+    static const char *const about[] = {"file",  "path",     "dir",   "sock", "socket",   "helper",
+                                        "stdin", "fd",       "name",  "type", "mode",     "method",
+                                        "limit", "provider", "store", "user", "username", NULL};
+    bool secret = false;
     const char *at = name;
-    for (struct word word; (word = next_word(&at, name + length)).length; first = false) {
-        if (first && word_in(word, WORDS("no", "max", "with", "ask"), false))
-            return false;
+    for (struct word before = {0}, word; (word = next_word(&at, name + length)).length; before = word) {
         bool last = at == name + length;
-        /* These name something about a secret, such as where it is. */
-        if (last && word_in(word,
-                            WORDS("file", "path", "dir", "sock", "socket", "helper", "stdin", "fd", "name",
-                                  "type", "mode", "method", "limit", "provider", "store", "user", "username"),
-                            false))
+        if ((!before.length && word_in(word, WORDS("no", "max", "with", "ask"), false)) ||
+            (last && word_in(word, about, false)))
             return false;
-        secret |= word_in(word,
-                          WORDS("token", "secret", "secrets", "password", "passwd", "passphrase", "apikey",
-                                "accesskey", "secretkey", "privatekey", "credential", "credentials"),
-                          true) ||
-                  word_in(word, WORDS("pass", "authorization", "cookie", "pat", "dsn", "bearer"), false) ||
-                  (last && word_in(word, WORDS("auth", "jwt"), false)) ||
-                  (!first && word_in(word, WORDS("key", "pwd", "signature"), false));
+        secret |= word_means_secret(before, word, last);
     }
     return secret;
 }
@@ -87,7 +95,8 @@ static const char *mark_value(struct marks *marks, const char *value)
     bool single = *value == '\'', quoted = single || *value == '"';
     value = skip_scheme(value + quoted);
     /* $NAME only refers to a secret. */
-    if (!single && value[0] == '$' && value[1] && (strchr("{(", value[1]) || isupper((unsigned char)value[1])))
+    if (!single && value[0] == '$' && value[1] &&
+        (strchr("{(", value[1]) || isupper((unsigned char)value[1])))
         return value;
     const char *end = value + strcspn(value, single ? "'" : quoted ? "\"" : BLANKS "'\";&|");
     marks_add(marks, value, end);

@@ -13,17 +13,17 @@ struct key_shape {
 };
 
 static const struct key_shape key_shapes[] = {
-    {"sk-", 20, false},      {"sk_live_", 20, false}, {"sk_test_", 20, false},
-    {"rk_live_", 20, false}, {"whsec_", 24, false},   {"ghp_", 20, false},
-    {"gho_", 20, false},     {"ghu_", 20, false},     {"ghs_", 20, false},
-    {"ghr_", 20, false},     {"glpat-", 20, true},    {"github_pat_", 24, false},
-    {"xoxa-", 20, false},    {"xoxb-", 20, false},    {"xoxp-", 20, false},
-    {"xoxr-", 20, false},    {"xoxs-", 20, false},    {"xapp-", 24, false},
-    {"AKIA", 20, false},     {"ASIA", 20, false},     {"AIza", 30, false},
-    {"ya29.", 30, true},     {"npm_", 36, false},     {"pypi-Ag", 40, false},
-    {"hf_", 30, false},      {"gsk_", 30, false},     {"xai-", 40, false},
+    {"sk-", 20, false},      {"sk_live_", 20, false},  {"sk_test_", 20, false},
+    {"rk_live_", 20, false}, {"whsec_", 24, false},    {"ghp_", 20, false},
+    {"gho_", 20, false},     {"ghu_", 20, false},      {"ghs_", 20, false},
+    {"ghr_", 20, false},     {"glpat-", 20, true},     {"github_pat_", 24, false},
+    {"xoxa-", 20, false},    {"xoxb-", 20, false},     {"xoxp-", 20, false},
+    {"xoxr-", 20, false},    {"xoxs-", 20, false},     {"xapp-", 24, false},
+    {"AKIA", 20, false},     {"ASIA", 20, false},      {"AIza", 30, false},
+    {"ya29.", 30, true},     {"npm_", 36, false},      {"pypi-Ag", 40, false},
+    {"hf_", 30, false},      {"gsk_", 30, false},      {"xai-", 40, false},
     {"dop_v1_", 40, false},  {"dckr_pat_", 24, false}, {"hvs.", 24, true},
-    {"SG.", 40, true},       {"eyJ", 30, true},       {"AGE-SECRET-KEY-", 40, false},
+    {"SG.", 40, true},       {"eyJ", 30, true},        {"AGE-SECRET-KEY-", 40, false},
 };
 
 /* Tells a key from a name such as sk-learn-model-selection: it has a long unbroken run, or mixes digits
@@ -60,15 +60,18 @@ static const char *mark_key_at(struct marks *marks, const char *start)
     return start + 1;
 }
 
+/* The label alone, as in a pattern that looks for keys, hides nothing after it. */
 static void mark_private_keys(struct marks *marks)
 {
     static const char label[] = "PRIVATE KEY-----";
+    static const char body[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=:,\\ \r\n";
     for (const char *at = marks->text; (at = strstr(at, label));) {
-        const char *start = at + strlen(label), *end = strstr(start, "-----END");
-        marks_add(marks, start, end ? end : marks->text + marks->length);
-        if (!end || !(at = strstr(end, label)))
-            return;
-        at++;
+        const char *start = at + strlen(label);
+        /* An encrypted key has headers with single dashes. */
+        for (at = start + strspn(start, body); at[0] == '-' && is_alphanumeric(at[1]);)
+            at += 1 + strspn(at + 1, body);
+        if (text_after(at, "-----END") || looks_random(start, at))
+            marks_add(marks, start, at);
     }
 }
 

@@ -41,9 +41,10 @@ int scan_open(struct reader *reader, const struct scan_filter *filter, struct sc
         scan->filter = *filter;
     filter = &scan->filter;
     bool indexed = filter->decisions && !(filter->decisions & ~DECISIONS_REFUSING);
-    AUTO_FREE char *calls = xasprintf(
-        "SELECT time_ns, process, pid, errno, target, shape, id FROM calls %s id BETWEEN ? AND ? ORDER BY id %s",
-        indexed ? "INDEXED BY calls_refusing WHERE refusing AND" : "WHERE", filter->backwards ? "DESC" : "");
+    AUTO_FREE char *calls = xasprintf("SELECT time_ns, process, pid, errno, target, shape, id FROM calls %s "
+                                      "id BETWEEN ? AND ? ORDER BY id %s",
+                                      indexed ? "INDEXED BY calls_refusing WHERE refusing AND" : "WHERE",
+                                      filter->backwards ? "DESC" : "");
     static const char remarks[] = "SELECT seq, kind, first, second FROM remarks INDEXED BY remarks_seq"
                                   " WHERE seq >= ? ORDER BY seq, id";
     if (sql_prepare(reader->db, calls, &scan->calls, err) < 0 ||

@@ -108,7 +108,7 @@ static int add_end(sqlite3 *db, struct store *store, const char *cause, const ch
         end.end_ns = facts.start.start_ns;
     AUTO_BUF struct buf closing = {0};
     facts_encode_end(&closing, NULL, &end);
-    return store_add_facts(store, &closing, err) < 0 ? -1 : store_commit(store, err);
+    return store_add_entries(store, &closing, err) < 0 ? -1 : store_commit(store, err);
 }
 
 int database_add_end(sqlite3 *db, const char *cause, const char *message, struct error *err)

@@ -21,7 +21,10 @@ struct field {
     size_t offset;
 };
 
-#define START(member, type) {#member, type, offsetof(struct session_start, member)}
+#define START(member, type)                                   \
+    {                                                         \
+#member, type, offsetof(struct session_start, member) \
+    }
 static const struct field start_fields[] = {
     START(id, FIELD_NAME),
     START(command, FIELD_WORDS),

@@ -180,7 +180,8 @@ int spool_open_orphan(const char *database, struct spool **out, struct error *er
         return 0;
     if (map(spool, status.st_size, err) < 0)
         return -1;
-    /* The magic is written after the lock is taken, so in this order a starting supervisor is never missed. */
+    /* The magic is written after the lock is taken, so in this order a starting supervisor is never missed.
+     */
     if (memcmp(spool->header->magic, SPOOL_MAGIC, sizeof SPOOL_MAGIC) != 0 || has_supervisor(spool->fd))
         return 0;
     spool->capacity = spool->header->capacity;

@@ -226,7 +226,7 @@ int store_add_spooled(struct store *store, const struct buf *frames, struct erro
     return write_waiting_calls(store, store->last_seq, err);
 }
 
-int store_add_facts(struct store *store, const struct buf *entries, struct error *err)
+int store_add_entries(struct store *store, const struct buf *entries, struct error *err)
 {
     const char *at = buf_str(entries);
     return begin(store, err) < 0 ? -1 : add_entries(store, at, at + entries->length, err);

@@ -22,7 +22,7 @@ const struct link *store_link(const struct store *store);
 /* Adds what spool_read() gave from the position store_link()->spooled, up to the first torn entry. */
 MUST_USE int store_add_spooled(struct store *store, const struct buf *frames, struct error *err);
 
-/* Adds the entries of facts_encode_end(). */
-MUST_USE int store_add_facts(struct store *store, const struct buf *entries, struct error *err);
+/* Adds entries that did not go through the spool, such as those of facts_encode_end(). */
+MUST_USE int store_add_entries(struct store *store, const struct buf *entries, struct error *err);
 
 MUST_USE int store_commit(struct store *store, struct error *err);

@@ -101,7 +101,7 @@ static int commit(struct writer *writer, const struct buf *closing, struct error
         return -1;
     if ((uint64_t)store_link(writer->store)->spooled != end)
         return error_set(err, 0, "its spool was overwritten");
-    if (closing && store_add_facts(writer->store, closing, err) < 0)
+    if (closing && store_add_entries(writer->store, closing, err) < 0)
         return -1;
     return store_commit(writer->store, err);
 }

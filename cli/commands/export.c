@@ -50,7 +50,8 @@ static int run_export(const struct arguments *arguments)
     if (path && (!*path || text_equal(path, "-")))
         return cli_failf(EXIT_USAGE, "-o needs a file's name; for a stream, use `log --format jsonl`");
     if (otlp.url && !text_after(otlp.url, "http://") && !text_after(otlp.url, "https://"))
-        return cli_failf(EXIT_USAGE, "--otlp needs an http:// or https:// URL, such as http://localhost:4318");
+        return cli_failf(EXIT_USAGE,
+                         "--otlp needs an http:// or https:// URL, such as http://localhost:4318");
     struct error err;
     int status = arguments_duration(arguments, "retry-for", &otlp.retry_ms, &err);
     if (status != 0)

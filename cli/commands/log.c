@@ -29,8 +29,8 @@ static void log_free(struct log *log)
 }
 
 /* A pattern is read as in a policy, with the session's own home and workspace. */
-static int compile_filter(const struct arguments *arguments, const char *option, const struct session *session,
-                          struct glob **out)
+static int compile_filter(const struct arguments *arguments, const char *option,
+                          const struct session *session, struct glob **out)
 {
     const char *pattern = arguments_value(arguments, option);
     if (!pattern)
@@ -189,9 +189,10 @@ const struct command command_log = {
     .operands = "[SESSION]",
     .max_operands = 1,
     .summary = "List a session's events",
-    .description = "One line for each event, in order. JSONL and CSV have the columns of the record's `events` "
-                   "view. A glob without a slash also matches a file's name alone; ~ and relative paths "
-                   "refer to the session's home and workspace.",
+    .description =
+        "One line for each event, in order. JSONL and CSV have the columns of the record's `events` "
+        "view. A glob without a slash also matches a file's name alone; ~ and relative paths "
+        "refer to the session's home and workspace.",
     .options = {options},
     .run = run_log,
 };

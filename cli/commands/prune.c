@@ -11,7 +11,8 @@
 static int parse_limits(const struct arguments *arguments, struct prune_limits *limits)
 {
     *limits = (struct prune_limits){.now_ns = clock_wall_ns(), .older_than_ms = -1, .max_bytes = UINT64_MAX};
-    const char *age = arguments_value(arguments, "older-than"), *size = arguments_value(arguments, "max-size");
+    const char *age = arguments_value(arguments, "older-than"),
+               *size = arguments_value(arguments, "max-size");
     struct error err;
     if (age && duration_parse(age, &limits->older_than_ms, &err) < 0)
         return cli_failf(EXIT_USAGE, "--older-than: %s", err.message);
@@ -104,9 +105,10 @@ const struct command command_prune = {
     .name = "prune",
     .operands = "",
     .summary = "Remove old sessions",
-    .description = "Removes each session that is past the audit.retention_days of the policy it ran under, and "
-                   "those that the options name. A session's undo store goes with it. A running session, and "
-                   "a file named by `run --db`, are never removed.",
+    .description =
+        "Removes each session that is past the audit.retention_days of the policy it ran under, and "
+        "those that the options name. A session's undo store goes with it. A running session, and "
+        "a file named by `run --db`, are never removed.",
     .options = {options},
     .run = prune,
 };

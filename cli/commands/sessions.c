@@ -79,24 +79,24 @@ static json_t *labels_to_json(const struct strv *labels)
 static json_t *row_to_json(const struct row *row)
 {
     const struct session *session = row->session;
-    json_t *object = JSON_OBJECT_OF({"id", json_text(row->entry->id)}, {"state", json_text(state_of(row))},
-                                    {"live", json_boolean(session && session->live)},
-                                    {"start_ns", json_integer(row->entry->start_ns)},
-                                    {"workspace", json_text(row->entry->workspace)},
-                                    {"database", json_text(row->entry->database)});
+    json_t *object = JSON_OBJECT_OF(
+        {"id", json_text(row->entry->id)}, {"state", json_text(state_of(row))},
+        {"live", json_boolean(session && session->live)}, {"start_ns", json_integer(row->entry->start_ns)},
+        {"workspace", json_text(row->entry->workspace)}, {"database", json_text(row->entry->database)});
     if (!session) {
         json_object_set_new(object, "error", json_text(row->problem));
         return object;
     }
     const struct session_end *end = &session->end;
     json_object_update_new(
-        object, JSON_OBJECT_OF({"end_ns", *end->cause ? json_integer(end->end_ns) : json_null()},
-                               {"exit_status", end->exit_status < 0 ? json_null() : json_integer(end->exit_status)},
-                               {"command", json_texts(&session->start.command)},
-                               {"labels", labels_to_json(&session->start.labels)},
-                               {"not_recorded", json_texts(&session->start.not_recorded)},
-                               {"events", json_integer(session->totals.events)},
-                               {"denials", json_integer(session->totals.denials)}));
+        object,
+        JSON_OBJECT_OF({"end_ns", *end->cause ? json_integer(end->end_ns) : json_null()},
+                       {"exit_status", end->exit_status < 0 ? json_null() : json_integer(end->exit_status)},
+                       {"command", json_texts(&session->start.command)},
+                       {"labels", labels_to_json(&session->start.labels)},
+                       {"not_recorded", json_texts(&session->start.not_recorded)},
+                       {"events", json_integer(session->totals.events)},
+                       {"denials", json_integer(session->totals.denials)}));
     return object;
 }
 
@@ -126,7 +126,8 @@ static int list_sessions(const struct arguments *arguments)
         if (!has_labels(row.session, arguments_values(arguments, "label")))
             continue;
         if (!shown++ && !array)
-            printf(ROW_FORMAT "%s\n", "ID", "STARTED", "STATE", "EXIT", "EVENTS", "DENIED", "WORKSPACE: COMMAND");
+            printf(ROW_FORMAT "%s\n", "ID", "STARTED", "STATE", "EXIT", "EVENTS", "DENIED",
+                   "WORKSPACE: COMMAND");
         if (array)
             json_array_append_new(array, row_to_json(&row));
         else

@@ -48,9 +48,10 @@ const struct command command_verify = {
     .operands = "[SESSION]",
     .max_operands = 1,
     .summary = "Check that a record was not changed",
-    .description = "Recomputes the record's SHA-256 chain, and exits 1 if a row was edited, added, removed or "
-                   "reordered. Whoever can write the file can also rebuild the chain: to rule that out, keep "
-                   "the digest somewhere else and pass it to --expect.",
+    .description =
+        "Recomputes the record's SHA-256 chain, and exits 1 if a row was edited, added, removed or "
+        "reordered. Whoever can write the file can also rebuild the chain: to rule that out, keep "
+        "the digest somewhere else and pass it to --expect.",
     .options = {options},
     .run = verify,
 };

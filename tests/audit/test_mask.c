@@ -34,10 +34,13 @@ TEST(values_and_shapes_are_masked_anywhere)
         {"/w/ghp_" RANDOM ".txt", "/w/" M ".txt"},
         {"key_sk-ant-api03-" RANDOM, "key_" M},
         {"sk-learn-ghp_" RANDOM, M},
-        {"AKIA" "ABCDEFGHIJ012345", M},
+        {"AKIA"
+         "ABCDEFGHIJ012345",
+         M},
         {"eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0." RANDOM " x", M " x"},
         {"-----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY----- x",
          "-----BEGIN RSA PRIVATE KEY-----" M "-----END RSA PRIVATE KEY----- x"},
+        {"grep 'PRIVATE KEY-----' a " RANDOM, NULL},
         {"/w/sk-learn-model-selection-notes/task-" RANDOM, NULL},
         {"https://me:p@ss@example.com/a@b", "https://" M "@example.com/a@b"},
         {"https://token@example.com", "https://" M "@example.com"},
@@ -74,9 +77,12 @@ TEST(an_option_masks_the_next_word)
         const char *words[4];
         const char *last;
     } rows[] = {
-        {{"tool", "x", "--password", "a b"}, M},       {{"tool", "x", "--token", "--verbose"}, "--verbose"},
-        {{"curl", "-s", "-u", "me:pw"}, "me:" M},      {{"docker", "login", "-p", "pw"}, M},
-        {{"/usr/bin/mysql", "-u", "me", "-ppw"}, "-p" M}, {{"mkdir", "-v", "-p", "a"}, "a"},
+        {{"tool", "x", "--password", "a b"}, M},
+        {{"tool", "x", "--token", "--verbose"}, "--verbose"},
+        {{"curl", "-s", "-u", "me:pw"}, "me:" M},
+        {{"docker", "login", "-p", "pw"}, M},
+        {{"/usr/bin/mysql", "-u", "me", "-ppw"}, "-p" M},
+        {{"mkdir", "-v", "-p", "a"}, "a"},
         {{"tool", "x", "--token=a", "next"}, "next"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
@@ -88,12 +94,19 @@ TEST(an_option_masks_the_next_word)
 
 TEST(names_are_judged_by_their_words)
 {
-    static const char *const secret[] = {"GITHUB_TOKEN", "OPENAI_API_KEY", "AWS_SECRET_ACCESS_KEY",
-                                         "MYSQL_PWD",    "DB_PASS",        "npm_config__authToken",
-                                         "SECRET_KEY_BASE", "TOKEN_NAME_1", "APIKEY"};
-    static const char *const plain[] = {"PWD",           "PATH",       "KEYBOARD",        "SSH_AUTH_SOCK",
-                                        "GIT_AUTHOR_NAME", "TOKEN_FILE", "TOKENIZERS_PARALLELISM", "GIT_ASKPASS",
-                                        "GIT_CONFIG_KEY_0", ""};
+    static const char *const secret[] = {"GITHUB_TOKEN",    "OPENAI_API_KEY", "AWS_SECRET_ACCESS_KEY",
+                                         "MYSQL_PWD",       "DB_PASS",        "npm_config__authToken",
+                                         "SECRET_KEY_BASE", "TOKEN_NAME_1",   "APIKEY"};
+    static const char *const plain[] = {"PWD",
+                                        "PATH",
+                                        "KEYBOARD",
+                                        "SSH_AUTH_SOCK",
+                                        "GIT_AUTHOR_NAME",
+                                        "TOKEN_FILE",
+                                        "TOKENIZERS_PARALLELISM",
+                                        "GIT_ASKPASS",
+                                        "GIT_CONFIG_KEY_0",
+                                        ""};
     for (size_t i = 0; i < COUNT_OF(secret); i++)
         if (!mask_name_is_secret(secret[i], strlen(secret[i])))
             fail_msg("%s should be secret", secret[i]);

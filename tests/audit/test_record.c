@@ -142,9 +142,22 @@ TEST(every_field_of_an_event_comes_back)
         .time_ns = 1234567890123456789,
         .process_id = 7,
         .pid = 4000000,
-        .request = {KIND_COMMAND, OP_EXEC, FACT_REPEAT | FACT_MISSING, REFUSAL_LIMIT, "/bin/sh", "/" AWKWARD,
-                    "dir/", "/bin/perl", argv, 3, 2, {AF_INET6, {0x20, 1, 0xd, 0xb8, [15] = 1}}, 65535, SIGTERM,
-                    -5, RELATION_USER},
+        .request = {KIND_COMMAND,
+                    OP_EXEC,
+                    FACT_REPEAT | FACT_MISSING,
+                    REFUSAL_LIMIT,
+                    "/bin/sh",
+                    "/" AWKWARD,
+                    "dir/",
+                    "/bin/perl",
+                    argv,
+                    3,
+                    2,
+                    {AF_INET6, {0x20, 1, 0xd, 0xb8, [15] = 1}},
+                    65535,
+                    SIGTERM,
+                    -5,
+                    RELATION_USER},
         .verdict = {.decision = DECISION_DENY, .rule_name = AWKWARD, .fixed = true},
         .enforced = true,
         .result = EACCES,
@@ -257,9 +270,10 @@ TEST(the_view_and_the_listing_agree)
     start();
     const char *const argv[] = {"tool", "", AWKWARD};
     for (int i = 0; i < KIND_COUNT * DECISION_COUNT; i++) {
-        struct event event = {.request = {.kind = i % KIND_COUNT, .operation = i % OP_COUNT, .target = "/a/b"},
-                              .verdict = {.decision = i / KIND_COUNT, .rule_name = "rule"},
-                              .result = i % 3 - 1};
+        struct event event = {
+            .request = {.kind = i % KIND_COUNT, .operation = i % OP_COUNT, .target = "/a/b"},
+            .verdict = {.decision = i / KIND_COUNT, .rule_name = "rule"},
+            .result = i % 3 - 1};
         event.request.second = i % 4 ? "/c/d" : NULL;
         event.request.argv = event.request.kind == KIND_COMMAND ? argv : NULL;
         event.request.argc = event.request.argv ? 3 : 0;
@@ -284,8 +298,9 @@ TEST(the_view_and_the_listing_agree)
         for (int column = 0; column < COLUMN_COUNT; column++) {
             struct cell cell = row.cells[column];
             assert_string_equal(sqlite3_column_name(view, column), listing_columns[column]);
-            assert_int_equal(sqlite3_column_type(view, column),
-                             cell.is_number ? SQLITE_INTEGER : cell.text ? SQLITE_TEXT : SQLITE_NULL);
+            assert_int_equal(sqlite3_column_type(view, column), cell.is_number ? SQLITE_INTEGER
+                                                                : cell.text    ? SQLITE_TEXT
+                                                                               : SQLITE_NULL);
             if (cell.text)
                 assert_string_equal(sql_text(view, column), cell.text);
             else
@@ -299,7 +314,8 @@ TEST(a_secret_reaches_neither_the_spool_nor_the_database)
 {
     OK(try_start((struct session_start){.task = SECRET, .cwd = "/" SECRET}));
     const char *const argv[] = {"x" SECRET};
-    struct event event = {.request = {.program = SECRET, .target = SECRET, .second = SECRET, .argv = argv, .argc = 1}};
+    struct event event = {
+        .request = {.program = SECRET, .target = SECRET, .second = SECRET, .argv = argv, .argc = 1}};
     OK(sink.event(sink.context, &event, &err));
     sink.note(sink.context, 1, NOTE_REASON, SECRET);
     sink.image_started(sink.context, &(struct process_image){1, 0, 1, false, SECRET, argv, 1, SECRET, 0});
@@ -326,7 +342,9 @@ TEST(allowed_calls_can_be_left_out_and_the_record_says_so)
 
 TEST(an_entry_larger_than_the_spool_is_kept_whole)
 {
-    enum { SIZE = 3 << 20 };
+    enum {
+        SIZE = 3 << 20
+    };
     AUTO_FREE char *word = memset(xcalloc(SIZE + 1, 1), '"', SIZE);
     struct event event = {.request = {.target = "/x", .argv = (const char *[]){word}, .argc = 1}};
     start();
@@ -341,7 +359,9 @@ TEST(an_entry_larger_than_the_spool_is_kept_whole)
 /* Long names overflow the spool, and the caches of both the writer and the reader, many times. */
 TEST(more_text_than_the_caches_hold_comes_back)
 {
-    enum { COUNT = 12000 };
+    enum {
+        COUNT = 12000
+    };
     start();
     for (int i = 1; i <= COUNT; i++) {
         AUTO_FREE char *path = xasprintf("/%d/%3000d-%d", i % 5, i, i);
@@ -351,7 +371,9 @@ TEST(more_text_than_the_caches_hold_comes_back)
     assert_int_equal(assert_numbered(), COUNT);
 }
 
-enum { EVENTS_PER_THREAD = 10000 };
+enum {
+    EVENTS_PER_THREAD = 10000
+};
 
 static void *add_from_thread(void *name)
 {

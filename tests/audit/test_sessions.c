@@ -56,11 +56,16 @@ TEST(a_name_finds_its_session_or_says_why_not)
         const char *id;
         const char *error;
     } rows[] = {
-        {{NULL, "/one", false}, "aa22", NULL},     {{"last", "/elsewhere", false}, "cc44", NULL},
-        {{NULL, "/two", true}, "aa11", NULL},      {{"b", NULL, false}, "bb33", NULL},
-        {{database, NULL, false}, "bb33", NULL},   {{directory, NULL, false}, "bb33", NULL},
-        {{"aa", NULL, false}, NULL, "ambiguous"},  {{"bb33", NULL, true}, NULL, "not running"},
-        {{"dd", NULL, false}, NULL, "no session"}, {{"", NULL, false}, NULL, "no session"},
+        {{NULL, "/one", false}, "aa22", NULL},
+        {{"last", "/elsewhere", false}, "cc44", NULL},
+        {{NULL, "/two", true}, "aa11", NULL},
+        {{"b", NULL, false}, "bb33", NULL},
+        {{database, NULL, false}, "bb33", NULL},
+        {{directory, NULL, false}, "bb33", NULL},
+        {{"aa", NULL, false}, NULL, "ambiguous"},
+        {{"bb33", NULL, true}, NULL, "not running"},
+        {{"dd", NULL, false}, NULL, "no session"},
+        {{"", NULL, false}, NULL, "no session"},
         {{"/missing.db", NULL, false}, NULL, "No such file"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
@@ -77,7 +82,8 @@ TEST(a_name_finds_its_session_or_says_why_not)
 static void assert_pruned(const struct session_list *list, int64_t days_later, int64_t older_than_ms,
                           uint64_t max_bytes, const char *expected)
 {
-    struct prune_limits limits = {clock_wall_ns() + days_later * DAY_MS * NS_PER_MS, older_than_ms, max_bytes};
+    struct prune_limits limits = {clock_wall_ns() + days_later * DAY_MS * NS_PER_MS, older_than_ms,
+                                  max_bytes};
     AUTO_FREE struct prune_verdict *verdicts = prune_choose(list, &limits);
     char letters[8] = "";
     for (size_t i = 0; i < list->count; i++)

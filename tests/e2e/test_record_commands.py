@@ -205,7 +205,9 @@ def test_a_bad_database_is_exit_65_with_the_cause(box, copy, cause):
     SPOILERS[cause](copy)
     for command in (["log"], ["verify"], ["report"], ["export", "-o", "out.db"]):
         done = box.cli(*command, copy)
-        assert (done.returncode, done.stdout) == (65, "") and cause in done.stderr and str(copy) in done.stderr
+        assert (
+            (done.returncode, done.stdout) == (65, "") and cause in done.stderr and str(copy) in done.stderr
+        )
     assert list(box.work.iterdir()) == []
 
 
@@ -232,7 +234,9 @@ def test_export_writes_one_file_and_never_overwrites(recorded, box):
     out = box.work / "a ?#%41.db"
     assert recorded.cli("export", "-o", out).returncode == 0
     assert box.cli("verify", out.name).stdout == recorded.cli("verify").stdout != ""
-    assert box.query("SELECT * FROM events", database=shutil.copy(out, box.outside / "b")) == recorded.events()
+    assert (
+        box.query("SELECT * FROM events", database=shutil.copy(out, box.outside / "b")) == recorded.events()
+    )
     out.write_text("mine")
     done = recorded.cli("export", "-o", out)
     assert done.returncode == 74 and "exists" in done.stderr and out.read_text() == "mine"
@@ -289,8 +293,12 @@ def test_otlp_splits_a_long_session(box, collector):
     box.run(program("many_events"), 3000)
     assert box.cli("export", "--otlp", collector.url + "/own/path").returncode == 0
     assert len(collector.requests) > 1 and collector.requests[0][1] == "/own/path"
-    records = [record for request in collector.requests for record in request[3]["scopeLogs"][0]["logRecords"]]
-    assert [int(attributes(record)["agenttrace.seq"]) for record in records] == [e["seq"] for e in box.events()]
+    records = [
+        record for request in collector.requests for record in request[3]["scopeLogs"][0]["logRecords"]
+    ]
+    assert [int(attributes(record)["agenttrace.seq"]) for record in records] == [
+        e["seq"] for e in box.events()
+    ]
 
 
 def test_otlp_retries_and_obeys_retry_after(recorded, collector):
