@@ -16,7 +16,7 @@ static DIR *open_listing(int parent, const char *name)
 
 static const char *next_child(DIR *listing)
 {
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+    for (const struct dirent *entry; (entry = readdir(listing));)
         if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
             return entry->d_name;
     return NULL;
@@ -31,7 +31,9 @@ static int remove_at(int parent, const char *name)
         return errno;
     fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
     AUTO_DIR DIR *listing = open_listing(parent, name);
-    int first = listing ? 0 : errno;
+    if (!listing)
+        return errno == ENOENT ? 0 : errno;
+    int first = 0;
     for (const char *child; (child = next_child(listing));) {
         int code = remove_at(dirfd(listing), child);
         first = first ? first : code;
@@ -52,7 +54,7 @@ static uint64_t size_at(int parent, const char *name)
         return 0;
     uint64_t size = (uint64_t)status.st_blocks * S_BLKSIZE;
     AUTO_DIR DIR *listing = S_ISDIR(status.st_mode) ? open_listing(parent, name) : NULL;
-    for (const char *child; (child = next_child(listing));)
+    for (const char *child; listing && (child = next_child(listing));)
         size += size_at(dirfd(listing), child);
     return size;
 }

@@ -117,7 +117,10 @@ def on_small_disk(box, size, script):
 
 @pytest.mark.parametrize("size", ["300k", "1m"])
 def test_a_full_disk_stops_the_run_and_keeps_the_record(box, size):
-    script = """$AT run --no-undo -- sh -c "$LOOP"; echo $?; $AT log --format jsonl > log; $AT verify >&2; echo $?"""
+    script = """
+        $AT run --no-undo -- sh -c "$LOOP"; echo $?
+        $AT log --format jsonl > log
+        $AT verify >&2; echo $?"""
     done = on_small_disk(box, size, script)
     assert done.stdout.split() == ["74", "0"], done.stderr
     assert "cannot write the record" in done.stderr

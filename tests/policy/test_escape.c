@@ -16,7 +16,7 @@ static const struct {
 } rows[] = {
     {escape_terminal, "plain é 日本", "plain é 日本"},
     {escape_terminal, "a\nb\t\033[2J\x7f", "a\\nb\\t\\x1b[2J\\x7f"},
-    {escape_terminal, "\xc2\x9b \xe2\x80\xae", "\\u009b \\u202e"},
+    {escape_terminal, "\xc2\x9b \xe2\x80\x8f", "\\u009b \\u200f"},
     {escape_terminal, "\xff\xc0\xaf\xed\xa0\x80\xe2\x82", "\\xff\\xc0\\xaf\\xed\\xa0\\x80\\xe2\\x82"},
     {escape_terminal, NULL, ""},
     {escape_terminal_lines, "a\n\tb\r", "a\n\tb\\r"},
@@ -35,7 +35,7 @@ static const struct {
     {escape_shell, "a/b-c=d", "a/b-c=d"},
     {escape_shell, "", "''"},
     {escape_shell, "it's $x", "'it'\\''s $x'"},
-    {escape_shell, "'\n\\\xff\xe2\x80\xae", "$'\\'\\n\\\\\\xff\\xe2\\x80\\xae'"},
+    {escape_shell, "'\n\\\xff\xe2\x80\x8f", "$'\\'\\n\\\\\\xff\\xe2\\x80\\x8f'"},
 };
 
 TEST(each_format_escapes_its_own_syntax)
