@@ -519,7 +519,7 @@ TEST(the_schema_is_that_of_format_1)
     char text[2 * sizeof digest + 1] = "";
     sha256_digest(&hash, sizeof digest, digest);
     base16_encode_update(text, sizeof digest, digest);
-    assert_string_equal(text, "SCHEMAHASH");
+    assert_string_equal(text, "5d2450a7cd2efc3f");
 }
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
