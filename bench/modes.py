@@ -9,7 +9,7 @@ from pathlib import Path
 
 from scratch import INSTALLS, SOURCE, Scratch, Unavailable, need
 
-AGENTTRACE_FLAGS = {
+AGENTTRACE_FLAGS: dict[str, list[str]] = {
     "default": [],
     "audit-only": ["--audit-only"],
     "fast": ["--fast"],
@@ -58,7 +58,7 @@ def bubblewrap(scratch: Scratch) -> Mode:
 
 def sandbox_runtime(scratch: Scratch) -> Mode:
     folder = INSTALLS / "sandbox-runtime"
-    program = shutil.which("srt") or shutil.which("srt", path=folder / "node_modules/.bin")
+    program = shutil.which("srt") or shutil.which("srt", path=folder / "node_modules/.bin") or ""
     if not program:
         raise Unavailable(f"get it with: npm install --prefix {folder} @anthropic-ai/sandbox-runtime")
     for helper in ("node", "bwrap", "socat", "rg"):

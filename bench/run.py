@@ -18,7 +18,7 @@ import measure
 import modes
 import tables
 import workloads
-from scratch import SOURCE, Scratch, Unavailable
+from scratch import CACHE, SOURCE, Scratch, Unavailable
 from workloads import Maker, Workload
 
 COMPARED = [name for name in modes.NAMES if name != "no-undo"]
@@ -158,7 +158,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--modes", type=lambda text: text.split(","), help=",".join(modes.NAMES))
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--binary", type=Path, default=build / "agenttrace")
-    parser.add_argument("--scratch", type=Path, default=Path.home() / ".cache", help="where the files go")
+    parser.add_argument("--scratch", type=Path, default=CACHE, help="where the files go")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every timing there, in seconds")
     args = parser.parse_args()
     known = {*SECTIONS, *(name for section in SECTIONS.values() for name in section.makers)}

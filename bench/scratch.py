@@ -8,10 +8,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[1]
-INSTALLS = Path(
-    os.environ.get("TEST_AGENTS_DIR")
-    or ("/var/cache" if os.geteuid() == 0 else Path.home() / ".cache") / Path("agenttrace-dev")
-)
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+INSTALLS = (Path("/var/cache") if os.geteuid() == 0 else CACHE) / "agenttrace-dev"  # Where ./dev puts agents.
 
 
 class Unavailable(Exception):
