@@ -8,7 +8,7 @@
 struct space *space_new(enum area_state area)
 {
     struct space *space = xmalloc(sizeof *space);
-    *space = (struct space){.references = 1, .area = area, .memory = -1};
+    *space = (struct space){.references = 1, .area = area, .memory = -1, .executable = true};
     return space;
 }
 
@@ -36,6 +36,7 @@ bool slot_reserve(struct space *space, struct slot *slot, uint32_t size)
         return false;
     *slot = (struct slot){.next = *link, .address = address, .size = size};
     *link = slot;
+    space->slot_count++;
     return true;
 }
 
@@ -47,6 +48,7 @@ void slot_release(struct space *space, struct slot *slot)
     while (*link != slot)
         link = &(*link)->next;
     *link = slot->next;
+    space->slot_count--;
     *slot = (struct slot){0};
 }
 

@@ -35,7 +35,9 @@ struct space {
     enum area_state area;
     int memory;         /* /proc/PID/mem, opened at the first write */
     struct slot *slots; /* by address */
-    unsigned waiters;   /* tasks parked for the area, or for room in it */
+    unsigned slot_count;
+    bool executable;  /* the area may hold code */
+    unsigned waiters; /* tasks parked for the area, or for room in it */
 };
 
 MUST_USE struct space *space_new(enum area_state area);

@@ -4,6 +4,7 @@
 #include "tracer/calls/calls.h"
 #include "tracer/judge.h"
 #include "tracer/session/wake.h"
+#include "tracer/shortcut.h"
 #include "tracer/supervisor.h"
 
 #include <string.h>
@@ -71,7 +72,13 @@ void calls_retry_for_room(struct tracer *tracer)
 
 static long finish_mapping(struct task *task, long result)
 {
-    task->space->area = result == AREA_START ? AREA_READY : AREA_UNAVAILABLE;
+    struct space *space = task->space;
+    space->area = result == AREA_START ? AREA_READY : AREA_UNAVAILABLE;
+    /* A security module can forbid executable memory. The area works without, only slower. */
+    if (space->executable && (result == -EACCES || result == -EPERM)) {
+        space->executable = false;
+        space->area = AREA_ABSENT;
+    }
     task->tracer->room_freed |= task->space->waiters > 0;
     task->call.repeat = true;
     return result;
@@ -81,9 +88,12 @@ static void turn_into_mapping(struct task *task)
 {
     struct call *call = &task->call;
     int fixed = task->space->area == AREA_UNSURE ? MAP_FIXED : MAP_FIXED_NOREPLACE;
-    const uint64_t args[SYSCALL_ARGS] = {AREA_START, AREA_END - AREA_START,
-                                         PROT_READ,  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | fixed,
-                                         UINT64_MAX, 0};
+    const uint64_t args[SYSCALL_ARGS] = {AREA_START,
+                                         AREA_END - AREA_START,
+                                         PROT_READ | (task->space->executable ? PROT_EXEC : 0),
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | fixed,
+                                         UINT64_MAX,
+                                         0};
     task->space->area = AREA_MAPPING;
     call->number = SYS_mmap;
     memcpy(call->args, args, sizeof args);
@@ -91,7 +101,7 @@ static void turn_into_mapping(struct task *task)
     call->unobserved = false;
 }
 
-static void release(struct task *task, int code)
+static void finish_change(struct task *task, int code)
 {
     struct call *call = &task->call;
     if (call->changing) {
@@ -100,7 +110,12 @@ static void release(struct task *task, int code)
         if (hook->after)
             hook->after(hook->context, &call->event, code);
     }
-    call->in_flight = false;
+}
+
+static void release(struct task *task, int code)
+{
+    finish_change(task, code);
+    task->call.in_flight = false;
     free_slot(task);
     guard_release(task);
 }
@@ -126,30 +141,42 @@ static void answer(struct task *task)
     task_resume(task, 0);
 }
 
+static bool write_pinned(struct task *task)
+{
+    const struct buf *pinned = &task->tracer->pinned;
+    const struct slot *slot = &task->call.slot;
+    return !pinned->length ||
+           (pinned->length <= slot->size &&
+            space_write(task->space, task->tid, slot->address, pinned->data, pinned->length) == 0);
+}
+
 static void run(struct task *task)
 {
     struct call *call = &task->call;
-    const struct buf *pinned = &task->tracer->pinned;
-    if (pinned->length &&
-        (pinned->length > call->slot.size ||
-         space_write(task->space, task->tid, call->slot.address, pinned->data, pinned->length) < 0)) {
+    struct registers registers = call->entry;
+    bool shortcut = call->may_shortcut && shortcut_take(task, &registers);
+    if (!write_pinned(task)) {
+        call->return_code = 0;
         call->answer = -EACCES;
         rows_explain(task, "its arguments could not be pinned");
         answer(task);
         return;
     }
-    if (is_rewritten(call)) {
-        struct registers registers = call->entry;
+    bool rewritten = shortcut || is_rewritten(call);
+    if (rewritten) {
         registers_set_call(&registers, call->number, call->args);
         registers_write(task->tid, &registers);
-    } else if (call->unobserved) {
-        call_conclude(task, RESULT_NOT_OBSERVED);
-        task_resume(task, 0);
-        return;
     }
-    call->in_flight = true;
-    if (task->tracer->guard.freezer == task)
-        wake_soon();
+    if (shortcut) {
+        finish_change(task, RESULT_NOT_OBSERVED);
+        guard_release(task);
+    } else if (call->unobserved && !rewritten) {
+        call_conclude(task, RESULT_NOT_OBSERVED);
+    } else {
+        call->in_flight = true;
+        if (task->tracer->guard.freezer == task)
+            wake_soon();
+    }
     task_resume(task, 0);
 }
 
@@ -161,7 +188,7 @@ void call_judge(struct task *task)
     call->number = call->given_number;
     memcpy(call->args, call->given, sizeof call->args);
     call->finish = NULL;
-    call->unobserved = call->repeat = false;
+    call->unobserved = call->may_shortcut = call->repeat = false;
     call->claim.waits = false;
     buf_truncate(&task->tracer->pinned, 0);
 
@@ -183,7 +210,8 @@ void call_judge(struct task *task)
         task->state = TASK_PARKED;
         return;
     }
-    call->avoid_direct = false;
+    call->may_shortcut &= step == STEP_RUN && !call->no_shortcut && !task->process->filtered;
+    call->avoid_direct = call->no_shortcut = false;
     if (step == STEP_MAP)
         turn_into_mapping(task);
     if (step == STEP_ANSWER)
@@ -195,8 +223,14 @@ void call_judge(struct task *task)
 void call_enter(struct task *task)
 {
     struct call *call = &task->call;
-    if (registers_read(task->tid, &call->entry) < 0)
+    struct registers now;
+    if (registers_read(task->tid, &now) < 0)
         return;
+    if (call->return_code && shortcut_settle(task, &now, true)) {
+        task_resume(task, 0);
+        return;
+    }
+    call->entry = now;
     task->restart.phase = RESTART_NONE;
     call->given_number = registers_number(&call->entry);
     registers_get_args(&call->entry, call->given);

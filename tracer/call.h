@@ -60,11 +60,14 @@ struct call {
 
     /* Set by the decoder. */
     bool unobserved;                                /* no exit stop is needed */
+    bool may_shortcut;                              /* see shortcut.h */
     long (*finish)(struct task *task, long result); /* sees the result, and returns the task's */
 
     bool in_flight;
-    bool repeat;       /* set by `finish`: the task makes the call again */
-    bool avoid_direct; /* the next attempt keeps the task's own path */
+    uint64_t return_code; /* while it takes a shortcut */
+    bool no_shortcut;     /* the next attempt takes the long way */
+    bool repeat;          /* set by `finish`: the task makes the call again */
+    bool avoid_direct;    /* the next attempt keeps the task's own path */
     bool awaits_room;
     struct slot slot;
     struct claim claim;

@@ -7,6 +7,7 @@
 #include "tracer/restart.h"
 #include "tracer/session/jobs.h"
 #include "tracer/session/wake.h"
+#include "tracer/shortcut.h"
 #include "tracer/supervisor.h"
 
 #include <sched.h>
@@ -96,7 +97,12 @@ static struct task *find_exec_caller(struct task *leader)
 
 static void on_stop(struct task *task, int status)
 {
-    switch (classify(status)) {
+    struct registers now;
+    enum stop_kind kind = classify(status);
+    if (task->call.return_code && kind != STOP_CALL && kind != STOP_EXEC &&
+        registers_read(task->tid, &now) == 0)
+        shortcut_settle(task, &now, false);
+    switch (kind) {
     case STOP_CALL:
         call_enter(task);
         return;
@@ -139,6 +145,8 @@ static void on_death(struct task *task, int status)
     pid_t tid = task->tid;
     if (task->state == TASK_UNCLAIMED)
         tracer->unclaimed--;
+    if (task->call.return_code && WIFEXITED(status))
+        call_conclude(task, 0);
     /* A leader's death is reported after all its threads'. */
     if (task_leads(task))
         process_report_end(task, status);

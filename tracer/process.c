@@ -84,6 +84,7 @@ void process_inherit(struct task *child, struct task *parent, uint64_t flags)
         child->space = space_new(parent->space->area == AREA_ABSENT || parent->space->area == AREA_UNAVAILABLE
                                      ? AREA_ABSENT
                                      : AREA_UNSURE);
+    child->space->executable = parent->space->executable;
     child->sharers = flags & (CLONE_FS | CLONE_FILES) ? parent->sharers : xcalloc(1, sizeof *child->sharers);
     child->sharers->count++;
 

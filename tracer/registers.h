@@ -40,3 +40,18 @@ void registers_skip_call(struct registers *registers, long result);
 
 /* From a call's entry registers: the task makes the same call again when it is resumed. */
 void registers_repeat_call(struct registers *registers);
+
+/* The way back from a call that takes a shortcut; see shortcut.h. */
+enum {
+    RETURN_CODE_SIZE = 72
+};
+enum return_progress {
+    RETURN_DONE,
+    RETURN_SUCCEEDED,
+    RETURN_FAILED
+};
+
+/* Code that restores the first four arguments of `entry` and goes on from there, or else stops. */
+void registers_make_return_code(const struct registers *entry, uint8_t code[RETURN_CODE_SIZE]);
+void registers_return_through(struct registers *registers, uint64_t code);
+enum return_progress registers_return_progress(const struct registers *registers, uint64_t code);

@@ -26,6 +26,7 @@ struct tracer {
     struct tracer_options options;
     struct buf filter;
     struct host host;
+    uid_t user;
     struct identity stdio[3];  /* what the command inherited */
     unsigned stdio_writable;   /* one bit for each */
     struct rlimit descriptors; /* the limit that commands get */

@@ -22,6 +22,7 @@ int tracer_new(const struct tracer_options *options, struct tracer **out, struct
 {
     CLEANUP(cleanup_tracer) struct tracer *tracer = xcalloc(1, sizeof *tracer);
     tracer->options = *options;
+    tracer->user = geteuid();
     pthread_mutex_init(&tracer->lock, NULL);
     int code = host_init(&tracer->host);
     if (code)

@@ -43,10 +43,12 @@ static int foreseen_error(const struct lookup *lookup, enum operation operation)
 /* What the kernel rejects before it looks at the path. */
 static int argument_error(const struct call *call, uint32_t flags)
 {
-    if ((flags & ~call->spec->valid_flags) || (call->spec->operation == OP_WRITE && (int64_t)call->given[1] < 0))
+    if ((flags & ~call->spec->valid_flags) ||
+        (call->spec->operation == OP_WRITE && (int64_t)call->given[1] < 0))
         return EINVAL;
     mode_t mode = (mode_t)call_arg(call, call->spec->mode);
-    if (!(mode & S_IFMT) || S_ISREG(mode) || S_ISCHR(mode) || S_ISBLK(mode) || S_ISFIFO(mode) || S_ISSOCK(mode))
+    if (!(mode & S_IFMT) || S_ISREG(mode) || S_ISCHR(mode) || S_ISBLK(mode) || S_ISFIFO(mode) ||
+        S_ISSOCK(mode))
         return 0;
     return S_ISDIR(mode) ? EPERM : EINVAL;
 }
@@ -107,7 +109,7 @@ enum step decode_change(struct task *task)
     if (code)
         return call_fail(call, code);
     enum operation operation = operation_of(call, flags);
-    enum step step = spec->path || spec->text ? call_reserve(task, PATHS_ROOM) : STEP_RUN;
+    enum step step = call_reserve(task, PATHS_ROOM);
     if (step == STEP_RUN)
         step = read_text(task);
     if (step == STEP_RUN)
@@ -131,6 +133,9 @@ enum step decode_change(struct task *task)
     if (step != STEP_RUN)
         return step;
     operand_pin(task, operand);
+    /* An unshared descriptor stays what it is, and a change that failed can be tried again. */
+    call->may_shortcut = !operand->has_path && task->sharers->count == 1 &&
+                         operand->lookup.object.id.owner == task->tracer->user;
     if (spec->text && PINNING)
         call->args[spec->text - 1] = call_pin(task, call->text.data, call->text.length + 1);
     return STEP_RUN;

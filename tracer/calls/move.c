@@ -164,12 +164,15 @@ enum step decode_move(struct task *task)
     if (step != STEP_RUN)
         return step;
     /* The kernel reports what is wrong with the second path only once it has resolved the first. */
-    int second_error = operand_read(task, to, spec->new_fd, spec->new_path, EMPTY_FAILS) == STEP_RUN ? 0 : (int)-call->answer;
+    int second_error = operand_read(task, to, spec->new_fd, spec->new_path, EMPTY_FAILS) == STEP_RUN
+                           ? 0
+                           : (int)-call->answer;
     if (second_error)
         buf_set(&to->path, "");
 
     const struct lookup_query entry = {.last = LAST_ENTRY, .wants_parent = true};
-    const struct lookup_query source = {.wants_parent = rename, .last = rename                      ? LAST_ENTRY
+    const struct lookup_query source = {.wants_parent = rename,
+                                        .last = rename                      ? LAST_ENTRY
                                                 : flags & AT_SYMLINK_FOLLOW ? LAST_FOLLOW
                                                                             : LAST_NO_FOLLOW};
     if (!guard_hold(task, HOLD_ALONE) || !operand_lookup(task, from, source) ||
@@ -198,6 +201,8 @@ enum step decode_move(struct task *task)
         step = judge_direction(task, from, to, &request);
     if (step == STEP_RUN)
         step = judge_change(task);
+    if (step == STEP_RUN && to->lookup.name.length >= PATH_MAX)
+        host_remember_name(&task->tracer->host, &from->lookup.object.id, to->lookup.name.data);
     if (step == STEP_RUN) {
         operand_pin(task, from);
         operand_pin(task, to);

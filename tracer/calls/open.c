@@ -126,8 +126,23 @@ static long finish_deep_create(struct task *task, long result)
 {
     const struct operand *operand = &task->call.operands[0];
     CLEANUP(lookup_release) struct lookup made = {0};
-    lookup_path(task, &(struct lookup_query){.dirfd = operand->dirfd, .path = operand->path.data}, &made);
+    if (!(task->call.event.request.facts & FACT_UNNAMED)) {
+        lookup_path(task, &(struct lookup_query){.dirfd = operand->dirfd, .path = operand->path.data}, &made);
+    } else if (result >= 0) {
+        lookup_path(task, &(struct lookup_query){.dirfd = (int)result, .path = ""}, &made);
+        if (made.exists && !made.object.id.links)
+            host_remember_name(&task->tracer->host, &made.object.id, operand->lookup.name.data);
+    }
     return result;
+}
+
+/* A read by its direct path needs no lock: the kernel opens the name that was judged, or fails. Only
+ * a mount could change that, and a task outside a nested sandbox has nobody to make one. */
+static bool is_plain_read(const struct task *task, const struct lookup *lookup, uint64_t flags)
+{
+    mode_t readable = lookup->object.id.owner == task->tracer->user ? S_IRUSR : S_IROTH;
+    return !writes(flags) && !(flags & O_CREAT) && !(lookup->facts & FACT_SPECIAL) &&
+           (lookup->object.id.mode & readable);
 }
 
 static void pin(struct task *task, struct operand *operand, struct open_how how)
@@ -140,10 +155,11 @@ static void pin(struct task *task, struct operand *operand, struct open_how how)
         call->args[1] = operand_pin_path(task, operand);
         call->args[2] = call_pin(task, &how, sizeof how);
         call->args[3] = sizeof how;
+        call->may_shortcut = !task->view.nested && is_plain_read(task, &operand->lookup, how.flags);
         return;
     }
     operand_pin(task, operand);
-    if (!operand->lookup.exists && operand->lookup.name.length >= PATH_MAX)
+    if (operand->lookup.name.length >= PATH_MAX && call->event.request.operation == OP_CREATE)
         call->finish = finish_deep_create;
     if (call->spec->block && PINNING) {
         call->args[call->spec->block - 1] = call_pin(task, &how, sizeof how);

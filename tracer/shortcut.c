@@ -1,0 +1,43 @@
+#include "tracer/shortcut.h"
+
+#include "tracer/supervisor.h"
+
+/* A thread keeps its slot until its next stop, so idle threads must not be able to fill the area. */
+enum {
+    SLOTS_MAX = 256
+};
+
+bool shortcut_take(struct task *task, struct registers *registers)
+{
+    struct call *call = &task->call;
+    if (!task->space->executable || task->space->slot_count > SLOTS_MAX ||
+        task->tracer->guard.freezer == task)
+        return false;
+    uint8_t code[RETURN_CODE_SIZE];
+    registers_make_return_code(&call->entry, code);
+    call->return_code = call_pin(task, code, sizeof code);
+    call->slot.size = (uint32_t)(task->tracer->pinned.length + 7) & ~7U;
+    registers_return_through(registers, call->return_code);
+    return true;
+}
+
+bool shortcut_settle(struct task *task, const struct registers *now, bool at_call_entry)
+{
+    struct call *call = &task->call;
+    enum return_progress progress = registers_return_progress(now, call->return_code);
+    bool failed = progress == RETURN_FAILED || (progress == RETURN_SUCCEEDED && at_call_entry);
+    call->return_code = 0;
+    /* A task can jump to the failing branch by itself, so the next attempt gets a row of its own. */
+    call_conclude(task, failed ? RESULT_NOT_OBSERVED : 0);
+    if (progress == RETURN_DONE)
+        return false;
+
+    struct registers registers = call->entry;
+    call->no_shortcut = failed;
+    if (failed)
+        registers_repeat_call(&registers);
+    else
+        registers_skip_call(&registers, registers_result(now));
+    registers_write(task->tid, &registers);
+    return true;
+}
