@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.19)
 project(agenttrace VERSION 0.1.0 LANGUAGES C)
 
 option(AGENTTRACE_WERROR "Treat compiler warnings as errors" OFF)

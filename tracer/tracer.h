@@ -41,8 +41,8 @@ struct network_hook {
     /* Before the verdict: may add facts (FACT_OWN_PEER for the gate) and a host name that outlives the call.
      */
     void (*describe)(void *context, struct request *request);
-    /* Before an allowed call runs. `socket` is a duplicate of the task's, valid during the hook. The hook may
-     * change `address`, within its family, to send the call elsewhere. */
+    /* Before an allowed call runs. `socket` is a duplicate of the task's, valid during the hook, or -1. The
+     * hook may change `address`, within its family, to send the call elsewhere. */
     void (*before)(void *context, const struct event *event, int socket, struct sockaddr_storage *address);
 };
 

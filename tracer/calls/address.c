@@ -51,7 +51,7 @@ enum step judge_ip_address(struct task *task, struct destination *destination)
         .port = endpoint.port,
     };
     if (binds || datagram)
-        peers_add_socket(tracer, destination->socket, binds);
+        peers_add_socket(tracer, destination->inode, binds);
     if (!binds && hook->describe)
         hook->describe(hook->context, &request);
     if (!binds && !(request.facts & FACT_OWN_PEER) && ip_is_loopback(&endpoint.address) &&
@@ -60,9 +60,15 @@ enum step judge_ip_address(struct task *task, struct destination *destination)
         request.facts |= FACT_OWN_PEER;
 
     enum step step = judge(task, &request);
-    if (step == STEP_RUN && !binds && hook->before)
-        hook->before(hook->context, &task->call.event, destination->socket, &destination->address);
-    return step;
+    if (step != STEP_RUN || binds || !hook->before)
+        return step;
+    const struct sockaddr_storage judged = destination->address;
+    hook->before(hook->context, &task->call.event, destination->socket, &destination->address);
+    if (memcmp(&judged, &destination->address, destination->length) != 0) {
+        read_endpoint(destination, false, &endpoint);
+        judge_note(task, NOTE_REDIRECT, endpoint_format(&endpoint, target));
+    }
+    return STEP_RUN;
 }
 
 void unix_address_name(const struct destination *destination, struct buf *name)
@@ -115,7 +121,8 @@ static enum step judge_socket_path(struct task *task, struct destination *destin
     struct lookup *lookup = &operand->lookup;
     struct sockaddr_un *address = (struct sockaddr_un *)&destination->address;
     bool binds = request->operation == OP_BIND;
-    if (!operand_lookup(task, operand, (struct lookup_query){.last = binds ? LAST_ENTRY : LAST_FOLLOW, .may_create = binds}))
+    if (!operand_lookup(task, operand,
+                        (struct lookup_query){.last = binds ? LAST_ENTRY : LAST_FOLLOW, .may_create = binds}))
         return STEP_PARK;
     request->target = lookup->name.data;
     request->refusal = lookup->refusal;
@@ -145,7 +152,7 @@ enum step judge_unix_address(struct task *task, struct destination *destination)
     struct operand *operand = &task->call.operands[0];
     struct request request = {.kind = KIND_UNIX, .operation = task->call.spec->operation};
     if (request.operation == OP_BIND)
-        peers_add_socket(task->tracer, destination->socket, true);
+        peers_add_socket(task->tracer, destination->inode, true);
     /* With no name, a bind picks an abstract one and the other calls fail, as they do with too long a one. */
     if (destination->length <= offsetof(struct sockaddr_un, sun_path) ||
         destination->length > sizeof(struct sockaddr_un))

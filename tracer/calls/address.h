@@ -10,7 +10,8 @@ struct destination {
     struct sockaddr_storage address;
     socklen_t length;
     int socket; /* a duplicate of the task's, or -1 */
-    int domain, type;
+    int type;
+    uint64_t inode;
 };
 
 /* Each may rewrite the address. */

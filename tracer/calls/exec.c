@@ -1,5 +1,6 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
+#include "policy/util/which.h"
 #include "tracer/calls/calls.h"
 #include "tracer/calls/executable.h"
 #include "tracer/calls/operand.h"
@@ -7,7 +8,6 @@
 #include "tracer/memory.h"
 #include "tracer/process.h"
 #include "tracer/procfs.h"
-#include "tracer/session/launch.h"
 #include "tracer/supervisor.h"
 
 #include <fcntl.h>
@@ -96,7 +96,9 @@ static enum step redirect(struct task *task, const struct request *original)
 
     /* The supervisor's PATH is used, because the task chooses its own. */
     operand->dirfd = AT_FDCWD;
-    launch_find_program(words.items[0], getenv("PATH"), &operand->path);
+    AUTO_FREE char *found =
+        strchr(words.items[0], '/') ? xstrdup(words.items[0]) : which(words.items[0], getenv("PATH"));
+    buf_set(&operand->path, found ? found : "");
     if (!operand->path.length || operand->path.length >= PATH_MAX) {
         judge_note(task, NOTE_REASON, "the replacement was not found");
         return call_fail(call, EACCES);

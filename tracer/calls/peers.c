@@ -8,7 +8,6 @@
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
-#include <sys/stat.h>
 
 enum {
     GENERATION_SIZE = 8192,
@@ -54,12 +53,9 @@ static bool owns_socket(struct tracer *tracer, uint64_t inode)
                      contains(tracer, &tracer->peers.clients, member));
 }
 
-void peers_add_socket(struct tracer *tracer, int socket, bool server)
+void peers_add_socket(struct tracer *tracer, uint64_t inode, bool server)
 {
-    struct stat info;
-    if (fstat(socket, &info) == 0)
-        add(tracer, server ? &tracer->peers.servers : &tracer->peers.clients,
-            (struct member){.inode = info.st_ino});
+    add(tracer, server ? &tracer->peers.servers : &tracer->peers.clients, (struct member){.inode = inode});
 }
 
 void peers_add_file(struct tracer *tracer, const struct identity *file)

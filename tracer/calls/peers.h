@@ -17,7 +17,7 @@ struct peers {
     struct recent_set clients; /* datagram sockets, which may get answers */
 };
 
-void peers_add_socket(struct tracer *tracer, int socket, bool server);
+void peers_add_socket(struct tracer *tracer, uint64_t inode, bool server);
 void peers_add_file(struct tracer *tracer, const struct identity *file);
 
 /* Whether what is sent to the loopback address arrives at a socket of the session; from any thread. */

@@ -1,13 +1,15 @@
 #include "policy/util/address.h"
+#include "policy/util/text.h"
 #include "tracer/calls/address.h"
 #include "tracer/calls/calls.h"
 #include "tracer/judge.h"
 #include "tracer/memory.h"
 #include "tracer/supervisor.h"
 
-#include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/xattr.h>
 
 enum {
     ADDRESS_ROOM = 256,
@@ -54,31 +56,33 @@ static void destination_close(struct destination *destination)
     close_fd(&destination->socket);
 }
 
-static int socket_option(int socket, int name)
-{
-    int value = -1;
-    socklen_t size = sizeof value;
-    return getsockopt(socket, SOL_SOCKET, name, &value, &size) == 0 ? value : -1;
-}
-
-/* Duplicates the call's socket. What it says only adds facts: the address alone is pinned, and a
- * container that forbids pidfd_getfd leaves the session with no peers of its own. Returns an errno
+/* Learns about the call's socket. That only adds facts: the address alone is pinned. Returns an errno
  * value if the call is bound to fail. */
 static int fetch_socket(const struct task *task, struct destination *destination)
 {
-    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, task->tid, task_leads(task) ? 0 : PIDFD_FOR_THREAD);
-    bool exact = pidfd >= 0;
-    if (!exact)
-        pidfd = (int)syscall(SYS_pidfd_open, task->process->pid, 0);
-    destination->socket =
-        pidfd < 0 ? -1
-                  : (int)syscall(SYS_pidfd_getfd, pidfd, (int)call_arg(&task->call, task->call.spec->fd), 0);
-    destination->type = SOCK_STREAM;
-    if (destination->socket < 0)
-        return exact && errno == EBADF ? EBADF : 0;
-    destination->domain = socket_option(destination->socket, SO_DOMAIN);
-    destination->type = socket_option(destination->socket, SO_TYPE);
-    return destination->domain < 0 ? ENOTSOCK : 0;
+    int fd = (int)call_arg(&task->call, task->call.spec->fd);
+    char path[48], protocol[32] = "";
+    struct stat info;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", task->tid, fd);
+    if (stat(path, &info) < 0)
+        return EBADF;
+    if (!S_ISSOCK(info.st_mode))
+        return ENOTSOCK;
+    destination->inode = info.st_ino;
+
+    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, task->process->pid, 0);
+    destination->socket = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
+    /* The leader's table may not be this thread's, and containers often forbid pidfd_getfd. */
+    if (fstat(destination->socket, &info) < 0 || info.st_ino != destination->inode)
+        close_fd(&destination->socket);
+    socklen_t size = sizeof destination->type;
+    if (getsockopt(destination->socket, SOL_SOCKET, SO_TYPE, &destination->type, &size) == 0)
+        return 0;
+    bool named = getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0;
+    bool stream = text_after(protocol, "TCP") ||
+                  (text_after(protocol, "UNIX") && task->call.spec->operation != OP_SEND);
+    destination->type = named && stream ? SOCK_STREAM : SOCK_DGRAM;
+    return 0;
 }
 
 static enum step judge_destination(struct task *task, struct destination *destination)
@@ -168,12 +172,13 @@ enum step decode_listen(struct task *task)
 {
     struct operand *operand = &task->call.operands[0];
     CLEANUP(destination_close) struct destination local = {.socket = -1, .length = sizeof local.address};
-    if (fetch_socket(task, &local) ||
-        getsockname(local.socket, (struct sockaddr *)&local.address, &local.length) < 0)
+    if (fetch_socket(task, &local))
         return STEP_RUN;
-    peers_add_socket(task->tracer, local.socket, true);
+    peers_add_socket(task->tracer, local.inode, true);
+    if (getsockname(local.socket, (struct sockaddr *)&local.address, &local.length) < 0)
+        return STEP_RUN;
 
-    if (local.domain == AF_UNIX && local.length > offsetof(struct sockaddr_un, sun_path)) {
+    if (local.address.ss_family == AF_UNIX && local.length > offsetof(struct sockaddr_un, sun_path)) {
         unix_address_name(&local, &operand->path);
         struct request request = {
             .kind = KIND_UNIX, .operation = OP_LISTEN, .facts = FACT_OWN_PEER, .target = operand->path.data};

@@ -2,6 +2,7 @@
 
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
+#include "policy/util/which.h"
 #include "tracer/filter.h"
 #include "tracer/session/wake.h"
 #include "tracer/supervisor.h"
@@ -9,7 +10,6 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 struct failure {
@@ -23,29 +23,6 @@ static const char *find_variable(char *const *envp, const char *prefix)
         if (text_after(*envp, prefix))
             return text_after(*envp, prefix);
     return NULL;
-}
-
-void launch_find_program(const char *name, const char *search, struct buf *out)
-{
-    AUTO_BUF struct buf candidate = {0};
-    buf_set(out, strchr(name, '/') ? name : "");
-    if (out->length || !*name)
-        return;
-    for (const char *dir = search ? search : "/usr/local/bin:/usr/bin:/bin";; dir++) {
-        int length = (int)strcspn(dir, ":");
-        struct stat info;
-        buf_truncate(&candidate, 0);
-        buf_printf(&candidate, "%.*s/%s", length ? length : 1, length ? dir : ".", name);
-        if (stat(candidate.data, &info) == 0 && S_ISREG(info.st_mode)) {
-            bool runs = access(candidate.data, X_OK) == 0;
-            if (runs || !out->length)
-                buf_set(out, candidate.data);
-            if (runs)
-                return;
-        }
-        if (!*(dir += length))
-            return;
-    }
 }
 
 /* LeakSanitizer attaches to its own process with ptrace, and fails the program when it cannot. */
@@ -94,19 +71,19 @@ static struct failure start_command(const struct tracer *tracer, const struct la
     if (prepare_child(tracer, launch, &failure.error) < 0)
         return failure;
     const char *name = launch->program ? launch->program : launch->argv[0];
-    AUTO_BUF struct buf path = {0};
     AUTO_STRV struct strv environment = {0};
     make_environment(launch->envp, &environment);
-    launch_find_program(name, find_variable(launch->envp, "PATH="), &path);
+    AUTO_FREE char *path =
+        strchr(name, '/') ? xstrdup(name) : which(name, find_variable(launch->envp, "PATH="));
     errno = ENOENT;
-    if (path.length)
-        execute(path.data, launch->argv, environment.items);
+    if (path)
+        execute(path, launch->argv, environment.items);
     int code = errno;
     failure.cause = code == ENOENT || code == ENOTDIR ? END_NOT_FOUND : END_NOT_EXECUTABLE;
     if (failure.cause == END_NOT_EXECUTABLE)
-        error_fill(&failure.error, code, "cannot run %s", path.data);
-    else if (path.length && access(path.data, F_OK) == 0)
-        error_fill(&failure.error, 0, "cannot run %s: its interpreter was not found", path.data);
+        error_fill(&failure.error, code, "cannot run %s", path);
+    else if (path && access(path, F_OK) == 0)
+        error_fill(&failure.error, 0, "cannot run %s: its interpreter was not found", path);
     else
         error_fill(&failure.error, 0, "%s: command not found", name);
     return failure;

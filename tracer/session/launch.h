@@ -14,7 +14,3 @@ MUST_USE int launch_child(struct tracer *tracer, const struct launch *launch, st
 
 /* After the child has ended: returns -1 with the cause if the command never started. Closes the channel. */
 MUST_USE int launch_collect(struct child *child, enum end_cause *cause, struct error *err);
-
-/* Replaces `out` with the file that a shell would run for `name` with this PATH (NULL: the usual), or with
- * "". */
-void launch_find_program(const char *name, const char *search, struct buf *out);

@@ -1,0 +1,52 @@
+/* Opens FILE over and over under a storm of signals, and checks after each open that the
+ * registers are as the kernel leaves them. Prints how many opens it made. */
+#include <err.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+enum {
+    OPENS = 3000,
+    MARK = 0x5a5a
+};
+
+static void on_alarm(int signal)
+{
+    (void)signal;
+}
+
+static long checked_open(const char *path)
+{
+    long result = SYS_openat, dirfd = AT_FDCWD, flags = O_RDONLY;
+    const char *name = path;
+    register long mode __asm__("r10") = MARK;
+    __asm__ volatile("syscall"
+                     : "+a"(result), "+D"(dirfd), "+S"(name), "+d"(flags), "+r"(mode)
+                     :
+                     : "rcx", "r11", "memory");
+    if (dirfd != AT_FDCWD || name != path || flags != O_RDONLY || mode != MARK)
+        errx(1, "a register changed");
+    return result;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2)
+        errx(2, "usage: registers FILE");
+    const struct sigaction action = {.sa_handler = on_alarm};
+    const struct itimerval often = {{0, 700}, {0, 700}};
+    sigaction(SIGALRM, &action, NULL);
+    setitimer(ITIMER_REAL, &often, NULL);
+    for (int i = 0; i < OPENS; i++) {
+        /* A higher number would mean that an open ran twice. */
+        long fd = checked_open(argv[1]);
+        if (fd != 3)
+            errx(1, "open returned %ld", fd);
+        close((int)fd);
+    }
+    printf("%d\n", OPENS);
+    return 0;
+}

@@ -1,0 +1,123 @@
+#include "tests/support/unit.h"
+#include "tracer/area.h"
+#include "tracer/filter.h"
+#include "tracer/syscalls.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+TEST(every_call_of_the_kernel_headers_is_classified)
+{
+    static const struct {
+        const char *name;
+        int number;
+    } known[] = {
+#include "kernel_calls.inc"
+    };
+    assert_true(COUNT_OF(known) > 300);
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        const struct syscall_spec *spec = syscall_find(known[i].number);
+        if (!spec || spec->class == CALL_UNCLASSIFIED)
+            fail_msg("%s (%d) needs a row in tracer/syscalls.c", known[i].name, known[i].number);
+        else
+            assert_string_equal(spec->name, known[i].name);
+    }
+}
+
+struct probe {
+    const char *what;
+    bool stops;
+    long number, args[5];
+};
+
+/* With no tracer, a call that would stop fails with ENOSYS. Each probe is harmless if it runs. */
+static void check_probes(const struct filter_options *options, const struct probe *probes, size_t count)
+{
+    struct error err;
+    AUTO_BUF struct buf program = {0};
+    assert_int_equal(filter_build(options, &program, &err), 0);
+    for (size_t i = 0; i < count; i++) {
+        const long *args = probes[i].args;
+        pid_t child = fork();
+        if (child == 0) {
+            if (filter_install(&program, &err) < 0)
+                syscall(SYS_exit_group, 2);
+            long result = syscall(probes[i].number, args[0], args[1], args[2], args[3], args[4], 0L);
+            syscall(SYS_exit_group, result < 0 && errno == ENOSYS);
+        }
+        int status = 0;
+        assert_int_equal(waitpid(child, &status, 0), child);
+        if (status != W_EXITCODE(probes[i].stops, 0))
+            fail_msg("%s: status %#x", probes[i].what, (unsigned)status);
+    }
+}
+
+TEST(the_filter_stops_only_what_matters)
+{
+    static const struct probe probes[] = {
+        {"read", false, SYS_read, {-1}},
+        {"stat", false, SYS_newfstatat, {-1}},
+        {"listing", false, SYS_getdents64, {-1}},
+        {"open for reading", true, SYS_openat, {-1, 0, O_RDONLY}},
+        {"legacy unlink", true, SYS_unlink, {0}},
+        {"fchmodat2", true, 452, {-1}},
+        {"send", false, SYS_sendto, {-1}},
+        {"send to an address", true, SYS_sendto, {-1, 0, 0, 0, 1}},
+        {"ordinary ioctl", false, SYS_ioctl, {-1, TCGETS}},
+        {"TIOCSTI with high bits", true, SYS_ioctl, {-1, TIOCSTI | 1L << 32}},
+        {"munmap above the area", false, SYS_munmap, {AREA_END, 0}},
+        {"munmap below its end", true, SYS_munmap, {AREA_END - 4096, 0}},
+        {"mmap with a hint", false, SYS_mmap, {AREA_START, 0, 0, MAP_PRIVATE}},
+        {"fixed mmap", true, SYS_mmap, {AREA_START, 0, 0, MAP_PRIVATE | MAP_FIXED}},
+        {"plain clone", false, SYS_clone, {CLONE_SIGHAND}},
+        {"untraced clone", true, SYS_clone, {CLONE_SIGHAND | CLONE_UNTRACED}},
+        {"clone3", true, SYS_clone3, {0}},
+        {"x32 getpid", true, 0x40000000 | SYS_getpid, {0}},
+    };
+    check_probes(&(struct filter_options){0}, probes, COUNT_OF(probes));
+}
+
+TEST(options_change_what_stops)
+{
+    static const struct probe probes[] = {
+        {"open for reading", false, SYS_openat, {-1, 0, O_RDONLY}},
+        {"open for writing", true, SYS_openat, {-1, 0, O_WRONLY}},
+        {"open that truncates", true, SYS_open, {0, O_RDONLY | O_TRUNC}},
+        {"openat2", true, SYS_openat2, {-1}},
+        {"listing", true, SYS_getdents64, {-1}},
+        {"new process", true, SYS_clone, {CLONE_SIGHAND}},
+        {"new thread", false, SYS_clone, {CLONE_THREAD}},
+    };
+    check_probes(&(struct filter_options){.skip_reads = true, .count_forks = true}, probes, COUNT_OF(probes));
+}
+
+TEST(slots_never_overlap_and_are_reused)
+{
+    struct space *space = space_new(AREA_READY);
+    struct slot a = {0}, b = {0}, c = {0};
+    assert_true(slot_reserve(space, &a, 256));
+    assert_true(slot_reserve(space, &b, AREA_END - AREA_START - 256));
+    assert_int_equal(b.address, a.address + 256);
+    assert_false(slot_reserve(space, &c, 8));
+    slot_release(space, &a);
+    assert_false(slot_reserve(space, &c, 264));
+    assert_true(slot_reserve(space, &c, 256));
+    assert_int_equal(c.address, AREA_START);
+    space_release(space);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_call_of_the_kernel_headers_is_classified),
+        cmocka_unit_test(the_filter_stops_only_what_matters),
+        cmocka_unit_test(options_change_what_stops),
+        cmocka_unit_test(slots_never_overlap_and_are_reused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
