@@ -6,6 +6,7 @@
 #include "tracer/session/lifetime.h"
 #include "tracer/task.h"
 #include "tracer/tracer.h"
+#include "tracer/waiter.h"
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -38,6 +39,7 @@ struct tracer {
     bool room_freed; /* tasks that wait for the pinned area can try again */
     uint64_t last_image, last_serial, last_ticket;
     uint64_t calls; /* judged so far */
+    struct waiter waiter;
     struct guard guard;
     struct lifetime lifetime;
 

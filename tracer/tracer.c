@@ -11,7 +11,6 @@
 #include "tracer/supervisor.h"
 
 #include <fcntl.h>
-#include <sys/wait.h>
 
 static void cleanup_tracer(struct tracer **tracer)
 {
@@ -22,6 +21,7 @@ int tracer_new(const struct tracer_options *options, struct tracer **out, struct
 {
     CLEANUP(cleanup_tracer) struct tracer *tracer = xcalloc(1, sizeof *tracer);
     tracer->options = *options;
+    waiter_init(&tracer->waiter);
     tracer->user = geteuid();
     pthread_mutex_init(&tracer->lock, NULL);
     int code = host_init(&tracer->host);
@@ -83,9 +83,8 @@ static void supervise(struct tracer *tracer)
         if (wake_take())
             tick(tracer);
         serve_waiting_calls(tracer);
-        /* A task whose birth went unreported is not in the table, so one last look is needed. */
         int status = 0;
-        pid_t tid = waitpid(-1, &status, __WALL | __WNOTHREAD | (tracer->tasks ? 0 : WNOHANG));
+        pid_t tid = waiter_next(tracer, &status);
         if (tid > 0)
             events_handle(tracer, tid, status);
         else if (tid == 0 || errno != EINTR)

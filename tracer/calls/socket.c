@@ -6,6 +6,7 @@
 #include "tracer/memory.h"
 #include "tracer/supervisor.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
