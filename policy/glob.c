@@ -1,6 +1,6 @@
 #include "policy/glob.h"
 
-#include "policy/pattern.h"
+#include "policy/match/pattern.h"
 #include "policy/util/alloc.h"
 #include "policy/util/utf8.h"
 

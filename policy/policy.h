@@ -36,7 +36,7 @@ static inline void policy_cleanup(struct policy **policy)
  * Errors read "FILE:LINE: cause". */
 MUST_USE int policy_add(struct policy *policy, const char *name_or_file, struct error *err);
 MUST_USE int policy_add_file(struct policy *policy, const char *path, struct error *err);
-/* `source` names the text in errors and as its rules' origin. */
+/* `source` names the text in errors and as its rules' origin. A text can extend only built-ins. */
 MUST_USE int policy_add_text(struct policy *policy, const char *source, const char *text, size_t length,
                              struct error *err);
 /* The same for a mapping inside a larger YAML document, such as an agent profile. */
@@ -169,6 +169,14 @@ const struct policy_settings *policy_settings(const struct policy *policy);
 /* The first entry that matches the host name, or "host:port"; NULL when none does. */
 const struct dns_redirect *policy_dns_redirect(const struct policy *policy, const char *host);
 const struct connect_redirect *policy_connect_redirect(const struct policy *policy, const char *host_port);
+
+bool policy_has_connect_redirects(const struct policy *policy);
+
+/* Whether a network request that is denied by name alone might pass once its address is known. */
+bool policy_needs_address(const struct policy *policy, const struct request *request);
+
+/* Whether a command's verdict depends on its arguments. */
+bool policy_reads_arguments(const struct policy *policy, const struct request *request);
 
 /* What happens when no rule matches. `operation` tells reading files from changing them. */
 enum decision policy_default(const struct policy *policy, enum request_kind kind, enum operation operation);

@@ -1,6 +1,6 @@
 /* Runs a pattern's automaton on all its paths at once, so no input makes it backtrack.
  * State i means "token i comes next"; the state after the last token accepts. */
-#include "policy/pattern.h"
+#include "policy/match/pattern.h"
 
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
@@ -167,17 +167,41 @@ bool pattern_covers(const struct pattern *outer, const struct pattern *inner)
     return run(outer, states, rest) && covers_from(outer, states, inner, 0, &budget);
 }
 
-void pattern_sample(const struct pattern *pattern, struct buf *out)
+static void add_character(struct buf *out, uint32_t c)
 {
-    buf_add_str(out, pattern->prefix);
-    for (size_t i = 0; i < pattern->token_count; i++) {
+    if (c < 0x80 || utf8_is_stray(c)) {
+        buf_add_char(out, (char)c);
+        return;
+    }
+    unsigned more = c < 0x800 ? 1 : c < 0x10000 ? 2 : 3;
+    buf_add_char(out, (char)(0xFF80U >> more | c >> (6 * more)));
+    while (more-- > 0)
+        buf_add_char(out, (char)(0x80 | (c >> (6 * more) & 0x3F)));
+}
+
+static void sample_tokens(const struct pattern *pattern, size_t first, struct buf *out)
+{
+    for (size_t i = first; i < pattern->token_count; i++) {
         const struct token *token = &pattern->tokens[i];
         uint32_t c = token->range_count && !token->negated ? token->ranges[0].low : token->character;
         if (token->type != TOKEN_OPTIONAL)
-            buf_add_char(out, (char)(c > 0 && c < 0x80 ? c : 1));
+            add_character(out, c ?: 1);
         else if (out->length > 0)
             i += 2;
     }
+}
+
+void pattern_sample(const struct pattern *pattern, struct buf *out)
+{
+    buf_add_str(out, pattern->prefix);
+    sample_tokens(pattern, 0, out);
+}
+
+void pattern_sample_below(const struct pattern *pattern, const char *directory, const struct outlook *outlook,
+                          struct buf *out)
+{
+    buf_printf(out, "%s/%s", directory, pattern->prefix + outlook->prefix_used);
+    sample_tokens(pattern, outlook->after_name, out);
 }
 
 /* Whether the tokens before `state` are "/" and, before that, a whole component with no wildcard. */
@@ -189,7 +213,7 @@ static bool follows_literal_name(const struct pattern *pattern, size_t state)
     size_t end = state - 1 - (tokens[state - 2].type == TOKEN_OPTIONAL), start = end;
     while (start > 0 && tokens[start - 1].type == TOKEN_CHARACTER && tokens[start - 1].character != '/')
         start--;
-    return start < end && (start == 0 || tokens[start - 1].character == '/');
+    return start == 0 || (start < end && tokens[start - 1].character == '/');
 }
 
 void pattern_outlook(const struct pattern *pattern, const char *directory, struct outlook *out)
@@ -213,7 +237,12 @@ void pattern_outlook(const struct pattern *pattern, const char *directory, struc
             continue;
         bool total = state + 1 == pattern->token_count && pattern->tokens[state].type == TOKEN_GLOBSTAR;
         out->reach = total ? REACH_ALL : REACH_SOME;
-        out->named |= follows_literal_name(pattern, state);
+        /* A ** stays in its state at any depth: only the directory where it starts is named. */
+        bool arrived = pattern->tokens[state].type != TOKEN_GLOBSTAR || text_equal(rest, "/");
+        if (arrived && follows_literal_name(pattern, state)) {
+            out->named = true;
+            out->after_name = state;
+        }
     }
 }
 

@@ -74,11 +74,16 @@ enum reach {
 struct outlook {
     enum reach reach;
     bool named; /* the pattern spells out the directory's own name on the way to them */
+    size_t after_name; /* if so, the token that follows that name */
     size_t prefix_used;
     uint64_t states[(PATTERN_MAX_TOKENS + 1) / 64];
 };
 
 void pattern_outlook(const struct pattern *pattern, const char *directory, struct outlook *out);
+
+/* For a `named` outlook: appends a name below the directory that the pattern matches. */
+void pattern_sample_below(const struct pattern *pattern, const char *directory, const struct outlook *outlook,
+                          struct buf *out);
 
 /* True only if the pattern matches the same relative names below both directories. */
 bool outlook_equal(const struct outlook *a, const struct outlook *b);

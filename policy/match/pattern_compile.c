@@ -1,4 +1,4 @@
-#include "policy/pattern.h"
+#include "policy/match/pattern.h"
 
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"

@@ -1,0 +1,73 @@
+#include "policy/decide/judge.h"
+#include "policy/util/text.h"
+
+struct verdict verdict_of_rule(const struct rule *rule)
+{
+    return (struct verdict){
+        .decision = rule->decision, .rule_name = rule->name, .rule = rule, .timeout_ms = rule->timeout_ms};
+}
+
+struct verdict verdict_of_default(const struct policy *policy, enum default_slot slot)
+{
+    return verdict_of_reason(slot, policy->defaults[slot]);
+}
+
+struct verdict verdict_stricter(struct verdict first, struct verdict second)
+{
+    static const int strictness[DECISION_COUNT] = {
+        [DECISION_ALLOW] = 0,    [DECISION_AUDIT] = 1,  [DECISION_SOFT_DELETE] = 2, [DECISION_APPROVE] = 3,
+        [DECISION_REDIRECT] = 4, [DECISION_ABSORB] = 5, [DECISION_DENY] = 6,
+    };
+    return strictness[second.decision] > strictness[first.decision] ? second : first;
+}
+
+static struct verdict refuse(unsigned reason, bool fixed)
+{
+    struct verdict verdict = verdict_of_reason(reason, DECISION_DENY);
+    verdict.fixed = fixed;
+    return verdict;
+}
+
+static struct verdict judge_refusal(enum refusal refusal)
+{
+    bool only_when_enforcing = refusal == REFUSAL_FOREIGN_PROCESS || refusal == REFUSAL_FILE_CAPABILITY;
+    return refuse(REASON_REFUSAL + (refusal < REFUSAL_COUNT ? refusal : REFUSAL_UNREADABLE),
+                  !only_when_enforcing);
+}
+
+static struct verdict judge_syscall(const struct policy *policy, const struct request *request)
+{
+    if (!(request->facts & FACT_SANDBOX))
+        return verdict_of_reason(REASON_SYSCALL, DECISION_ALLOW);
+    return verdict_of_reason(REASON_NESTED_SANDBOX,
+                             policy->settings.nested_sandboxes ? DECISION_ALLOW : DECISION_DENY);
+}
+
+struct verdict policy_decide(const struct policy *policy, const struct request *request)
+{
+    if (request->refusal != REFUSAL_NONE)
+        return judge_refusal(request->refusal);
+    if (request->kind >= KIND_COUNT || request->operation >= OP_COUNT)
+        return judge_refusal(REFUSAL_UNREADABLE);
+    if (request->facts & FACT_FUTILE)
+        return verdict_of_reason(REASON_NO_EFFECT, DECISION_ALLOW);
+    /* A program is judged by the command rules wherever it lies. */
+    if ((request->facts & FACT_SCRATCH) && request->kind != KIND_COMMAND)
+        return verdict_of_reason(REASON_SCRATCH, DECISION_ALLOW);
+    if (violates_self_protection(policy, request))
+        return refuse(REASON_SELF_PROTECTION, true);
+    switch (request->kind) {
+    case KIND_FILE:
+        return judge_file(policy, request);
+    case KIND_COMMAND:
+        return judge_command(policy, request);
+    case KIND_NETWORK:
+        return judge_network(policy, request);
+    case KIND_UNIX:
+        return judge_socket(policy, request);
+    case KIND_SIGNAL:
+        return judge_signal(policy, request);
+    default:
+        return judge_syscall(policy, request);
+    }
+}

@@ -1,0 +1,204 @@
+/* File requests. Most are one question about one name. Renames, links and symlinks change what names
+ * mean, and must not become a way around the rules for other operations. */
+#include "policy/decide/judge.h"
+
+struct move {
+    const struct policy *policy;
+    const struct request *request;
+    const char *from; /* NULL for a new symlink */
+    const char *to;
+    struct verdict verdict; /* the strictest so far */
+    bool differs;           /* some pattern treats the names below the two ends differently */
+    bool uneven;            /* some pattern matches only part of the names below one end */
+};
+
+static struct verdict ask(const struct move *move, const char *path, enum operation operation, bool worst_program)
+{
+    const struct request *request = move->request;
+    bool arriving = path != move->from;
+    bool is_symlink = request->operation == OP_SYMLINK || (request->facts & FACT_SYMLINK);
+    struct path_question question = {
+        .path = path,
+        .operation = operation,
+        .program = request->program,
+        .facts = arriving ? request->facts : 0,
+        .makes_symlink = path == move->to && is_symlink && operation == request->operation,
+        .worst_program = worst_program,
+    };
+    return judge_name(move->policy, &question);
+}
+
+/* One end of a call cannot be sent elsewhere, so a redirect refuses. */
+static void hold(struct move *move, struct verdict verdict)
+{
+    if (verdict.decision == DECISION_REDIRECT)
+        verdict.decision = DECISION_DENY;
+    move->verdict = verdict_stricter(move->verdict, verdict);
+}
+
+static bool is_restriction(struct verdict verdict)
+{
+    return verdict.rule && !decision_grants(verdict.decision);
+}
+
+static void hold_if_restricted(struct move *move, const char *path, enum operation operation)
+{
+    struct verdict verdict = ask(move, path, operation, false);
+    if (is_restriction(verdict))
+        hold(move, verdict);
+}
+
+/* Holds the move to the old name's verdict for each access that the new name would open up. Defaults
+ * count only for the contents: many policies simply never mention chown. */
+static void check_gain(struct move *move, const char *from, const char *to, uint32_t operations)
+{
+    const uint32_t contents = READ_OPERATIONS | BIT(OP_WRITE);
+    struct move ends = *move;
+    ends.from = from;
+    ends.to = to;
+    for (enum operation operation = 0; operation <= OP_MKNOD; operation++) {
+        for (int worst = 0; (operations & BIT(operation)) && worst <= move->policy->files_depend_on_program; worst++) {
+            struct verdict before = ask(&ends, from, operation, worst);
+            if (decision_grants(before.decision) || (!before.rule && !(contents & BIT(operation))))
+                continue;
+            enum decision after = ask(&ends, to, operation, worst).decision;
+            if (decision_grants(after) || (after == DECISION_APPROVE && before.decision != after))
+                hold(move, before);
+        }
+    }
+}
+
+#define FILE_ACCESSES (BIT(OP_READ) | BIT(OP_WRITE) | BIT(OP_DELETE) | BIT(OP_CHMOD))
+
+static uint32_t accesses_of(const struct request *request)
+{
+    if (request->facts & FACT_DIRECTORY)
+        return BIT(OP_LIST) | BIT(OP_RMDIR) | BIT(OP_CHMOD);
+    return request->facts & FACT_SYMLINK ? BIT(OP_DELETE) : FILE_ACCESSES;
+}
+
+/* Putting something at a name is creating or overwriting it, as far as any rule forbids that. */
+static void check_arrival(struct move *move)
+{
+    uint32_t facts = move->request->facts;
+    if (facts & FACT_REPLACES) {
+        hold_if_restricted(move, move->to, OP_WRITE);
+        hold_if_restricted(move, move->to, facts & FACT_SECOND_DIRECTORY ? OP_RMDIR : OP_DELETE);
+        return;
+    }
+    enum operation making = facts & FACT_DIRECTORY ? OP_MKDIR : OP_CREATE;
+    /* An entry that is carried from one protected name to another arrives nowhere new. */
+    if (!(facts & FACT_CARRIED) || !is_restriction(ask(move, move->from, making, false)))
+        hold_if_restricted(move, move->to, making);
+}
+
+static void compare_below(const struct index_entry *entry, void *context)
+{
+    struct move *move = context;
+    struct outlook before = {.reach = REACH_NONE}, after;
+    if (move->from)
+        pattern_outlook(entry->pattern, move->from, &before);
+    pattern_outlook(entry->pattern, move->to, &after);
+    bool differs = !outlook_equal(&before, &after);
+    move->differs |= differs;
+    move->uneven |= before.reach == REACH_SOME || after.reach == REACH_SOME;
+    if (differs && after.named && !decision_grants(entry->rule->decision)) {
+        AUTO_BUF struct buf name = {0};
+        pattern_sample_below(entry->pattern, move->to, &after, &name);
+        hold_if_restricted(move, name.data, OP_CREATE);
+    }
+    if (before.reach == REACH_NONE && after.reach == REACH_NONE)
+        return;
+    for (size_t i = 0; move->from && i < entry->rule->exceptions.count; i++) {
+        const struct pattern *exception = &entry->rule->exceptions.items[i].pattern;
+        pattern_outlook(exception, move->from, &before);
+        pattern_outlook(exception, move->to, &after);
+        move->differs |= !outlook_equal(&before, &after);
+        move->uneven |= before.reach == REACH_SOME || after.reach == REACH_SOME;
+    }
+}
+
+/* A directory or a symlink brings names below it along. */
+static void check_below(struct move *move)
+{
+    const struct request *request = move->request;
+    index_visit(&move->policy->files, move->to, true, compare_below, move);
+    if (!move->from || !(request->facts & FACT_DIRECTORY) || (request->facts & FACT_CARRIED))
+        return;
+    index_visit(&move->policy->files, move->from, true, compare_below, move);
+    if (!move->differs || move->verdict.decision == DECISION_DENY)
+        return;
+    if (move->uneven) {
+        move->verdict.inquiry = INQUIRY_WALK;
+        return;
+    }
+    /* Every name below each end is treated alike, so one stands for all. */
+    AUTO_BUF struct buf from = {0};
+    AUTO_BUF struct buf to = {0};
+    buf_printf(&from, "%s/\x01", move->from);
+    buf_printf(&to, "%s/\x01", move->to);
+    check_gain(move, from.data, to.data, FILE_ACCESSES | BIT(OP_LIST));
+    hold_if_restricted(move, to.data, OP_CREATE);
+}
+
+static struct verdict judge_move(const struct policy *policy, const struct request *request)
+{
+    struct move move = {.policy = policy, .request = request, .from = request->target, .to = request->second};
+    move.verdict = verdict_of_reason(DEFAULT_WRITE, DECISION_ALLOW);
+    if (!(request->facts & FACT_CARRIED)) {
+        move.verdict = ask(&move, move.from, request->operation, false);
+        if (move.verdict.decision == DECISION_REDIRECT)
+            move.verdict.decision = DECISION_DENY;
+        hold(&move, ask(&move, move.to, request->operation, false));
+    }
+    check_arrival(&move);
+    check_gain(&move, move.from, move.to, accesses_of(request));
+    if (request->facts & (FACT_DIRECTORY | FACT_SYMLINK))
+        check_below(&move);
+    return move.verdict;
+}
+
+static struct verdict judge_rename(const struct policy *policy, const struct request *request)
+{
+    const uint32_t not_a_plain_update = FACT_INERT_CONFIG | FACT_DIRECTORY | FACT_SYMLINK | FACT_SPECIAL |
+                                        FACT_CARRIED | FACT_EXCHANGE;
+    struct verdict verdict = judge_move(policy, request);
+    if (verdict.decision != DECISION_DENY || !verdict.rule || !(verdict.rule->unless & FACT_INERT_CONFIG) ||
+        (request->facts & not_a_plain_update))
+        return verdict;
+    struct request inert = *request;
+    inert.facts |= FACT_INERT_CONFIG;
+    if (judge_move(policy, &inert).decision != DECISION_DENY)
+        verdict.inquiry = INQUIRY_GIT_CONFIG;
+    return verdict;
+}
+
+static struct verdict judge_symlink(const struct policy *policy, const struct request *request)
+{
+    struct move move = {.policy = policy, .request = request, .to = request->target};
+    move.verdict = ask(&move, move.to, OP_SYMLINK, false);
+    if (move.verdict.decision == DECISION_REDIRECT)
+        return move.verdict;
+    hold_if_restricted(&move, move.to, OP_CREATE);
+    check_below(&move);
+    return move.verdict;
+}
+
+struct verdict judge_file(const struct policy *policy, const struct request *request)
+{
+    if (request->operation == OP_RENAME && request->second)
+        return judge_rename(policy, request);
+    if (request->operation == OP_LINK && request->second)
+        return judge_move(policy, request);
+    if (request->operation == OP_SYMLINK)
+        return judge_symlink(policy, request);
+    struct path_question question = {
+        .path = request->target, .operation = request->operation, .program = request->program};
+    struct verdict verdict = judge_name(policy, &question);
+    /* After a redirect, it is the other file that is read. */
+    if ((request->facts & FACT_ALSO_READS) && verdict.decision != DECISION_REDIRECT) {
+        question.operation = OP_READ;
+        verdict = verdict_stricter(verdict, judge_name(policy, &question));
+    }
+    return verdict;
+}

@@ -1,0 +1,39 @@
+#include "policy/decide/judge.h"
+#include "policy/util/text.h"
+
+static bool is_within(const struct protection *protection, const char *path)
+{
+    static const char *const side_files[] = {"-wal", "-shm", "-journal", "-spool", ".spool", "-lock", ".lock"};
+    const char *rest = text_after(path, protection->path);
+    if (!rest)
+        return false;
+    for (size_t i = 0; protection->side_files && i < COUNT_OF(side_files); i++) {
+        if (text_equal(rest, side_files[i]))
+            return true;
+    }
+    return *rest == '\0' || *rest == '/';
+}
+
+static bool violates(const struct protection *protection, const struct request *request, const char *path)
+{
+    const uint32_t reshaping = BIT(OP_RENAME) | BIT(OP_DELETE) | BIT(OP_RMDIR) | BIT(OP_SYMLINK) | BIT(OP_LINK);
+    const uint32_t harmless = READ_OPERATIONS | BIT(OP_EXEC) | OUTGOING_OPERATIONS;
+    if (!protection->hidden && (harmless & BIT(request->operation)))
+        return false;
+    return is_within(protection, path) ||
+           ((reshaping & BIT(request->operation)) && path[0] == '/' && path_below(protection->path, path));
+}
+
+bool violates_self_protection(const struct policy *policy, const struct request *request)
+{
+    if (request->kind != KIND_FILE && request->kind != KIND_UNIX && request->kind != KIND_COMMAND)
+        return false;
+    bool two_names = (request->operation == OP_RENAME || request->operation == OP_LINK) && request->second;
+    for (size_t i = 0; i < policy->protection_count; i++) {
+        const struct protection *protection = &policy->protections[i];
+        if (violates(protection, request, request->target) ||
+            (two_names && violates(protection, request, request->second)))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,192 @@
+/* Changes that come from options rather than from a file. Each becomes ordinary rules. */
+#include "policy/load/load.h"
+#include "policy/util/alloc.h"
+#include "policy/util/text.h"
+
+static struct rule *start_rule(const struct policy *policy, const struct grant *grant, enum request_kind kind,
+                               enum decision decision, const char *suffix)
+{
+    struct rule *rule = rule_new(kind, grant->source ?: "a grant", 0);
+    rule->decision = decision;
+    rule->is_grant = decision == DECISION_ALLOW;
+    rule->name = xasprintf("%s%s", grant->name ?: "grant", suffix);
+    for (unsigned number = 2; policy_find_rule(policy, kind, rule->name); number++) {
+        free(rule->name);
+        rule->name = xasprintf("%s%s-%u", grant->name ?: "grant", suffix, number);
+    }
+    return rule;
+}
+
+/* Adds the conditions that all kinds share, and puts the rule first. */
+static int place_rule(struct policy *policy, const struct grant *grant, struct rule **rule, struct error *err)
+{
+    for (size_t i = 0; grant->programs && i < grant->programs->count; i++) {
+        if (rule_add_entry(policy, *rule, FIELD_PROGRAMS, grant->programs->items[i], err) < 0)
+            return -1;
+    }
+    struct rule_list *list = &policy->rules[(*rule)->kind];
+    rule_list_insert(list, 0, TAKE(*rule));
+    return 0;
+}
+
+/* The grant's glob; for files, with all that is below it. */
+static char *grant_glob(const struct grant *grant, bool tree)
+{
+    struct buf glob = {0};
+    if (grant->literal)
+        glob_escape(grant->pattern, &glob);
+    else
+        buf_add_str(&glob, grant->pattern);
+    while (tree && text_ends_with(buf_str(&glob), "/"))
+        buf_truncate(&glob, glob.length - 1);
+    if (tree && !text_ends_with(buf_str(&glob), "/**"))
+        buf_add_str(&glob, "/**");
+    return buf_take(&glob);
+}
+
+static int add_path_rule(struct policy *policy, const struct grant *grant, enum request_kind kind,
+                         enum decision decision, const char *const *operations, struct error *err)
+{
+    AUTO_FREE char *glob = grant_glob(grant, grant->kind != GRANT_SOCKET);
+    AUTO_RULE struct rule *rule = start_rule(policy, grant, kind, decision, "");
+    if (rule_add_entry(policy, rule, FIELD_PATHS, glob, err) < 0)
+        return -1;
+    for (; operations && *operations; operations++) {
+        if (rule_add_entry(policy, rule, FIELD_OPERATIONS, *operations, err) < 0)
+            return -1;
+    }
+    return place_rule(policy, grant, &rule, err);
+}
+
+static bool covers_one(const struct pattern_list *outer, const struct pattern_list *inner)
+{
+    for (size_t i = 0; i < outer->count; i++) {
+        for (size_t j = 0; j < inner->count; j++) {
+            if (pattern_covers(&outer->items[i].pattern, &inner->items[j].pattern))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool grants_writes(const struct rule *rule)
+{
+    return decision_grants(rule->decision) && (rule->operations & BIT(OP_WRITE));
+}
+
+/* The more specific path wins: a writable tree further down, such as the workspace, stays writable. */
+static int spare_inner_trees(struct policy *policy, struct rule *guard, const struct rule *other,
+                             struct error *err)
+{
+    for (size_t i = 0; i < other->subjects.count; i++) {
+        const struct pattern *pattern = &other->subjects.items[i].pattern;
+        struct pattern_list inner = {&other->subjects.items[i], 1};
+        if (!pattern->is_tree || !covers_one(&guard->subjects, &inner) || covers_one(&inner, &guard->subjects))
+            continue;
+        AUTO_FREE char *glob = grant_glob(&(struct grant){.pattern = pattern->prefix, .literal = true}, true);
+        if (rule_add_entry(policy, guard, FIELD_EXCEPT, glob, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int add_write_guard(struct policy *policy, const struct grant *grant, struct error *err)
+{
+    AUTO_FREE char *glob = grant_glob(grant, true);
+    AUTO_RULE struct rule *guard = start_rule(policy, grant, KIND_FILE, DECISION_DENY, "-no-write");
+    guard->message = xstrdup("{{.Path}} was granted read-only");
+    if (rule_add_entry(policy, guard, FIELD_PATHS, glob, err) < 0)
+        return -1;
+    bool writable = policy->defaults[DEFAULT_WRITE] != DECISION_DENY;
+    for (size_t i = 0; i < policy->rules[KIND_FILE].count; i++) {
+        const struct rule *other = policy->rules[KIND_FILE].items[i];
+        if (!grants_writes(other))
+            continue;
+        writable |= covers_one(&other->subjects, &guard->subjects);
+        if (spare_inner_trees(policy, guard, other, err) < 0)
+            return -1;
+    }
+    for (enum operation operation = OP_WRITE; writable && operation <= OP_MKNOD; operation++) {
+        if (rule_add_entry(policy, guard, FIELD_OPERATIONS, operation_name(operation), err) < 0)
+            return -1;
+    }
+    return writable ? place_rule(policy, grant, &guard, err) : 0;
+}
+
+static int add_network_rule(struct policy *policy, const struct grant *grant, struct error *err)
+{
+    AUTO_RULE struct rule *rule = start_rule(policy, grant, KIND_NETWORK, DECISION_ALLOW, "");
+    AUTO_FREE char *subdomains = xasprintf("**.%s", grant->pattern);
+    if (rule_add_entry(policy, rule, grant->kind == GRANT_ADDRESS ? FIELD_CIDRS : FIELD_DOMAINS, grant->pattern,
+                       err) < 0 ||
+        (grant->kind == GRANT_DOMAIN && rule_add_entry(policy, rule, FIELD_DOMAINS, subdomains, err) < 0))
+        return -1;
+    for (size_t i = 0; i < grant->port_count; i++) {
+        AUTO_FREE char *port = xasprintf("%u", grant->ports[i]);
+        if (rule_add_entry(policy, rule, FIELD_PORTS, port, err) < 0)
+            return -1;
+    }
+    return place_rule(policy, grant, &rule, err);
+}
+
+static int add_grant(struct policy *policy, const struct grant *grant, struct error *err)
+{
+    static const char *const reading[] = {"read", "list", NULL};
+    static const char *const reaching[] = {"connect", "sendto", NULL};
+    if (!grant->pattern[0])
+        return error_set(err, 0, "the value is empty");
+    switch (grant->kind) {
+    case GRANT_READ:
+    case GRANT_READ_ONLY:
+        if (add_path_rule(policy, grant, KIND_FILE, DECISION_ALLOW, reading, err) < 0)
+            return -1;
+        return grant->kind == GRANT_READ_ONLY ? add_write_guard(policy, grant, err) : 0;
+    case GRANT_WRITE:
+        return add_path_rule(policy, grant, KIND_FILE, DECISION_ALLOW, NULL, err);
+    case GRANT_DENY:
+        if (add_path_rule(policy, grant, KIND_FILE, DECISION_DENY, NULL, err) < 0)
+            return -1;
+        return add_path_rule(policy, grant, KIND_UNIX, DECISION_DENY, NULL, err);
+    case GRANT_SOCKET:
+        return add_path_rule(policy, grant, KIND_UNIX, DECISION_ALLOW, reaching, err);
+    default:
+        return add_network_rule(policy, grant, err);
+    }
+}
+
+int policy_grant(struct policy *policy, const struct grant *grant, struct error *err)
+{
+    return add_grant(policy, grant, err) < 0 ? error_prefix(err, "%s", grant->source ?: "a grant") : 0;
+}
+
+/* Leaves the rule only what it says about binding. Returns whether that is anything. */
+static bool strip_outgoing(struct rule *rule)
+{
+    rule->operations &= ~OUTGOING_OPERATIONS;
+    strv_free(&rule->written[FIELD_OPERATIONS]);
+    strv_add(&rule->written[FIELD_OPERATIONS], "bind");
+    return rule->operations != 0;
+}
+
+void policy_set_network(struct policy *policy, enum network_mode mode)
+{
+    struct rule_list *list = &policy->rules[KIND_NETWORK];
+    size_t kept = 0;
+    policy->defaults[DEFAULT_NETWORK] = mode == NETWORK_OPEN ? DECISION_ALLOW : DECISION_DENY;
+    for (size_t i = 0; i < list->count; i++) {
+        struct rule *rule = list->items[i];
+        /* An allow-list means nothing beside a rule that allows every host. */
+        bool opens_all = decision_grants(rule->decision) && rule_fits_any_host(rule);
+        bool closed = mode == NETWORK_NONE || (mode == NETWORK_ALLOW && opens_all);
+        if (closed && rule_lets_out(rule) && !strip_outgoing(rule))
+            rule_free(rule);
+        else
+            list->items[kept++] = rule;
+    }
+    list->count = kept;
+}
+
+void policy_allow_nested_sandboxes(struct policy *policy)
+{
+    policy->settings.nested_sandboxes = true;
+}

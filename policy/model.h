@@ -1,0 +1,85 @@
+/* What a policy holds. For the files of policy/ only. */
+#pragma once
+
+#include "policy/match/index.h"
+#include "policy/rule.h"
+#include "policy/util/map.h"
+
+#include <pthread.h>
+
+struct rule_list {
+    struct rule **items;
+    size_t count;
+};
+
+enum default_slot {
+    DEFAULT_READ,
+    DEFAULT_WRITE,
+    DEFAULT_COMMAND,
+    DEFAULT_NETWORK,
+    DEFAULT_UNIX,
+    DEFAULT_SIGNAL,
+    DEFAULT_COUNT
+};
+
+extern const char *const default_keys[];
+
+/* An entry of dns_redirects or connect_redirects. It owns the strings of its public part. */
+struct reroute {
+    char *name, *match;
+    struct regex *regex;
+    struct dns_redirect dns;
+    struct connect_redirect connect;
+};
+
+struct reroute_list {
+    struct reroute *items;
+    size_t count;
+};
+
+/* Something in a file that loads and has no effect. */
+struct unenforced_key {
+    char *key, *source;
+    unsigned line;
+};
+
+struct policy {
+    struct map variables;      /* name to value */
+    struct strv used_variables; /* which the record keeps */
+    struct map links;          /* a symlink's resolved name to its text */
+    struct map resolved;       /* a cache for links_resolve() */
+    bool recorded;             /* the file system is another machine's: `links` is all that is known */
+    struct map origins;        /* if so, "SECTION NAME" to "LINE SOURCE" */
+
+    char *name, *description;
+    struct strv layers; /* built-ins and files that were added */
+    struct rule_list rules[RULE_KIND_COUNT];
+    enum decision defaults[DEFAULT_COUNT];
+    bool signal_default_given;
+    struct policy_settings settings;
+    struct reroute_list dns_redirects, connect_redirects;
+    struct protection *protections;
+    size_t protection_count;
+
+    size_t pattern_count, pattern_bytes;
+    struct unenforced_key *unenforced;
+    size_t unenforced_count;
+    struct strv warnings;
+
+    struct path_index files, sockets;
+    bool files_depend_on_program;
+
+    pthread_mutex_t reference_lock;
+    struct policy *reference; /* the built-in protections, loaded when first asked about */
+};
+
+/* A policy with no variables. */
+MUST_USE struct policy *policy_new_bare(void);
+
+/* Takes the rule. */
+void rule_list_insert(struct rule_list *list, size_t position, struct rule *rule);
+
+void reroute_free(struct reroute *reroute);
+
+/* The built-in `protections` in the policy's surroundings; NULL if they have no home or workspace. */
+const struct policy *policy_reference(const struct policy *policy);

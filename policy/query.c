@@ -1,0 +1,165 @@
+/* What a policy tells about itself. */
+#include "policy/decide/judge.h"
+#include "policy/util/alloc.h"
+#include "policy/util/text.h"
+
+#define CREDENTIAL_RULE_PREFIX "credentials"
+
+const char *policy_name(const struct policy *policy)
+{
+    return policy->name ?: policy->layers.count ? path_basename(policy->layers.items[0]) : "unnamed";
+}
+
+const struct strv *policy_warnings(const struct policy *policy)
+{
+    return &policy->warnings;
+}
+
+const struct policy_settings *policy_settings(const struct policy *policy)
+{
+    return &policy->settings;
+}
+
+bool policy_has_connect_redirects(const struct policy *policy)
+{
+    return policy->connect_redirects.count > 0;
+}
+
+enum decision policy_default(const struct policy *policy, enum request_kind kind, enum operation operation)
+{
+    static const enum default_slot slots[RULE_KIND_COUNT] = {
+        [KIND_FILE] = DEFAULT_WRITE, [KIND_COMMAND] = DEFAULT_COMMAND, [KIND_NETWORK] = DEFAULT_NETWORK,
+        [KIND_UNIX] = DEFAULT_UNIX,  [KIND_SIGNAL] = DEFAULT_SIGNAL,
+    };
+    if (kind >= RULE_KIND_COUNT)
+        return DECISION_ALLOW;
+    return policy->defaults[kind == KIND_FILE && (READ_OPERATIONS & BIT(operation)) ? DEFAULT_READ : slots[kind]];
+}
+
+bool policy_has_network_grants(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->rules[KIND_NETWORK].count; i++) {
+        if (rule_lets_out(policy->rules[KIND_NETWORK].items[i]))
+            return true;
+    }
+    return false;
+}
+
+void policy_list_allowed_domains(const struct policy *policy, struct strv *out)
+{
+    for (size_t i = 0; i < policy->rules[KIND_NETWORK].count; i++) {
+        const struct rule *rule = policy->rules[KIND_NETWORK].items[i];
+        for (size_t j = 0; rule_lets_out(rule) && j < rule->subjects.count; j++) {
+            AUTO_BUF struct buf name = {0};
+            pattern_sample(&rule->subjects.items[j].pattern, &name);
+            for (char *open = name.data; open && (open = strchr(open, '\x01'));)
+                *open = '*';
+            strv_add_unique(out, buf_str(&name));
+        }
+    }
+}
+
+static void copy_texts(const struct map *from, struct map *to)
+{
+    for (const struct map_entry *entry = NULL; (entry = map_next(from, entry));)
+        map_entry_str(to, entry->key)->value = xstrdup(entry->value);
+}
+
+/* The built-in protections in this policy's surroundings, or NULL. */
+static const struct policy *reference_of(struct policy *policy)
+{
+    pthread_mutex_lock(&policy->reference_lock);
+    if (!policy->reference) {
+        AUTO_POLICY struct policy *reference = policy_new_bare();
+        struct error ignored;
+        copy_texts(&policy->variables, &reference->variables);
+        copy_texts(&policy->links, &reference->links);
+        reference->recorded = policy->recorded;
+        if (policy_add(reference, "protections", &ignored) == 0 && policy_finish(reference, &ignored) == 0)
+            policy->reference = TAKE(reference);
+    }
+    pthread_mutex_unlock(&policy->reference_lock);
+    return policy->reference;
+}
+
+static bool is_listed_credential(const struct policy *reference, const char *path)
+{
+    const struct rule *rule = paths_find_rule(&reference->files, &(struct path_question){.path = path, .operation = OP_READ});
+    return rule && text_after(rule->name, CREDENTIAL_RULE_PREFIX);
+}
+
+const struct policy *policy_reference(const struct policy *policy)
+{
+    /* The cache is no part of what the policy says. */
+    return reference_of((struct policy *)policy);
+}
+
+bool policy_is_credential(const struct policy *policy, const char *path)
+{
+    const struct policy *reference = policy_reference(policy);
+    if (!reference || is_listed_credential(reference, path))
+        return true;
+    const char *user = text_after(path, "/home/");
+    const char *rest = user ? strchr(user, '/') : path_below(path, "/root");
+    AUTO_FREE char *at_home = rest ? xasprintf("%s%s", policy_variable(policy, "HOME") ?: "", rest) : NULL;
+    return at_home && is_listed_credential(reference, at_home);
+}
+
+size_t policy_rule_count(const struct policy *policy)
+{
+    size_t count = 0;
+    for (size_t kind = 0; kind < RULE_KIND_COUNT; kind++)
+        count += policy->rules[kind].count;
+    return count;
+}
+
+const struct rule *policy_rule_at(const struct policy *policy, size_t index)
+{
+    for (size_t kind = 0; kind < RULE_KIND_COUNT; index -= policy->rules[kind++].count) {
+        if (index < policy->rules[kind].count)
+            return policy->rules[kind].items[index];
+    }
+    return NULL;
+}
+
+const struct rule *policy_find_rule(const struct policy *policy, enum request_kind kind, const char *name)
+{
+    for (size_t i = 0; kind < RULE_KIND_COUNT && i < policy->rules[kind].count; i++) {
+        if (text_equal(policy->rules[kind].items[i]->name, name))
+            return policy->rules[kind].items[i];
+    }
+    return NULL;
+}
+
+size_t policy_file_pattern_count(const struct policy *policy)
+{
+    return policy->files.count;
+}
+
+struct file_pattern policy_file_pattern_at(const struct policy *policy, size_t index)
+{
+    const struct index_entry *entry = &policy->files.entries[index];
+    const struct pattern *pattern = entry->pattern;
+    const struct rule *rule = entry->rule;
+    bool everything = pattern->prefix_length == 0 && pattern->token_count == 1 &&
+                      pattern->tokens[0].type == TOKEN_GLOBSTAR;
+    return (struct file_pattern){
+        .rule = rule,
+        .prefix = entry->base,
+        .shape = pattern->token_count == 0 ? SHAPE_EXACT : pattern->is_tree || everything ? SHAPE_TREE : SHAPE_PATTERN,
+        .operations = rule->operations,
+        .decision = rule->decision,
+        .conditional = rule->written[FIELD_PROGRAMS].count > 0 || rule->exceptions.count > 0 || rule->unless,
+        .yields = rule->is_grant,
+    };
+}
+
+size_t policy_protection_count(const struct policy *policy)
+{
+    return policy->protection_count;
+}
+
+struct protection policy_protection_at(const struct policy *policy, size_t index)
+{
+    return policy->protections[index];
+}
