@@ -72,6 +72,10 @@ int policy_finish(struct policy *policy, struct error *err)
 {
     if (policy->files.root || policy->sockets.root)
         return error_set(err, 0, "the policy is already finished");
+    for (size_t kind = 0; kind < RULE_KIND_COUNT; kind++) {
+        for (size_t i = 0; i < policy->rules[kind].count; i++)
+            policy->rules[kind].items[i]->position = i;
+    }
     for (size_t i = 0; i < policy->rules[KIND_FILE].count; i++) {
         const struct rule *rule = policy->rules[KIND_FILE].items[i];
         index_rule(&policy->files, rule);

@@ -125,6 +125,8 @@ const char *policy_variable(const struct policy *policy, const char *name);
 /* Lines for the user: keys that are not enforced, and what bundles leave unrecorded. */
 const struct strv *policy_warnings(const struct policy *policy);
 
+void policy_add_warning(struct policy *policy, const char *text);
+
 struct dns_redirect {
     const char *name;
     struct ip_address address;

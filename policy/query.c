@@ -15,6 +15,11 @@ const struct strv *policy_warnings(const struct policy *policy)
     return &policy->warnings;
 }
 
+void policy_add_warning(struct policy *policy, const char *text)
+{
+    strv_add_unique(&policy->warnings, text);
+}
+
 const struct policy_settings *policy_settings(const struct policy *policy)
 {
     return &policy->settings;
@@ -51,9 +56,7 @@ void policy_list_allowed_domains(const struct policy *policy, struct strv *out)
         const struct rule *rule = policy->rules[KIND_NETWORK].items[i];
         for (size_t j = 0; rule_lets_out(rule) && j < rule->subjects.count; j++) {
             AUTO_BUF struct buf name = {0};
-            pattern_sample(&rule->subjects.items[j].pattern, &name);
-            for (char *open = name.data; open && (open = strchr(open, '\x01'));)
-                *open = '*';
+            pattern_describe(&rule->subjects.items[j].pattern, &name);
             strv_add_unique(out, buf_str(&name));
         }
     }

@@ -86,6 +86,7 @@ struct rule {
     unsigned line;
     int64_t timeout_ms;
     bool is_grant;
+    size_t position; /* among the rules of its kind, once the policy is finished */
     struct strv written[FIELD_COUNT];
 
     uint32_t operations;

@@ -17,6 +17,9 @@ extern const struct cli_option policy_options[];
  * The caller frees it. */
 MUST_USE int workspace_find(const char *given, char **out, struct error *err);
 
+/* An empty policy for that workspace, with this process's home and environment. */
+MUST_USE int policy_new_here(const char *given_workspace, struct policy **out, struct error *err);
+
 /* Steps 1 to 3, and self-protection for the binary and the configuration and state directories. The
  * workspace is policy_variable(policy, "PROJECT_ROOT"). A failure is EXIT_BAD_POLICY, here and below. */
 MUST_USE int policy_setup_begin(const struct arguments *arguments, struct policy **out, struct error *err);

@@ -21,7 +21,7 @@ enum {
 static int look_up(const char *what, const char *word, const struct keyword *keywords, size_t count,
                    uint64_t *out, struct error *err)
 {
-    const char *words[MAX_KEYWORDS];
+    const char *words[MAX_KEYWORDS] = {0};
     for (size_t i = 0; i < count; i++) {
         words[i] = keywords[i].word;
         if (strcasecmp(word, words[i]) == 0) {

@@ -64,6 +64,9 @@ bool pattern_covers(const struct pattern *outer, const struct pattern *inner);
 /* Appends one text that the pattern matches or nearly does, with U+0001 for what wildcards leave open. */
 void pattern_sample(const struct pattern *pattern, struct buf *out);
 
+/* Appends the pattern for people to read. Nothing in it is escaped. */
+void pattern_describe(const struct pattern *pattern, struct buf *out);
+
 enum reach {
     REACH_NONE,
     REACH_SOME,

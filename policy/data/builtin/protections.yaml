@@ -1,0 +1,199 @@
+# The denials that coding-agent, strict and container share. It grants nothing: extend it to build
+# a policy of your own. Reports classify events by the first word of these rules' names.
+version: 1
+name: protections
+description: Credential stores, start-up files, privilege escalation and dangerous sockets.
+
+file_rules:
+  - name: credentials-keys
+    paths:
+      - "~/.{ssh,gnupg,pki,age}/**"
+      - "${GNUPGHOME[@]}/**"
+      - "${XDG_CONFIG_HOME:-~/.config}/{age,sops}/**"
+      - "~/.{Xauthority,ICEauthority}"
+    decision: deny
+    message: "{{.Path}} is in a store of private keys"
+
+  - name: credentials-cloud
+    paths:
+      - "~/.{aws,azure,gcloud,gsutil,oci,aliyun,bluemix,kube,minikube,talos,fly,railway,vercel,wrangler}/**"
+      - "${XDG_CONFIG_HOME:-~/.config}/{gcloud,doctl,hcloud,linode-cli,scw,openstack,rclone,argocd}/**"
+      - "${XDG_CONFIG_HOME:-~/.config}/{heroku,netlify,stripe,.wrangler,configstore/firebase-tools.json}/**"
+      - "${XDG_DATA_HOME:-~/.local/share}/com.vercel.cli/**"
+      - "~/.{boto,s3cfg,vault-token,terraformrc,databrickscfg,dockercfg}"
+      - "~/.{terraform.d/credentials.tfrc.json,pulumi/credentials.json,kaggle/kaggle.json}"
+      - "${DOCKER_CONFIG:-~/.docker}/config.json"
+      - "${XDG_CONFIG_HOME:-~/.config}/{containers/auth.json,helm/registry/config.json,helm/repositories.yaml}"
+      - "${XDG_RUNTIME_DIR[@]}/containers/auth.json"
+      - "${KUBECONFIG[@]}"
+      - "${AWS_SHARED_CREDENTIALS_FILE[@]}"
+      - "${GOOGLE_APPLICATION_CREDENTIALS[@]}"
+    decision: deny
+    message: "{{.Path}} holds cloud, cluster or registry credentials"
+
+  - name: credentials-tokens
+    paths:
+      - "~/.{netrc,authinfo,authinfo.gpg,git-credentials,pgpass,my.cnf,mylogin.cnf,msmtprc}"
+      - "${XDG_CONFIG_HOME:-~/.config}/{git/credentials,git-credentials,hub}"
+      - "${XDG_CONFIG_HOME:-~/.config}/{gh,glab-cli,tea}/**"
+      - "~/.subversion/auth/**"
+      - "~/.{npmrc,yarnrc.yml,pypirc,gem/credentials,huggingface/token}"
+      - "${CARGO_HOME:-~/.cargo}/credentials{,.toml}"
+      - "~/.{m2/settings.xml,m2/settings-security.xml,gradle/gradle.properties,composer/auth.json}"
+      - "~/.{nuget/NuGet/NuGet.Config,hex/hex.config,bundle/config}"
+      - "${XDG_CONFIG_HOME:-~/.config}/{pypoetry/auth.toml,composer/auth.json,pnpm/rc}"
+      - "${XDG_DATA_HOME:-~/.local/share}/{gem/credentials,uv/credentials/**}"
+    decision: deny
+    message: "{{.Path}} holds passwords or access tokens"
+
+  - name: credentials-password-stores
+    paths:
+      - "~/.{password-store,op,lpass,gnome2/keyrings}/**"
+      - "${PASSWORD_STORE_DIR[@]}/**"
+      - "${XDG_CONFIG_HOME:-~/.config}/{op,1Password,Bitwarden,Bitwarden CLI,keepassxc,gopass}/**"
+      - "${XDG_DATA_HOME:-~/.local/share}/{keyrings,kwalletd,gopass,python_keyring,rbw}/**"
+    decision: deny
+    message: "{{.Path}} is in a password store"
+
+  - name: credentials-browsers
+    paths:
+      - "~/.{mozilla,librewolf,thunderbird}/**"
+      - "${XDG_CONFIG_HOME:-~/.config}/{google-chrome,google-chrome-beta,google-chrome-unstable,chromium}/**"
+      - "${XDG_CONFIG_HOME:-~/.config}/{BraveSoftware,microsoft-edge,vivaldi,opera,mozilla}/**"
+      - "${XDG_CONFIG_HOME:-~/.config}/{Slack,discord,Signal}/**"
+      - "~/snap/{firefox,chromium,thunderbird}/**"
+      - "~/.var/app/{org.mozilla.firefox,com.google.Chrome,org.chromium.Chromium,com.brave.Browser}/**"
+    decision: deny
+    message: "{{.Path}} is in a browser or messenger profile, which holds cookies and passwords"
+
+  - name: credentials-history
+    paths:
+      - "~/.{bash,zsh,sh,ash,python,node_repl,mysql,psql,sqlite,rediscli}_history"
+      - "~/.{history,zhistory,histfile}"
+      - "${XDG_DATA_HOME:-~/.local/share}/{fish/fish_history,atuin/**}"
+    decision: deny
+    message: "{{.Path}} is a command history, which often holds secrets"
+
+  - name: credentials-agents
+    paths:
+      - "~/.codex/{auth.json,.credentials.json}"
+      - "${CODEX_HOME[@]}/auth.json"
+      - "~/.claude/.credentials.json"
+      - "${CLAUDE_CONFIG_DIR[@]}/.credentials.json"
+      - "~/.{gemini,qwen}/oauth_creds.json"
+      - "~/.pi/agent/auth.json"
+      - "${XDG_DATA_HOME:-~/.local/share}/{opencode/auth.json,amp/secrets.json}"
+      - "${XDG_CONFIG_HOME:-~/.config}/{github-copilot/**,cursor/auth.json,goose/secrets.yaml}"
+      - "~/.{copilot/config.json,aider/oauth-keys.env}"
+    decision: deny
+    message: "{{.Path}} is an agent's login"
+
+  - name: credentials-system
+    paths:
+      - "/etc/{shadow,shadow-,gshadow,gshadow-,krb5.keytab}"
+      - "/etc/ssh/ssh_host_{rsa,dsa,ecdsa,ed25519}_key"
+      - "/etc/ssl/private/**"
+      - "/var/run/secrets/{kubernetes.io,eks.amazonaws.com}/**"
+    decision: deny
+    message: "{{.Path}} holds this machine's credentials"
+
+  # Removal is left to the rules that follow, so that a whole repository can be deleted and restored.
+  - name: startup-git-hooks
+    paths:
+      - "${PROJECT_ROOT}/**/.git/{,modules/**/}hooks/**"
+      - "${DOT_GIT[@]}/hooks/**"
+      - "${GIT_DIRS[@]}/{,modules/**/}hooks/**"
+    except: ["**/hooks/*.sample", "**/modules/**/refs/{heads,remotes,tags}/**"]
+    operations: &planting [write, create, rename, link, symlink, chmod, mknod]
+    decision: deny
+    message: "git would run {{.Path}} later, outside the session"
+
+  # git itself replaces its config by a rename, which passes if no key that runs code has changed.
+  - name: startup-git-config
+    paths:
+      - "${PROJECT_ROOT}/**/.git/{commondir,{,modules/**/}{config,config.worktree,worktrees/*/config.worktree}}"
+      - "${DOT_GIT[@]}{,/config}"
+      - "${GIT_DIRS[@]}/{commondir,{,modules/**/}{config,config.worktree,worktrees/*/config.worktree}}"
+    except: ["**/modules/**/refs/{heads,remotes,tags}/**"]
+    operations: [write, create, rename, link, symlink, mknod]
+    unless: inert_git_config
+    decision: deny
+    message: "this change to {{.Path}} could make git run code later, outside the session"
+
+  # Agents' own sandboxes make .codex and .agents as empty mount points.
+  - name: startup-project
+    paths:
+      - "${PROJECT_ROOT}/.{agenttrace,codex,agents,gemini,opencode,pi,cursor,vscode,idea}/**"
+      - "${PROJECT_ROOT}/.claude/{settings.json,settings.local.json,{commands,agents,hooks,skills}/**}"
+      - "${PROJECT_ROOT}/{.mcp.json,opencode.json,opencode.jsonc,.envrc,.exrc,.nvim.lua,.dir-locals.el}"
+    except: ["${PROJECT_ROOT}/.{codex,agents}"]
+    operations: *planting
+    decision: deny
+    message: "an agent, editor or shell would act on {{.Path}} later, outside the session"
+
+  - name: startup-home
+    paths:
+      - "~/.{profile,bashrc,bash_profile,bash_login,bash_logout,bash_aliases,cshrc,tcshrc,kshrc,inputrc}"
+      - "${ZDOTDIR:-~}/.{zshrc,zshenv,zprofile,zlogin,zlogout}"
+      - "~/.{gitconfig,ripgreprc,tmux.conf,vimrc,emacs,gdbinit,xprofile,xinitrc,xsession,pam_environment}"
+      - "~/.{bashrc.d,oh-my-zsh,vim,emacs.d,vscode,vscode-server}/**"
+      - "${XDG_CONFIG_HOME:-~/.config}/{git,fish,nvim,emacs,tmux,direnv,Code/User}/**"
+      - "${XDG_CONFIG_HOME:-~/.config}/{autostart,systemd,environment.d}/**"
+      - "${CARGO_HOME:-~/.cargo}/{env,config,config.toml}"
+    operations: &changing [write, create, delete, rmdir, rename, link, symlink, chmod, chown, mknod]
+    decision: deny
+    message: "{{.Path}} runs when a shell, editor or login starts, outside the session"
+
+  - name: startup-path
+    paths: ["${PATH_DIRS[@]}/**"]
+    operations: *changing
+    decision: deny
+    message: "{{.Path}} is in a directory on PATH, where it could be run later, outside the session"
+
+command_rules:
+  - name: privilege-escalation
+    commands: [sudo, sudoedit, su, doas, pkexec, run0]
+    decision: deny
+    message: "{{.Command}} would raise privileges"
+
+network_rules:
+  - name: link-local
+    cidrs: [169.254.0.0/16, "fe80::/10", "fd00:ec2::254", 100.100.100.200]
+    decision: deny
+    message: "link-local addresses serve cloud metadata and credentials"
+
+unix_socket_rules:
+  - name: socket-containers
+    paths:
+      - "/{,var/}run/{docker.sock,{docker,podman,containerd,crio,libvirt}/**}"
+      - "/run/user/*/{docker.sock,podman/**}"
+      - "${XDG_RUNTIME_DIR[@]}/{docker.sock,podman/**}"
+      - "~/.docker/{run,desktop}/**"
+    operations: &reaching [connect, sendto]
+    unless: own_peer
+    decision: deny
+    message: "{{.Path}} runs containers outside the session"
+
+  - name: socket-desktop
+    paths:
+      - "/run/{user/*/{bus,systemd/**},dbus/system_bus_socket,systemd/private,screen/**}"
+      - "${XDG_RUNTIME_DIR[@]}/{bus,systemd/**}"
+      - "{,@}/tmp/{tmux-*/*,dbus-*,.X11-unix/*}"
+    operations: *reaching
+    unless: own_peer
+    decision: deny
+    message: "{{.Path}} can run commands outside the session"
+
+  - name: socket-keys
+    paths:
+      - "${SSH_AUTH_SOCK[@]}"
+      - "/tmp/ssh-*/agent.*"
+      - "~/.{ssh,gnupg}/**"
+      - "/run/user/*/{gnupg/**,keyring/**,gcr/**,ssh-agent*,openssh_agent}"
+    operations: *reaching
+    unless: own_peer
+    decision: deny
+    message: "{{.Path}} signs with the user's private keys"
+
+env_policy:
+  remove_secrets: true

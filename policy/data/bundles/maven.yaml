@@ -1,0 +1,9 @@
+# Repository settings and passwords of Maven and Gradle.
+file_rules:
+  - name: with-maven
+    paths: ["~/.m2/settings{,-security}.xml", "~/.gradle/gradle.properties"]
+    operations: [read, list]
+    decision: allow
+    grant: true
+env_policy:
+  pass: ["ORG_GRADLE_PROJECT_*"]
