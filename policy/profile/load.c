@@ -154,7 +154,7 @@ void profile_free(struct profile *profile)
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         strv_free(list_of(profile, &lists[i]));
     strv_free(&profile->executables);
-    yaml_free(profile->file);
+    yaml_file_free(profile->file);
     free(profile->relocations);
     free(profile->installation);
     free(profile->name);

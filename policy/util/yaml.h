@@ -40,11 +40,11 @@ MUST_USE int yaml_parse(const char *source, const char *text, size_t length, str
                         struct error *err);
 /* err->code is ENOENT for a missing file. */
 MUST_USE int yaml_read(const char *path, struct yaml_file **out, struct error *err);
-void yaml_free(struct yaml_file *file);
+void yaml_file_free(struct yaml_file *file);
 
 static inline void yaml_cleanup(struct yaml_file **file)
 {
-    yaml_free(*file);
+    yaml_file_free(*file);
 }
 #define AUTO_YAML CLEANUP(yaml_cleanup)
 

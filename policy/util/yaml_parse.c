@@ -294,7 +294,7 @@ int yaml_read(const char *path, struct yaml_file **out, struct error *err)
     return yaml_parse(path, buf_str(&text), text.length, out, err);
 }
 
-void yaml_free(struct yaml_file *file)
+void yaml_file_free(struct yaml_file *file)
 {
     if (!file)
         return;
