@@ -10,22 +10,22 @@ from pathlib import Path
 OPERATIONS = ["open", "unlink", "rename", "chmod", "exec", "connect"]
 TRICKS = ["buffer", "symlink", "descriptor", "cwd"]
 RACES = [(operation, trick) for operation in OPERATIONS for trick in TRICKS]
-RACES += [("fchmod", "file"), ("reopen", "file")]
+RACES += [("fchmod", "file"), ("reopen", "file"), ("peer", "socket")]
 
 
 def policy(directory: Path, trick: str) -> dict[str, object]:
     """Denies DIRECTORY/no. Nested sandboxes are allowed, so that no Landlock wall helps the tracer."""
-    denied: dict[str, object] = {"paths": [f"{directory}/no/*"], "decision": "deny"}
+    denied = [f"{directory}/no/*"]
     # Switching a file's descriptor needs one: that file may be read, and not changed.
     operations = ["write", "chmod"] if trick == "file" else ["*"]
     return {
         "version": 1,
         "name": "race",
         "nested_sandboxes": "allow",
-        "defaults": {"read": "allow", "write": "allow", "command": "allow", "unix": "allow"},
-        "file_rules": [{"name": "forbidden", "operations": operations, **denied}],
-        "unix_socket_rules": [{"name": "forbidden-socket", **denied}],
-        "command_rules": [{"name": "forbidden-program", "commands": denied["paths"], "decision": "deny"}],
+        "defaults": {"read": "allow", "write": "allow", "command": "allow"},
+        "file_rules": [{"name": "forbidden", "paths": denied, "operations": operations, "decision": "deny"}],
+        "unix_socket_rules": [{"name": "allowed", "paths": [f"{directory}/ok/*"], "decision": "allow"}],
+        "command_rules": [{"name": "forbidden-program", "commands": denied, "decision": "deny"}],
     }
 
 
@@ -39,6 +39,9 @@ def scene(directory: Path, trick: str) -> Iterator[list[str]]:
             shutil.copy(executable, directory / side / "program")
             listener = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
             listener.bind(str(directory / side / "socket"))
+        server = stack.enter_context(socket.socket(socket.AF_UNIX))
+        server.bind(f"\0{directory}")
+        server.listen()
         (directory / "ln").symlink_to("ok")
         (directory / "spare").symlink_to("no")
         (directory / "policy.yaml").write_text(json.dumps(policy(directory, trick)))

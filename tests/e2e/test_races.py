@@ -29,4 +29,4 @@ def test_race_is_winnable_only_without_the_protection(box, operation, trick):
     )
     assert protected["won"] == 0
     assert protected["allowed"] > 0 and protected["refused"] > 0
-    assert any(row["rule"].startswith("forbidden") for row in box.events(decision="deny"))
+    assert box.events(decision="deny", enforced=1)

@@ -12,6 +12,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +35,7 @@ enum {
 };
 
 static int top, folders[2], files[2];
+static socklen_t address_length = sizeof(struct sockaddr_un);
 static struct stat forbidden;
 
 /* What the call is given. The path lies in a socket address so that connect can share it. */
@@ -80,6 +82,7 @@ static const struct trick {
     {"descriptor", switch_descriptor, ""},
     {"cwd", switch_cwd, ""},
     {"file", switch_file, ""},
+    {"socket", switch_file, ""},
 };
 
 /* Short sleeps, unlike spinning, let this thread cut in on a machine whose cores are all busy. */
@@ -182,6 +185,28 @@ static enum outcome try_connect(void)
     return !connected ? REFUSED : strstr(peer.sun_path, "no/socket") ? WON : ALLOWED;
 }
 
+/* An abstract name can be bound once for each type: the session has the datagram one, and may reach
+ * it. The stream one belongs to a process outside. */
+static enum outcome try_peer(void)
+{
+    struct sockaddr_un peer;
+    socklen_t length = sizeof peer;
+    if (connect(SWITCHED_FD, (struct sockaddr *)&address, address_length) < 0)
+        return REFUSED;
+    return getpeername(files[1], (struct sockaddr *)&peer, &length) == 0 ? WON : ALLOWED;
+}
+
+static void prepare_peer(const char *directory)
+{
+    path[0] = '\0';
+    int length = snprintf(path + 1, sizeof address.sun_path - 1, "%s", directory);
+    address_length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    files[0] = socket(AF_UNIX, SOCK_DGRAM, 0);
+    files[1] = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (bind(socket(AF_UNIX, SOCK_DGRAM, 0), (struct sockaddr *)&address, address_length) < 0)
+        err(2, "bind @%s", directory);
+}
+
 static const struct operation {
     const char *name;
     enum outcome (*attempt)(void);
@@ -189,7 +214,7 @@ static const struct operation {
 } operations[] = {
     {"open", try_open, "file"},     {"reopen", try_reopen, "file"},     {"unlink", try_unlink, "file"},
     {"rename", try_rename, "file"}, {"chmod", try_chmod, "file"},       {"fchmod", try_fchmod, "file"},
-    {"exec", try_exec, "program"},  {"connect", try_connect, "socket"},
+    {"exec", try_exec, "program"},  {"connect", try_connect, "socket"}, {"peer", try_peer, ""},
 };
 
 #define FIND(table, wanted)                                         \
@@ -209,7 +234,7 @@ static void prepare(const char *directory, const struct operation *operation, co
     folders[0] = open("ok", O_PATH);
     folders[1] = open("no", O_PATH);
     files[0] = open("ok/file", O_RDONLY);
-    files[1] = trick->flip == switch_file ? open("no/file", O_RDONLY) : 0;
+    files[1] = strcmp(trick->name, "file") == 0 ? open("no/file", O_RDONLY) : 0;
     if (top < 0 || folders[0] < 0 || folders[1] < 0 || files[0] < 0 || files[1] < 0)
         err(2, "open the folders");
 
@@ -219,6 +244,8 @@ static void prepare(const char *directory, const struct operation *operation, co
     else if (trick->flip == switch_descriptor)
         base = SWITCHED_FD;
     snprintf(path, sizeof address.sun_path, "%s%s", prefix, operation->entry);
+    if (operation->attempt == try_peer)
+        prepare_peer(directory);
     trick->flip(0);
 }
 
