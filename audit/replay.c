@@ -43,7 +43,7 @@ static bool is_undecidable(const struct pass *pass, const struct recorded_event 
     const struct request *request = &event->request;
     if (event->masked && !verdict->fixed && !(request->facts & FACT_FUTILE) &&
         (is_masked(request->target) || is_masked(request->second) || is_masked(request->program) ||
-         request->kind == KIND_COMMAND))
+         (request->kind == KIND_COMMAND && policy_reads_arguments(pass->policy, request))))
         return true;
     /* The tracer looks into a moved directory or a git config only when its own policy asks. */
     return verdict->inquiry != INQUIRY_NONE && pass->own && outcome_of(event->decision) == DECISION_ALLOW &&
@@ -87,9 +87,6 @@ static void judge(struct pass *pass, const struct recorded_event *event)
     if (verdict.rule)
         map_entry(&pass->matched, &verdict.rule, sizeof verdict.rule)->value = pass;
     enum decision before = outcome_of(event->decision), after = outcome_of(verdict.decision);
-    /* `run` would add the same grant to the new policy, ahead of its defaults. */
-    if (before != after && !verdict.rule && !verdict.fixed && setting_granted_by_run(pass->own, event))
-        after = before;
 
     if (is_undecidable(pass, event, &verdict))
         add_difference(pass, DIFFERENCE_UNDECIDABLE, event, &verdict);
@@ -132,8 +129,9 @@ static void note_rules(const struct pass *pass)
         if (!use->name) {
             AUTO_FREE char *origin = xasprintf(info.line ? "%s:%u" : "%s", info.source, info.line);
             *use = (struct rule_use){info.kind, tally_keep(rules, info.name), tally_keep(rules, origin),
-                                     .built_in =
-                                         text_after(origin, "built-in") || text_after(origin, "profile ")};
+                                     .built_in = text_after(origin, "built-in") ||
+                                                 text_after(origin, "profile ") ||
+                                                 text_after(origin, "recorded ")};
         }
         use->matched |= map_get(&pass->matched, &rule, sizeof rule) != NULL;
     }

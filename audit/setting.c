@@ -1,7 +1,10 @@
 #include "audit/setting.h"
 
-#include "policy/profile.h"
+#include "policy/util/alloc.h"
 #include "policy/util/text.h"
+#include "policy/util/yaml.h"
+
+#define RECORDED_SOURCE "recorded policy"
 
 struct places setting_places(const struct session *session)
 {
@@ -20,8 +23,7 @@ struct places setting_places(const struct session *session)
 
 int setting_new_policy(const struct session *session, struct policy **out, struct error *err)
 {
-    const char *bindings = session->start.policy_state;
-    if (policy_new_recorded(bindings, out, err) < 0)
+    if (policy_new_recorded(session->start.policy_state, out, err) < 0)
         return error_prefix(err, "%s: cannot read the session's variables", session->database);
     return 0;
 }
@@ -29,7 +31,7 @@ int setting_new_policy(const struct session *session, struct policy **out, struc
 int setting_add_own_rules(const struct session *session, struct policy *policy, struct error *err)
 {
     const char *text = session->start.policy;
-    return policy_add_text(policy, "recorded policy", text, strlen(text), err);
+    return policy_add_text(policy, RECORDED_SOURCE, text, strlen(text), err);
 }
 
 struct policy *setting_own_policy(const struct session *session)
@@ -42,34 +44,67 @@ struct policy *setting_own_policy(const struct session *session)
     return TAKE(policy);
 }
 
-int setting_add_agent(const struct session *session, const char *profiles, struct policy *policy,
-                      struct error *err)
+static bool is_from_run(const struct policy *own, enum request_kind kind, const struct yaml_value *item)
 {
-    AUTO_PROFILE struct profile *profile = NULL;
-    struct error unknown;
-    /* The profile may be one that only the recording machine has. */
-    if (!session->start.agent[0] ||
-        profile_select(session->start.agent, NULL, profiles, &profile, &unknown) < 0 || !profile)
-        return 0;
-    return profile_apply(profile, &(struct profile_home){0}, policy, err);
+    const struct yaml_value *name = yaml_get(item, "name");
+    const struct rule *rule = name ? policy_find_rule(own, kind, name->text) : NULL;
+    const char *source = rule ? rule_describe(rule).source : "";
+    return text_after(source, "profile ") || text_equal(source, "private home") ||
+           text_equal(source, "the gate");
 }
 
-int setting_default_policy(const struct session *session, struct policy **out, struct error *err)
+/* Adds one section of the recorded policy, cut down to the rules that `run` put there. */
+static int add_section(const struct yaml_value *section, enum request_kind kind, const struct policy *own,
+                       struct policy *policy, struct error *err)
+{
+    AUTO_FREE const struct yaml_value **items = xcalloc(section->count + 1, sizeof *items);
+    struct yaml_value list = *section;
+    list.items = items;
+    list.count = 0;
+    for (size_t i = 0; i < section->count; i++)
+        if (is_from_run(own, kind, section->items[i]))
+            items[list.count++] = section->items[i];
+    struct yaml_value layer = {
+        YAML_MAP,  section->source, section->line, .text = "", .items = (const struct yaml_value *[]){&list},
+        .count = 1};
+    return list.count ? policy_add_yaml(policy, &layer, err) : 0;
+}
+
+/* They come from the record rather than from the profile, which may differ or be missing on this machine. */
+int setting_add_run_rules(const struct session *session, const struct policy *own, struct policy *policy,
+                          struct error *err)
+{
+    static const char *const sections[] = {[KIND_FILE] = "file_rules",
+                                           [KIND_COMMAND] = "command_rules",
+                                           [KIND_NETWORK] = "network_rules",
+                                           [KIND_UNIX] = "unix_socket_rules",
+                                           [KIND_SIGNAL] = "signal_rules"};
+    if (!own)
+        return 0;
+    AUTO_YAML struct yaml_file *file = NULL;
+    const struct yaml_value *root = NULL;
+    const char *text = session->start.policy;
+    if (yaml_parse(RECORDED_SOURCE, text, strlen(text), &file, err) < 0 || yaml_root(file, &root, err) < 0)
+        return -1;
+    for (enum request_kind kind = 0; kind < COUNT_OF(sections); kind++) {
+        const struct yaml_value *section = yaml_get(root, sections[kind]);
+        if (section && add_section(section, kind, own, policy, err) < 0)
+            return -1;
+    }
+    if (session->start.agent[0] && policy_settings(own)->nested_sandboxes)
+        policy_allow_nested_sandboxes(policy);
+    return 0;
+}
+
+int setting_derive_policy(const struct session *session, const struct policy *own, const char *text,
+                          struct policy **out, struct error *err)
 {
     AUTO_POLICY struct policy *policy = NULL;
     if (setting_new_policy(session, &policy, err) < 0)
         return -1;
-    if (policy_add(policy, POLICY_DEFAULT, err) < 0 || setting_add_agent(session, NULL, policy, err) < 0 ||
-        policy_finish(policy, err) < 0)
+    if (policy_add_text(policy, "built-in", text, strlen(text), err) < 0 ||
+        setting_add_run_rules(session, own, policy, err) < 0 || policy_finish(policy, err) < 0)
         return error_prefix(err, "%s", session->database);
     *out = TAKE(policy);
     return 0;
-}
-
-bool setting_granted_by_run(const struct policy *own, const struct recorded_event *event)
-{
-    const struct rule *rule = own ? policy_find_rule(own, event->request.kind, event->rule) : NULL;
-    const char *source = rule ? rule_describe(rule).source : "";
-    return event->decision != DECISION_DENY &&
-           (text_after(source, "profile ") || text_equal(source, "private home"));
 }

@@ -18,15 +18,11 @@ MUST_USE int setting_add_own_rules(const struct session *session, struct policy 
  * may happen with a record from another version; the verdicts in the record are good without it. */
 MUST_USE struct policy *setting_own_policy(const struct session *session);
 
-/* Adds what `run` adds to any policy for the session's agent: its state and its login.
- * `profiles` is the directory of the user's own profiles, or NULL. */
-MUST_USE int setting_add_agent(const struct session *session, const char *profiles, struct policy *policy,
-                               struct error *err);
+/* Adds what `run` would add to any policy: the rules of the agent's profile and of a private home.
+ * `own` comes from setting_own_policy(), here and below. */
+MUST_USE int setting_add_run_rules(const struct session *session, const struct policy *own,
+                                   struct policy *policy, struct error *err);
 
-/* What the default policy would have been for this session. It is the yardstick of what is routine and
- * what is sensitive, whatever the session's own rules said. */
-MUST_USE int setting_default_policy(const struct session *session, struct policy **out, struct error *err);
-
-/* Whether the event was allowed by a rule that `run` adds under any policy, such as an agent's API host.
- * `own` is the session's policy, or NULL. */
-bool setting_granted_by_run(const struct policy *own, const struct recorded_event *event);
+/* The finished policy that the session would have had with this YAML text as its --policy. */
+MUST_USE int setting_derive_policy(const struct session *session, const struct policy *own, const char *text,
+                                   struct policy **out, struct error *err);

@@ -18,7 +18,6 @@ struct pass {
     struct lessons *lessons;
     struct places places;
     const struct policy *floor; /* the preamble and the agent's profile: what holds with nothing learned */
-    const struct policy *own;   /* NULL when it does not load */
 };
 
 struct lessons *lessons_new(void)
@@ -173,7 +172,7 @@ static void learn_event(const struct pass *pass, const struct recorded_event *ev
         withhold(pass, &lessons->withheld, request, "it was denied in the session too");
     } else if (event->masked && strstr(request->target, MASK_TEXT)) {
         withhold(pass, &lessons->withheld, request, "its name holds a secret");
-    } else if (!(request->kind == KIND_NETWORK && setting_granted_by_run(pass->own, event))) {
+    } else {
         grant(pass, request);
     }
 }
@@ -205,16 +204,12 @@ static void note_session(struct lessons *lessons, const struct session_start *st
         strv_add_unique(&lessons->gaps, start->not_recorded.items[i]);
 }
 
-int lessons_add_session(struct lessons *lessons, struct reader *reader, const char *profiles,
-                        struct error *err)
+int lessons_add_session(struct lessons *lessons, struct reader *reader, struct error *err)
 {
     const struct session *session = reader_session(reader);
     AUTO_POLICY struct policy *floor = NULL, *own = setting_own_policy(session);
-    if (setting_new_policy(session, &floor, err) < 0)
+    if (setting_derive_policy(session, own, LEARNED_PREAMBLE, &floor, err) < 0)
         return -1;
-    if (policy_add_text(floor, "learned", LEARNED_PREAMBLE, strlen(LEARNED_PREAMBLE), err) < 0 ||
-        setting_add_agent(session, profiles, floor, err) < 0 || policy_finish(floor, err) < 0)
-        return error_prefix(err, "%s", session->database);
     note_session(lessons, &session->start);
-    return learn_events(&(struct pass){lessons, setting_places(session), floor, own}, reader, err);
+    return learn_events(&(struct pass){lessons, setting_places(session), floor}, reader, err);
 }

@@ -53,10 +53,8 @@ static inline void lessons_cleanup(struct lessons **lessons)
 }
 #define AUTO_LESSONS CLEANUP(lessons_cleanup)
 
-/* Learns from the calls that ran; one that was blocked is listed, not granted.
- * `profiles` is the directory of the user's agent profiles, or NULL. */
-MUST_USE int lessons_add_session(struct lessons *lessons, struct reader *reader, const char *profiles,
-                                 struct error *err);
+/* Learns from the calls that ran; one that was blocked is listed, not granted. */
+MUST_USE int lessons_add_session(struct lessons *lessons, struct reader *reader, struct error *err);
 
 /* Appends the policy as commented YAML, widening the paths first if there are too many. */
 void lessons_print(struct lessons *lessons, struct buf *out);

@@ -30,7 +30,7 @@ static bool word_looks_generated(const char *word, size_t length)
                     (i > 1 && isupper(before) && islower(c));
     }
     return digits >= 4 || (digits == length && length >= 2) ||
-           (length >= RANDOM_LENGTH && switches >= (digits ? 1 : 3));
+           (length >= RANDOM_LENGTH && switches >= (digits ? 1 : length / 2));
 }
 
 /* The length of the name without a short lower-case extension. */
@@ -71,10 +71,18 @@ static size_t generated_from(const char *name, size_t stem, bool in_temporary_di
     return stem;
 }
 
-static void add_wildcards(struct buf *out, size_t count)
+/* A `?` for each letter and digit; what lies between them is no part of a random name. */
+static void add_wildcards(struct buf *out, const char *text, size_t length)
 {
-    while (count--)
-        buf_add_char(out, '?');
+    for (size_t at = 0, run; at < length; at += run) {
+        for (run = 0; at + run < length && !isalnum((unsigned char)text[at + run]);)
+            run++;
+        if (run)
+            add_literal(out, text + at, run);
+        else
+            buf_add_char(out, '?');
+        run += !run;
+    }
 }
 
 bool name_generalise(const char *name, bool in_temporary_directory, struct buf *out)
@@ -84,7 +92,7 @@ bool name_generalise(const char *name, bool in_temporary_directory, struct buf *
     /* Outside a temporary directory "strategy.c" is no product of binutils; those have no extension. */
     if (prefix && (in_temporary_directory || !strchr(name, '.'))) {
         add_literal(out, name, prefix);
-        add_wildcards(out, RANDOM_LENGTH);
+        add_wildcards(out, name + prefix, RANDOM_LENGTH);
         buf_add_str(out, name[prefix + RANDOM_LENGTH] ? ".*" : "");
         return true;
     }
@@ -98,8 +106,7 @@ bool name_generalise(const char *name, bool in_temporary_directory, struct buf *
     if (from == strspn(name, SEPARATORS)) {
         size_t letters = strspn(name + from, "abcdefghijklmnopqrstuvwxyz");
         if (letters < 3 || stem - from < 3 + RANDOM_LENGTH || isxdigit((unsigned char)name[from + 2])) {
-            add_literal(out, name, from);
-            add_wildcards(out, stem - from);
+            add_wildcards(out, name, stem);
             glob_escape(name + stem, out);
             return true;
         }

@@ -162,7 +162,7 @@ int report_collect(struct reader *reader, const char *directory, struct report *
     out->session = reader_session(reader);
     out->places = setting_places(out->session);
     AUTO_POLICY struct policy *yardstick = NULL, *own = setting_own_policy(out->session);
-    if (setting_default_policy(out->session, &yardstick, err) < 0)
+    if (setting_derive_policy(out->session, own, "extends: " POLICY_DEFAULT, &yardstick, err) < 0)
         return -1;
 
     struct pass pass = {

@@ -15,7 +15,7 @@ int denial_test(struct reader *reader, const struct recorded_event *event, struc
     int found = reader_note(reader, event->seq, NOTE_APPROVAL, &answer, err);
     if (found <= 0)
         return found < 0 ? -1 : event->result == EACCES || event->result == EPERM;
-    return !text_equal(buf_str(&answer), "yes") && !text_equal(buf_str(&answer), "always");
+    return !approval_was_given(buf_str(&answer));
 }
 
 static void describe(struct denial *denial, struct tally *rows, const struct places *places,

@@ -176,7 +176,7 @@ static bool detect_change(const struct sighting *sighting)
     struct verdict verdict = policy_decide(detector->yardstick, request);
 
     if (verdict.decision == DECISION_DENY && verdict.inquiry != INQUIRY_GIT_CONFIG &&
-        strstr(verdict.rule_name, "startup")) {
+        text_after(verdict.rule_name, "startup-")) {
         note(sighting, FINDING_RUNS_LATER, SEVERITY_HIGH);
         return true;
     }

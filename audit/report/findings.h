@@ -66,7 +66,7 @@ const char *severity_name(enum severity severity);
 struct detector {
     struct findings *findings;
     const struct places *places;
-    const struct policy *yardstick; /* see setting_default_policy() */
+    const struct policy *yardstick; /* the default policy, which tells the routine from the sensitive */
     struct buf secret;              /* the latest secret that was read */
     enum severity secret_severity;
     struct buf text;

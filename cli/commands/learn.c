@@ -3,8 +3,6 @@
 #include "cli/command.h"
 #include "cli/directories.h"
 #include "cli/session.h"
-#include "policy/profile.h"
-#include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
 #include "policy/util/yaml.h"
@@ -25,9 +23,8 @@ static int learn_from(const char *name, struct lessons *lessons)
     if (status != 0)
         return status;
     cli_session_say_gaps(reader_session(reader));
-    AUTO_FREE char *profiles = xasprintf("%s/" PROFILE_DIRECTORY, directories_config());
     struct error err;
-    return lessons_add_session(lessons, reader, profiles, &err) < 0 ? cli_fail(EXIT_BAD_SESSION, &err) : 0;
+    return lessons_add_session(lessons, reader, &err) < 0 ? cli_fail(EXIT_BAD_SESSION, &err) : 0;
 }
 
 static bool holds_other_work(const char *path)

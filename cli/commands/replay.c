@@ -2,10 +2,7 @@
 
 #include "audit/setting.h"
 #include "cli/command.h"
-#include "cli/directories.h"
 #include "cli/session.h"
-#include "policy/profile.h"
-#include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
 static const struct cli_option options[] = {
@@ -27,8 +24,8 @@ static int add_layers(const struct arguments *arguments, const struct session *s
     for (size_t i = 0; i < overlays->count; i++)
         if (policy_add_file(policy, overlays->items[i], err) < 0)
             return -1;
-    AUTO_FREE char *profiles = xasprintf("%s/" PROFILE_DIRECTORY, directories_config());
-    if (name && setting_add_agent(session, profiles, policy, err) < 0)
+    AUTO_POLICY struct policy *own = name ? setting_own_policy(session) : NULL;
+    if (setting_add_run_rules(session, own, policy, err) < 0)
         return -1;
     return policy_finish(policy, err);
 }
