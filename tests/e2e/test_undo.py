@@ -11,7 +11,8 @@ from real_agents import Island, set_up
 from undoing import act, diff, displaced, prepare, state, undo
 
 REPOSITORY = """
-    git init -q; mkdir -p src/deep empty; echo one >src/main.c; echo two >src/deep/util.c; ln -s src/main.c link
+    git init -q; mkdir -p src/deep empty; echo one >src/main.c; echo two >src/deep/util.c
+    ln -s src/main.c link
     printf '#!/bin/sh\n' >tool; chmod 755 tool; git add .; git commit -qm first
     echo uncommitted >>src/main.c; echo staged >staged; git add staged; echo untracked >notes; chmod 600 notes
     head -c 600000 /dev/urandom >large.bin
@@ -228,7 +229,7 @@ def test_each_file_is_saved_once_and_new_files_never(box):
     rewrite = "head -c 500000 /dev/urandom"
     act(
         box,
-        f"for n in 1 2 3; do {rewrite} >old; {rewrite} >new; {rewrite} >>new; rm new; done; rm old; mv moved m",
+        f"for n in 1 2 3; do {rewrite} >old; {rewrite} >new; echo >>new; rm new; done; rm old; mv moved m",
     )
     assert 500_000 < store_size(box) < 520_000
 
@@ -263,7 +264,7 @@ while writer.is_alive():
     count += 1
 print(count)
 """
-    assert int(box.run(PYTHON, "-c", code, check=True).stdout) > 20 or store_size(box) == 0
+    assert int(box.run(PYTHON, "-c", code, check=True).stdout) > 20
     assert store_size(box) > 190 << 20
 
 

@@ -100,7 +100,8 @@ def test_with_a_full_disk_nothing_is_lost(box, seed):
     before = state(box)
     disk = box.root / "disk"
     disk.mkdir()
-    agent = f"""echo >{box.outside}/go; read line; for f in w x; do rm $f; done; for f in y z; do echo >$f; done
+    agent = f"""echo >{box.outside}/go; read line
+        for f in w x; do rm $f; done; for f in y z; do echo >$f; done
         {quoted(*random_changes(seed, 200))}"""
     script = f"""
         mount -t tmpfs -o size=64m none {disk} && mkfifo {box.outside}/go || exit

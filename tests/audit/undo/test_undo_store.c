@@ -1,0 +1,220 @@
+#include "audit/undo/status.h"
+#include "policy/util/file.h"
+#include "tests/support/undo_scene.h"
+#include "tests/support/unit.h"
+
+#include <string.h>
+
+#define LARGE 300000
+
+static int set_up(void **state)
+{
+    static struct scene scene;
+    scene_make(&scene, NULL);
+    *state = &scene;
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    scene_remove(*state);
+    return 0;
+}
+
+static struct node node_at(const char *path)
+{
+    struct node node;
+    assert_int_equal(node_read((struct place){AT_FDCWD, path}, &node), 0);
+    return node;
+}
+
+static void assert_status(const struct scene *scene, uint64_t kept, const char *gaps)
+{
+    struct undo_status status;
+    struct error err;
+    AUTO_BUF struct buf paths = {0};
+    assert_int_equal(undo_status_read(scene->session, &status, &err), 0);
+    for (size_t i = 0; i < status.gap_count; i++)
+        buf_printf(&paths, "%s;", status.gaps[i].path);
+    assert_true(status.present);
+    assert_int_equal(status.kept_bytes, kept);
+    assert_string_equal(buf_str(&paths), gaps);
+    undo_status_free(&status);
+}
+
+static void only_large_copies_and_moved_directories_wait(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "small", 'a', 10, 0);
+    scene_write(scene, "large", 'a', LARGE, 0);
+    scene_write(scene, "deleted", 'a', LARGE, 0);
+    scene_mkdir(scene, "d");
+    scene_write(scene, "d/moved", 'a', LARGE, 0);
+    scene_start(scene, UINT64_MAX);
+    scene_write(scene, "small", 'b', 1, O_TRUNC);
+    scene_remove_path(scene, "deleted");
+    scene_mkdir(scene, "new");
+    scene_rename(scene, "new", "newer", 0);
+    assert_int_equal(scene->waits, 0);
+    for (int i = 0; i < 2; i++) {
+        scene_write(scene, "large", 'b', LARGE, O_TRUNC);
+        scene_rename(scene, "d", "e", 0);
+        scene_rename(scene, "e", "d", 0);
+    }
+    assert_int_equal(scene->waits, 2);
+    scene_end(scene);
+    assert_status(scene, 10 + 2 * LARGE, "");
+}
+
+static void the_cap_refuses_soft_deletes_and_lists_the_rest(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "fits", 'a', 100, 0);
+    scene_write(scene, "deleted", 'a', 1, 0);
+    scene_write(scene, "written", 'a', 1, 0);
+    scene_write(scene, "replaced", 'a', 1, 0);
+    scene_start(scene, 100);
+    assert_int_equal(scene_remove_path(scene, "fits"), 0);
+    assert_int_equal(scene_remove_path(scene, "deleted"), EDQUOT);
+    assert_int_equal(scene_write(scene, "written", 'b', 7, O_TRUNC), 0);
+    assert_int_equal(scene_write(scene, "new", 'b', 8, 0), 0);
+    assert_int_equal(scene_rename(scene, "new", "deleted", RENAME_NOREPLACE), EEXIST);
+    assert_int_equal(scene_rename(scene, "new", "replaced", 0), 0);
+    assert_int_equal(scene_rename(scene, "written", "elsewhere", 0), 0);
+    scene_end(scene);
+    assert_status(scene, 100, "replaced;written;");
+    assert_int_equal(scene_undo(scene, NULL, false), 2);
+    assert_int_equal(node_at("fits").size, 100);
+    assert_int_equal(node_at("written").size, 7);
+    assert_int_equal(node_at("replaced").size, 8);
+}
+
+static void a_file_moved_under_an_open_in_flight_is_kept(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "precious", 'a', 5, 0);
+    scene_start(scene, UINT64_MAX);
+    AUTO_FREE char *target = path_child(scene->workspace, "log");
+    const struct event open = {.request = {.operation = OP_CREATE, .facts = FACT_MISSING, .target = target}};
+    struct error why;
+    assert_int_equal(keeper_before(scene->keeper, &open, 1, &why), KEEPER_PROCEED);
+    assert_int_equal(scene_rename(scene, "precious", "log", 0), 0);
+    assert_int_equal(truncate("log", 0), 0);
+    keeper_after(scene->keeper, &open, 0);
+    scene_end(scene);
+    assert_int_equal(scene_undo(scene, NULL, false), 0);
+    assert_int_equal(node_at("precious").size, 5);
+}
+
+static void a_deleted_file_that_was_still_written_to_is_listed(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "log", 'a', 5, 0);
+    AUTO_CLOSE int outsider = open("log", O_WRONLY | O_APPEND);
+    scene_start(scene, UINT64_MAX);
+    scene_remove_path(scene, "log");
+    assert_int_equal(write(outsider, "b", 1), 1);
+    scene_end(scene);
+    assert_int_equal(scene_undo(scene, NULL, false), 1);
+    assert_int_equal(node_at("log").size, 6);
+}
+
+static void a_sparse_file_stays_sparse(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "disk", 'a', 5, 0);
+    assert_int_equal(truncate("disk", 8 << 20), 0);
+    AUTO_FREE char *before = scene_snapshot(scene);
+    scene_start(scene, UINT64_MAX);
+    scene_write(scene, "disk", 'b', 1, O_TRUNC);
+    scene_end(scene);
+    assert_int_equal(scene_undo(scene, NULL, false), 0);
+    AUTO_FREE char *after = scene_snapshot(scene);
+    assert_string_equal(before, after);
+    struct stat status;
+    assert_int_equal(stat("disk", &status), 0);
+    assert_true(status.st_blocks < 1000);
+}
+
+static bool opens_and_plans(const struct scene *scene)
+{
+    AUTO_UNDO_STORE struct undo_store *store = NULL;
+    AUTO_UNDO_PLAN struct undo_plan *plan = NULL;
+    const struct strv everything = {0};
+    struct error err;
+    return undo_store_open(scene->session, false, &store, &err) == 0 &&
+           undo_plan_make(store, &(struct plan_options){.paths = &everything}, &plan, &err) == 0;
+}
+
+static void a_journal_may_end_anywhere_and_damage_crashes_nothing(void **state)
+{
+    struct scene *scene = *state;
+    scene_mkdir(scene, "d");
+    scene_write(scene, "d/f", 'a', 20, 0);
+    scene_symlink(scene, "f", "d/link");
+    scene_start(scene, UINT64_MAX);
+    AUTO_FREE char *path = path_child(scene->session, UNDO_FOLDER "/journal");
+    size_t first = node_at(path).size;
+    scene_rename(scene, "d", "e", 0);
+    scene_write(scene, "e/f", 'b', 1, O_TRUNC);
+    scene_end(scene);
+
+    AUTO_BUF struct buf whole = {0};
+    AUTO_CLOSE int fd = open(path, O_RDWR);
+    assert_int_equal(fd_read_all(fd, 1 << 20, &whole), 0);
+    for (size_t at = sizeof(struct journal_header); at < whole.length; at++) {
+        for (int flip = 1; flip <= 0x80; flip *= 0x80) {
+            char damaged = (char)(whole.data[at] ^ flip);
+            assert_int_equal(journal_patch(fd, at, &damaged, 1), 0);
+            opens_and_plans(scene);
+        }
+        assert_int_equal(journal_patch(fd, at, whole.data + at, 1), 0);
+    }
+    for (size_t length = whole.length; length >= first; length--) {
+        assert_int_equal(ftruncate(fd, (off_t)length), 0);
+        assert_true(opens_and_plans(scene));
+    }
+}
+
+TEST(rebuildable_patterns)
+{
+    static const struct {
+        const char *pattern, *path;
+        bool matches;
+    } rows[] = {
+        {"target", "target", true},
+        {"target", "crates/a/target", true},
+        {"target", "targets", false},
+        {"target", "src/target", false},
+        {"target", "a/src/b/target", false},
+        {"target", "rsrc/target", true},
+        {"target", ".git/refs/target", false},
+        {"*.egg-info", "a/b.egg-info", true},
+        {"/build", "build", true},
+        {"/build", "a/build", false},
+        {"src/gen", "src/gen", true},
+        {"out/*", "out/a/b", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        AUTO_STRV struct strv patterns = {0};
+        strv_add(&patterns, rows[i].pattern);
+        if (tree_is_rebuildable(&patterns, rows[i].path) != rows[i].matches)
+            fail_msg("%s on %s", rows[i].pattern, rows[i].path);
+    }
+}
+
+#define IN_SCENE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        IN_SCENE(only_large_copies_and_moved_directories_wait),
+        IN_SCENE(the_cap_refuses_soft_deletes_and_lists_the_rest),
+        IN_SCENE(a_file_moved_under_an_open_in_flight_is_kept),
+        IN_SCENE(a_deleted_file_that_was_still_written_to_is_listed),
+        IN_SCENE(a_sparse_file_stays_sparse),
+        IN_SCENE(a_journal_may_end_anywhere_and_damage_crashes_nothing),
+        cmocka_unit_test(rebuildable_patterns),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
