@@ -50,16 +50,21 @@ int proxy_parse(const char *text, struct proxy *out, struct error *err)
     return 0;
 }
 
+void proxy_add_token(const struct proxy *proxy, struct buf *out)
+{
+    AUTO_BUF struct buf pair = {0};
+    buf_printf(&pair, "%s:%s", buf_str(&proxy->user), buf_str(&proxy->password));
+    size_t length = BASE64_ENCODE_RAW_LENGTH(pair.length);
+    base64_encode_raw(buf_reserve(out, length), pair.length, (const uint8_t *)pair.data);
+    buf_truncate(out, out->length + length);
+}
+
 void proxy_add_authorization(const struct proxy *proxy, struct buf *out)
 {
     if (!proxy->user.length && !proxy->password.length)
         return;
-    AUTO_BUF struct buf pair = {0};
-    buf_printf(&pair, "%s:%s", buf_str(&proxy->user), buf_str(&proxy->password));
     buf_add_str(out, "Proxy-Authorization: Basic ");
-    size_t length = BASE64_ENCODE_RAW_LENGTH(pair.length);
-    base64_encode_raw(buf_reserve(out, length), pair.length, (const uint8_t *)pair.data);
-    buf_truncate(out, out->length + length);
+    proxy_add_token(proxy, out);
     buf_add_str(out, "\r\n");
 }
 

@@ -23,6 +23,9 @@ struct upstream {
 /* Reads "[http|socks5|socks5h://][USER[:PASSWORD]@]HOST[:PORT]". The error never quotes the URL. */
 MUST_USE int proxy_parse(const char *url, struct proxy *out, struct error *err);
 
+/* Appends the credentials as Basic authentication encodes them. */
+void proxy_add_token(const struct proxy *proxy, struct buf *out);
+
 /* Appends the Proxy-Authorization line, if the proxy has credentials. */
 void proxy_add_authorization(const struct proxy *proxy, struct buf *out);
 

@@ -1,0 +1,186 @@
+/* From a destination to the addresses that may be tried: judge the name, ask, resolve, judge the addresses.
+ * The gate connects to the very addresses that it judged, so DNS cannot answer differently in between. */
+#include "policy/policy.h"
+#include "tracer/gate/refusal.h"
+
+#include <netdb.h>
+
+static enum step find_addresses(struct connection *connection);
+
+/* Makes this the route's row. */
+static int record(struct connection *connection, const struct judgement *judgement, struct error *err)
+{
+    struct route *route = &connection->route;
+    const struct event_sink *sink = &connection->gate->options.sink;
+    route->own_peer = judgement->event.request.facts & FACT_OWN_PEER;
+    if (judge_record(connection, judgement, &route->seq, err) < 0)
+        return -1;
+    const struct connect_redirect *redirect = route->redirect;
+    if (redirect && !judgement_refuses(judgement))
+        sink->note(sink->context, route->seq, NOTE_REDIRECT, redirect->to ? redirect->to : redirect->to_unix);
+    return 0;
+}
+
+static enum step proceed(struct connection *connection)
+{
+    const struct route *route = &connection->route;
+    return route->addresses.count || route_socket_path(route) ? reach_begin(connection) : find_addresses(connection);
+}
+
+static enum step await_approval(struct connection *connection)
+{
+    struct route *route = &connection->route;
+    if (connection->ticket) {
+        /* Withdraw the question when nobody is left to use the answer. */
+        while (connection->client.input.length < HTTP_HEAD_MAX && link_fill(&connection->client))
+            ;
+        return connection->client.ended ? STEP_CLOSE : STEP_WAIT;
+    }
+    route->approved = connection->letter_code == 0;
+    if (route->approved)
+        return proceed(connection);
+    struct judgement judgement;
+    judge(connection, &route->destination, route->addresses.count ? route->addresses.items : NULL, &judgement);
+    judge_record_result(connection, EACCES, NULL);
+    return refuse_destination(connection, &judgement);
+}
+
+static enum step ask(struct connection *connection, const struct judgement *judgement)
+{
+    const struct approval_hook *hook = &connection->gate->options.approval;
+    uint64_t ticket = connection_await(connection);
+    enum hook_answer answer =
+        hook->ask ? hook->ask(hook->context, &judgement->event, connection->route.seq, ticket) : HOOK_REFUSE;
+    if (answer == HOOK_PARK) {
+        connection->asking = true;
+    } else {
+        connection_stop_waiting(connection);
+        connection->letter_code = answer == HOOK_PROCEED ? 0 : EACCES;
+    }
+    return connection_enter(connection, await_approval, 0);
+}
+
+/* Records a verdict and acts on it. */
+static enum step settle(struct connection *connection, const struct judgement *judgement)
+{
+    struct error err;
+    if (connection->route.approved && !judgement_refuses(judgement))
+        return proceed(connection);
+    if (connection->route.approved)
+        judge_record_result(connection, EACCES, "the name leads to an address that is denied");
+    if (record(connection, judgement, &err) < 0)
+        return refuse_request(connection, HTTP_UNAVAILABLE, err.message);
+    if (judgement_refuses(judgement))
+        return refuse_destination(connection, judgement);
+    return judgement_asks(judgement) ? ask(connection, judgement) : proceed(connection);
+}
+
+static int leniency(const struct judgement *judgement)
+{
+    enum decision decision = judgement->event.verdict.decision;
+    return decision == DECISION_ALLOW ? 3 : decision == DECISION_AUDIT ? 2 : decision == DECISION_APPROVE;
+}
+
+/* Keeps the addresses with the most lenient verdict, so that one row is true of whichever answers. */
+static enum step judge_addresses(struct connection *connection)
+{
+    struct route *route = &connection->route;
+    struct address_list kept = {0};
+    struct judgement judgement;
+    int best = -1;
+    for (size_t i = 0; i < route->addresses.count; i++) {
+        judge(connection, &route->destination, &route->addresses.items[i], &judgement);
+        if (leniency(&judgement) > best) {
+            best = leniency(&judgement);
+            kept.count = 0;
+        }
+        if (leniency(&judgement) == best)
+            kept.items[kept.count++] = route->addresses.items[i];
+    }
+    if (!connection->gate->options.audit_only)
+        route->addresses = kept;
+    route->cleared = true;
+    judge(connection, &route->destination, &kept.items[0], &judgement);
+    return settle(connection, &judgement);
+}
+
+static enum step fail_lookup(struct connection *connection, int code, const char *why)
+{
+    struct route *route = &connection->route;
+    struct judgement judgement;
+    struct error err;
+    if (!route->cleared && !route->approved) {
+        judge(connection, &route->destination, NULL, &judgement);
+        if (record(connection, &judgement, &err) < 0)
+            return refuse_request(connection, HTTP_UNAVAILABLE, err.message);
+    }
+    AUTO_BUF struct buf reason = {0};
+    buf_printf(&reason, "cannot resolve %s%s: %s", route_hop_role(route), route->next_hop.host, why);
+    return dial_fail(connection, code, reason.data);
+}
+
+static enum step await_lookup(struct connection *connection)
+{
+    if (connection->ticket)
+        return connection->expired ? fail_lookup(connection, ETIMEDOUT, "DNS gave no answer in time") : STEP_WAIT;
+    if (connection->letter_code)
+        return fail_lookup(connection, EHOSTUNREACH, gai_strerror(connection->letter_code));
+    return connection->route.cleared ? reach_begin(connection) : judge_addresses(connection);
+}
+
+static enum step find_addresses(struct connection *connection)
+{
+    struct route *route = &connection->route;
+    connection->letter_code = 0;
+    if (!lookup_known(connection->gate->options.policy, &route->next_hop, &route->addresses))
+        mailbox_order_lookup(connection->gate->mailbox, connection_await(connection), route->next_hop.host);
+    return connection_enter(connection, await_lookup, connection_timeout(connection));
+}
+
+static enum step follow_route(struct connection *connection, const struct endpoint *destination,
+                              const struct connect_redirect *redirect)
+{
+    const struct gate_options *options = &connection->gate->options;
+    struct route *route = &connection->route;
+    struct error err;
+    *route = (struct route){.destination = *destination, .onward = *destination, .redirect = redirect};
+    if (redirect && redirect->to &&
+        endpoint_parse(redirect->to, strlen(redirect->to), destination->port, &route->onward, &err) < 0) {
+        error_add_context(&err, "connect_redirects entry %s", redirect->name);
+        return refuse_request(connection, HTTP_BAD_GATEWAY, err.message);
+    }
+    if (!route_socket_path(route))
+        route->proxy = upstream_choose(&options->upstream, &route->onward, connection->protocol == PROTOCOL_PLAIN);
+    route->next_hop = route->proxy ? route->proxy->endpoint : route->onward;
+
+    /* The user chose a proxy, and the policy a redirect's end: their addresses are not judged. */
+    route->cleared = route->proxy || redirect;
+    if (!route->cleared && lookup_known(options->policy, destination, &route->addresses))
+        return judge_addresses(connection);
+
+    /* The name comes first, because a DNS query for it would itself carry data out. */
+    struct judgement judgement;
+    judge(connection, destination, NULL, &judgement);
+    bool stops_here = judgement_asks(&judgement) || (judgement_refuses(&judgement) &&
+                      !policy_needs_address(options->policy, &judgement.event.request));
+    return route->cleared || stops_here ? settle(connection, &judgement) : find_addresses(connection);
+}
+
+enum step dial_begin(struct connection *connection, const struct endpoint *destination)
+{
+    char target[ENDPOINT_SIZE];
+    endpoint_format(destination, target);
+    connection_end_route(connection, false);
+    return follow_route(connection, destination, policy_connect_redirect(connection->gate->options.policy, target));
+}
+
+enum step dial_fail(struct connection *connection, int code, const char *reason)
+{
+    const struct connect_redirect *redirect = connection->route.redirect;
+    if (!redirect || !redirect->retry_original)
+        return refuse_unreachable(connection, code, "%s", reason);
+    struct endpoint original = connection->route.destination;
+    judge_record_result(connection, code, reason);
+    connection_end_route(connection, false);
+    return follow_route(connection, &original, NULL);
+}

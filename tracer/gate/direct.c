@@ -1,0 +1,123 @@
+#include "tracer/gate/direct.h"
+
+#include "policy/util/alloc.h"
+#include "policy/util/text.h"
+
+#include <netdb.h>
+
+static const struct pinned_name *find_name(const struct direct *direct, const char *host)
+{
+    for (size_t i = 0; i < direct->name_count; i++)
+        if (text_equal(direct->names[i].host, host))
+            return &direct->names[i];
+    return NULL;
+}
+
+int direct_pin(struct direct *direct, const char *host, struct error *err)
+{
+    struct pinned_name name = {0};
+    struct endpoint endpoint = {0};
+    if (find_name(direct, host))
+        return 0;
+    if (!endpoint_set_host(&endpoint, host, strlen(host)))
+        return error_set(err, 0, "%s is not a host name", host);
+    int code = lookup_known(direct->policy, &endpoint, &name.addresses) ? 0 : lookup_system(host, &name.addresses);
+    if (code)
+        return error_set(err, 0, "cannot resolve %s: %s", host, gai_strerror(code));
+    memcpy(name.host, endpoint.host, sizeof name.host);
+    if (name.host[0])
+        *ARRAY_PUSH(direct->names, direct->name_count) = name;
+    return 0;
+}
+
+static bool redirect_end(const struct connect_redirect *redirect, uint16_t port, struct endpoint *out)
+{
+    struct error ignored;
+    return redirect->to && endpoint_parse(redirect->to, strlen(redirect->to), port, out, &ignored) == 0;
+}
+
+void direct_pin_redirects(struct direct *direct, struct strv *failures)
+{
+    const struct connect_redirect *redirect;
+    for (size_t i = 0; (redirect = policy_connect_redirect_at(direct->policy, i)); i++) {
+        struct endpoint end;
+        struct error err;
+        if (redirect_end(redirect, 0, &end) && end.host[0] && direct_pin(direct, end.host, &err) < 0)
+            strv_add(failures, err.message);
+    }
+}
+
+static bool has_address(const struct pinned_name *name, const struct ip_address *address)
+{
+    for (size_t i = 0; i < name->addresses.count; i++)
+        if (ip_equal(&name->addresses.items[i], address))
+            return true;
+    return false;
+}
+
+void direct_describe(const struct direct *direct, struct request *request)
+{
+    if (!direct->names_addresses || request->operation == OP_BIND)
+        return;
+    /* Names that share an address cannot be told apart here, so one that is allowed speaks for it. */
+    for (size_t i = 0; i < direct->name_count; i++) {
+        if (!has_address(&direct->names[i], &request->address))
+            continue;
+        request->second = direct->names[i].host;
+        if (policy_decide(direct->policy, request).decision != DECISION_DENY)
+            return;
+    }
+}
+
+static const struct connect_redirect *find_redirect(const struct direct *direct, const struct request *request)
+{
+    char target[ENDPOINT_SIZE];
+    struct endpoint endpoint = {.address = request->address, .port = request->port};
+    const struct connect_redirect *redirect = policy_connect_redirect(direct->policy, endpoint_format(&endpoint, target));
+    if (redirect || !request->second || !endpoint_set_host(&endpoint, request->second, strlen(request->second)))
+        return redirect;
+    return policy_connect_redirect(direct->policy, endpoint_format(&endpoint, target));
+}
+
+/* An IPv6 socket reaches an IPv4 address in its mapped form. */
+static bool in_family(const struct ip_address *address, int family, struct ip_address *out)
+{
+    *out = *address;
+    if (family == AF_INET6 && address->family == AF_INET) {
+        *out = (struct ip_address){AF_INET6, {[10] = 0xff, 0xff}};
+        memcpy(out->bytes + 12, address->bytes, 4);
+    }
+    return out->family == family;
+}
+
+void direct_redirect(const struct direct *direct, const struct request *request, struct sockaddr_storage *address)
+{
+    if (!request->address.family || request->operation == OP_BIND || request->facts & FACT_DATAGRAM)
+        return;
+    const struct connect_redirect *redirect = find_redirect(direct, request);
+    if (!redirect)
+        return;
+    struct endpoint end = {0};
+    struct address_list choices = {0};
+    if (redirect_end(redirect, request->port, &end) && !lookup_known(direct->policy, &end, &choices)) {
+        const struct pinned_name *name = find_name(direct, end.host);
+        if (name)
+            choices = name->addresses;
+    }
+    struct ip_address chosen;
+    for (size_t i = 0; i < choices.count; i++) {
+        if (in_family(&choices.items[i], address->ss_family, &chosen)) {
+            ip_to_sockaddr(&chosen, end.port, address);
+            return;
+        }
+    }
+    /* Nothing can listen on port 0, so the client sees ECONNREFUSED. */
+    if (!redirect->retry_original)
+        ip_to_sockaddr(&(struct ip_address){.family = address->ss_family}, 0, address);
+}
+
+void direct_free(struct direct *direct)
+{
+    free(TAKE(direct->names));
+    direct->name_count = 0;
+}
