@@ -60,6 +60,8 @@ static int read_prefix(struct span suffix, bool written_as_ipv6, struct destinat
 {
     bool has_port = memchr(suffix.data, ':', suffix.length);
     struct span digits = span_split(&suffix, ':');
+    if (digits.length && digits.data[digits.length - 1] == ']')
+        digits.length--;
     uint16_t length = 0;
     unsigned longest = written_as_ipv6 ? 128 : 32;
     unsigned shortest = written_as_ipv6 && out->base.address.family == AF_INET ? MAPPED_PREFIX : 0;
@@ -107,10 +109,13 @@ int destination_parse(struct span text, struct destination *out, struct error *e
         return read_host(span_of("localhost"), 0, out, err) < 0 ? -1 : read_port(digits, out, err);
 
     struct url url = url_split(text);
-    if (!url.scheme.length && url.rest.length > 1 && url.rest.data[0] == '/' &&
-        read_address(url.authority, &out->base.address)) {
+    if (!url.scheme.length && url.rest.length && url.rest.data[0] == '/') {
         span_take(&url.rest, 1);
-        return read_prefix(url.rest, memchr(url.authority.data, ':', url.authority.length), out, err);
+        /* "[ADDRESS/LENGTH]:PORT" */
+        if (url.authority.length && url.authority.data[0] == '[' && memchr(url.rest.data, ']', url.rest.length))
+            span_take(&url.authority, 1);
+        if (read_address(url.authority, &out->base.address))
+            return read_prefix(url.rest, memchr(url.authority.data, ':', url.authority.length), out, err);
     }
 
     uint16_t port = url_scheme_port(url.scheme);
