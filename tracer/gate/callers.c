@@ -3,6 +3,7 @@
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
+#include "tracer/gate/holder.h"
 
 #include <fcntl.h>
 
@@ -12,7 +13,7 @@
 struct announcement {
     TAILQ_ENTRY(announcement) next;
     struct caller caller;
-    int socket;
+    int socket; /* -1 when there is no duplicate */
     int64_t time_ns;
 };
 
@@ -26,7 +27,7 @@ static void forget(struct callers *callers, struct announcement *announcement)
 {
     TAILQ_REMOVE(&callers->waiting, announcement, next);
     callers->count--;
-    close(announcement->socket);
+    close_fd(&announcement->socket);
     free(announcement->caller.program);
     free(announcement);
 }
@@ -47,14 +48,11 @@ void callers_announce(struct callers *callers, const struct event *event, int so
     struct endpoint peer;
     if (get_end(getpeername, socket, &peer))
         return;
-    int copy = fcntl(socket, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return;
     const char *program = event->request.program;
     struct announcement *announcement = xmalloc(sizeof *announcement);
     *announcement = (struct announcement){
         .caller = {event->process_id, event->pid, program ? xstrdup(program) : NULL},
-        .socket = copy,
+        .socket = fcntl(socket, F_DUPFD_CLOEXEC, 0),
         .time_ns = clock_steady_ns(),
     };
     pthread_mutex_lock(&callers->lock);
@@ -65,24 +63,45 @@ void callers_announce(struct callers *callers, const struct event *event, int so
     pthread_mutex_unlock(&callers->lock);
 }
 
-bool callers_claim(struct callers *callers, const struct sockaddr_in *from, uint16_t gate_port,
-                   struct caller *out)
+/* Connections are accepted in about the order of their announcements, so the search is short. */
+static struct announcement *find_by_duplicate(struct callers *callers, const struct sockaddr_in *from, uint16_t gate_port)
 {
     struct endpoint near = {0}, far = {.address = {AF_INET, {127, 0, 0, 1}}, .port = gate_port}, end;
     ip_from_sockaddr((const struct sockaddr *)from, &near.address, &near.port);
-
-    /* Connections are accepted in about the order of their announcements, so the search is short. */
-    struct announcement *each;
-    pthread_mutex_lock(&callers->lock);
-    TAILQ_FOREACH (each, &callers->waiting, next)
+    for (struct announcement *each = TAILQ_FIRST(&callers->waiting); each; each = TAILQ_NEXT(each, next))
         if (get_end(getsockname, each->socket, &end) && endpoint_equal(&end, &near) &&
             get_end(getpeername, each->socket, &end) && endpoint_equal(&end, &far))
-            break;
-    bool found = each != NULL;
+            return each;
+    return NULL;
+}
+
+/* Container runtimes commonly forbid pidfd_getfd, and the tracer then has no duplicate to give. */
+static struct announcement *find_by_process(struct callers *callers, const struct sockaddr_in *from, uint16_t gate_port)
+{
+    uint64_t inode = 0;
+    for (struct announcement *each = TAILQ_FIRST(&callers->waiting); each; each = TAILQ_NEXT(each, next)) {
+        if (each->socket >= 0)
+            continue;
+        if (!inode && !(inode = holder_find_socket(from, gate_port)))
+            return NULL;
+        if (holder_has_socket(each->caller.pid, inode))
+            return each;
+    }
+    return NULL;
+}
+
+bool callers_claim(struct callers *callers, const struct sockaddr_in *from, uint16_t gate_port,
+                   struct caller *out)
+{
+    pthread_mutex_lock(&callers->lock);
+    struct announcement *match = find_by_duplicate(callers, from, gate_port);
+    if (!match)
+        match = find_by_process(callers, from, gate_port);
+    bool found = match != NULL;
     if (found) {
-        *out = each->caller;
-        each->caller.program = NULL;
-        forget(callers, each);
+        *out = match->caller;
+        match->caller.program = NULL;
+        forget(callers, match);
     }
     pthread_mutex_unlock(&callers->lock);
     return found;

@@ -115,6 +115,18 @@ TEST(a_stranger_is_not_served)
     assert_int_equal(rig.row_count, 0);
 }
 
+TEST(a_client_is_known_by_its_process_where_sockets_cannot_be_duplicated)
+{
+    gate_expect(rig.gate, &(struct event){.pid = getppid()}, -1);
+    rig_expect_refusal(rig_stranger(&rig), 403, "only the processes of its own session");
+    gate_expect(rig.gate, &(struct event){.pid = getpid()}, -1);
+    int client = rig_stranger(&rig);
+    rig_send(client, "CONNECT a.test:%u HTTP/1.1\r\n\r\n", rig.port);
+    rig_expect(client, "HTTP/1.1 200");
+    rig_stop(&rig);
+    assert_int_equal(rig.rows[0].pid, getpid());
+}
+
 TEST(what_cannot_be_recorded_is_not_connected)
 {
     rig.sink_fails = true;
@@ -336,6 +348,7 @@ int main(void)
         WITH_GATE(the_last_words_of_a_session_are_delivered),
         WITH_GATE(an_unlisted_name_is_refused_without_a_look_up),
         WITH_GATE(a_stranger_is_not_served),
+        WITH_GATE(a_client_is_known_by_its_process_where_sockets_cannot_be_duplicated),
         WITH_GATE(what_cannot_be_recorded_is_not_connected),
         WITH_GATE(each_request_on_a_connection_is_judged),
         WITH_GATE(an_upgrade_opens_a_tunnel_only_when_the_server_agrees),
