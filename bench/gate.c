@@ -62,8 +62,8 @@ static int open_connection(const char *server)
     if (connect(fd, (struct sockaddr *)&address, length) < 0)
         err(1, "connect");
     char reply[256] = "";
-    if (gate && (dprintf(fd, "CONNECT %s HTTP/1.1\r\n\r\n", server) < 0 || recv(fd, reply, sizeof reply - 1, 0) <= 0 ||
-                 !strstr(reply, " 200 ")))
+    if (gate && (dprintf(fd, "CONNECT %s HTTP/1.1\r\n\r\n", server) < 0 ||
+                 recv(fd, reply, sizeof reply - 1, 0) <= 0 || !strstr(reply, " 200 ")))
         errx(1, "the gate refused: %s", reply);
     return fd;
 }
@@ -116,7 +116,8 @@ static void run_command(const char *const *argv)
 {
     pid_t pid;
     int status;
-    if (posix_spawn(&pid, argv[0], NULL, NULL, (char *const *)argv, environ) != 0 || waitpid(pid, &status, 0) < 0 || status)
+    if (posix_spawn(&pid, argv[0], NULL, NULL, (char *const *)argv, environ) != 0 ||
+        waitpid(pid, &status, 0) < 0 || status)
         errx(1, "%s failed", argv[0]);
 }
 
@@ -134,12 +135,14 @@ int main(int argc, char **argv)
     pthread_t thread;
     struct error error;
     if (bind(listener, (struct sockaddr *)&address, length) < 0 || listen(listener, SOMAXCONN) < 0 ||
-        getsockname(listener, (struct sockaddr *)&address, &length) < 0 || thread_start(&thread, serve, &listener, &error) < 0)
+        getsockname(listener, (struct sockaddr *)&address, &length) < 0 ||
+        thread_start(&thread, serve, &listener, &error) < 0)
         err(1, "cannot start the server");
 
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     AUTO_FREE char *server = xasprintf(SERVER_HOST ":%u", ntohs(((struct sockaddr_in *)&address)->sin_port));
     run_command((const char *[]){self, "--client", server, NULL});
-    run_command((const char *[]){argv[1], "run", "-q", "--allow", server, "--", self, "--client", server, NULL});
+    run_command(
+        (const char *[]){argv[1], "run", "-q", "--allow", server, "--", self, "--client", server, NULL});
     return 0;
 }

@@ -18,14 +18,24 @@ struct network {
 };
 
 static const struct cli_option options[] = {
-    {.name = "net", .value = "MODE", .choices = "open|allow|none", .configurable = true,
+    {.name = "net",
+     .value = "MODE",
+     .choices = "open|allow|none",
+     .configurable = true,
      .help = "Record every host, reach only the allowed ones, or reach none"},
-    {.name = "allow", .value = "HOST[:PORT]", .repeatable = true, .configurable = true,
+    {.name = "allow",
+     .value = "HOST[:PORT]",
+     .repeatable = true,
+     .configurable = true,
      .help = "Allow a domain with its subdomains, an address, a CIDR or a URL's host (ports 80 and 443 "
              "unless given); implies --net allow"},
-    {.name = "proxy", .value = "URL", .configurable = true,
+    {.name = "proxy",
+     .value = "URL",
+     .configurable = true,
      .help = "Chain to this HTTP or SOCKS5 proxy, or to none (default: HTTPS_PROXY)"},
-    {.name = "no-gate", .configurable = true, .help = "Run no proxy; allowed names are resolved once, at start"},
+    {.name = "no-gate",
+     .configurable = true,
+     .help = "Run no proxy; allowed names are resolved once, at start"},
     {0},
 };
 
@@ -41,7 +51,8 @@ static bool routes_ssh(const struct run *run, const struct network *network)
     for (size_t i = 0; i < bundles->count; i++)
         if (strstr(bundles->items[i], "ssh"))
             return true;
-    return network->upstream.tunnels.protocol != PROXY_NONE || (has_allow_list(run->draft) && !run->audit_only);
+    return network->upstream.tunnels.protocol != PROXY_NONE ||
+           (has_allow_list(run->draft) && !run->audit_only);
 }
 
 static int add_layers(struct run *run, void *state, struct error *err)
@@ -54,15 +65,19 @@ static int add_layers(struct run *run, void *state, struct error *err)
     if (!network->choice.gate) {
         const struct setting *proxy = arguments_setting(run->arguments, "proxy");
         if (proxy->values.count && !proxy->origin)
-            return run_fail(EXIT_USAGE, err, 0, "--proxy needs the gate, and cannot be combined with --no-gate");
+            return run_fail(EXIT_USAGE, err, 0,
+                            "--proxy needs the gate, and cannot be combined with --no-gate");
         return 0;
     }
     status = network_upstream_find(run, &network->upstream, err);
     if (status != 0 || network->choice.offline || !routes_ssh(run, network))
         return status;
     network->program = realpath("/proc/self/exe", NULL);
-    struct grant grant = {.kind = GRANT_READ, .pattern = network->program, .literal = true,
-                          .name = "ssh-tunnel", .source = "the gate"};
+    struct grant grant = {.kind = GRANT_READ,
+                          .pattern = network->program,
+                          .literal = true,
+                          .name = "ssh-tunnel",
+                          .source = "the gate"};
     return network->program && policy_grant(run->draft, &grant, err) < 0 ? EXIT_BAD_POLICY : 0;
 }
 
@@ -77,7 +92,8 @@ static void describe_connection(void *context, struct request *request)
     }
 }
 
-static void before_connection(void *context, const struct event *event, int socket, struct sockaddr_storage *address)
+static void before_connection(void *context, const struct event *event, int socket,
+                              struct sockaddr_storage *address)
 {
     struct network *network = context;
     if (network->gate && gate_is_target(network->gate, &event->request))
@@ -90,8 +106,9 @@ static int prepare(struct run *run, void *state, struct error *err)
 {
     struct network *network = state;
     if (network->choice.needs_list && !policy_has_network_grants(run->policy))
-        return run_fail(EXIT_BAD_POLICY, err, 0,
-                        "--net allow: the list of allowed hosts is empty; add --allow HOST, or use --net none");
+        return run_fail(
+            EXIT_BAD_POLICY, err, 0,
+            "--net allow: the list of allowed hosts is empty; add --allow HOST, or use --net none");
     network_variables_clear(run);
     network->direct.policy = run->policy;
     run->options.network = (struct network_hook){network, describe_connection, before_connection};
@@ -106,7 +123,9 @@ static void describe(const struct run *run, void *state, struct buf *out)
 {
     const struct network *network = state;
     const struct proxy *proxy = &network->upstream.tunnels;
-    const char *mode = !has_allow_list(run->policy) ? "open" : policy_has_network_grants(run->policy) ? "allow" : "none";
+    const char *mode = !has_allow_list(run->policy)             ? "open"
+                       : policy_has_network_grants(run->policy) ? "allow"
+                                                                : "none";
     buf_printf(out, "network: %s, %s\n", mode, network->choice.gate ? "through the gate" : "without a gate");
     char endpoint[ENDPOINT_SIZE];
     if (proxy->protocol != PROXY_NONE)
@@ -119,17 +138,20 @@ static void pin_allowed_names(struct run *run, struct network *network)
     if (has_allow_list(run->policy))
         policy_list_allowed_domains(run->policy, &domains);
     if (!domains.count) {
-        run_say(run, "warning: --no-gate: connections are judged and recorded by address; rules on names do not apply");
+        run_say(run, "warning: --no-gate: connections are judged and recorded by address; rules on names do "
+                     "not apply");
         return;
     }
-    cli_say("warning: --no-gate: allowed names are resolved once, now. Their subdomains and later addresses are "
-            "refused, and other sites at these addresses are reachable%s",
-            network->choice.direct_dns ? ", as are the name servers" : "");
+    cli_say(
+        "warning: --no-gate: allowed names are resolved once, now. Their subdomains and later addresses are "
+        "refused, and other sites at these addresses are reachable%s",
+        network->choice.direct_dns ? ", as are the name servers" : "");
     network->direct.names_addresses = true;
     for (size_t i = 0; i < domains.count; i++) {
         char host[HOST_SIZE];
         struct error err;
-        if (host_normalise(domains.items[i], strlen(domains.items[i]), host) && direct_pin(&network->direct, host, &err) < 0)
+        if (host_normalise(domains.items[i], strlen(domains.items[i]), host) &&
+            direct_pin(&network->direct, host, &err) < 0)
             cli_say("warning: --no-gate: %s", err.message);
     }
 }
@@ -143,7 +165,8 @@ static void answer_gate(void *context, uint64_t ticket, bool proceed)
 static enum hook_answer ask_user(void *context, const struct event *event, int64_t seq, uint64_t ticket)
 {
     struct network *network = context;
-    return approvals_ask(network->run->approvals, event, seq, &(struct approval_waiter){network, ticket, answer_gate});
+    return approvals_ask(network->run->approvals, event, seq,
+                         &(struct approval_waiter){network, ticket, answer_gate});
 }
 
 static void withdraw_question(void *context, uint64_t ticket)

@@ -85,7 +85,8 @@ static int grant_agent_api(struct run *run, struct error *err)
         struct destination destination;
         struct grant grant = {.name = "agent-api", .source = source};
         if (destination_parse(span_of(hosts.items[i]), &destination, err) < 0)
-            run_say(run, "warning: %s: the API host '%s' is left out: %s", source, hosts.items[i], err->message);
+            run_say(run, "warning: %s: the API host '%s' is left out: %s", source, hosts.items[i],
+                    err->message);
         else if (grant_destination(run->draft, grant, &destination, err) < 0)
             return EXIT_BAD_POLICY;
     }
@@ -149,14 +150,17 @@ int network_layer_add(struct run *run, struct network_choice *choice, struct err
     choice->offline = mode && text_equal(mode, "none");
     choice->needs_list = mode && text_equal(mode, "allow");
     if (mode)
-        policy_set_network(run->draft, choice->offline ? NETWORK_NONE : choice->needs_list ? NETWORK_ALLOW : NETWORK_OPEN);
+        policy_set_network(run->draft, choice->offline      ? NETWORK_NONE
+                                       : choice->needs_list ? NETWORK_ALLOW
+                                                            : NETWORK_OPEN);
     if (choice->offline)
         return 0;
 
     status = grant_agent_api(run, err);
     if (status == 0 && use_list)
         status = grant_allowed(run, arguments_setting(run->arguments, "allow"), err);
-    if (status == 0 && !choice->gate && policy_default(run->draft, KIND_NETWORK, OP_CONNECT) != DECISION_ALLOW)
+    if (status == 0 && !choice->gate &&
+        policy_default(run->draft, KIND_NETWORK, OP_CONNECT) != DECISION_ALLOW)
         status = grant_name_servers(run, choice, err);
     return status;
 }

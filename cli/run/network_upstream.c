@@ -21,7 +21,8 @@ static void blank_in_command_line(struct span secret)
 {
     AUTO_BUF struct buf shown = {0};
     char *words = program_invocation_name;
-    if (file_read_at(AT_FDCWD, "/proc/self/cmdline", COMMAND_LINE_MAX, &shown) < 0 || !text_equal(buf_str(&shown), words))
+    if (file_read_at(AT_FDCWD, "/proc/self/cmdline", COMMAND_LINE_MAX, &shown) < 0 ||
+        !text_equal(buf_str(&shown), words))
         return;
     for (char *word = words; word < words + shown.length; word += strlen(word) + 1) {
         char *found = memmem(word, strlen(word), secret.data, secret.length);
@@ -44,7 +45,8 @@ static void keep_secret(struct run *run, const char *url, const struct proxy *pr
     blank_in_command_line((struct span){userinfo.data, userinfo.length + 1});
 }
 
-static int take_from_variables(struct run *run, const char *const *names, struct proxy *out, struct error *err)
+static int take_from_variables(struct run *run, const char *const *names, struct proxy *out,
+                               struct error *err)
 {
     for (; *names; names++) {
         const char *url = getenv(*names);

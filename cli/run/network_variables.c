@@ -9,7 +9,8 @@
 #define SSH_OPTION_START " -o 'ProxyCommand="
 #define SSH_OPTION_END " tunnel %h %p'"
 
-/* ALL_PROXY is an http:// URL too: given a socks5 one, Python's httpx refuses to start without an extra package. */
+/* ALL_PROXY is an http:// URL too: given a socks5 one, Python's httpx refuses to start without an extra
+ * package. */
 static const char *const proxy_variables[] = {"HTTP_PROXY",  "http_proxy", "HTTPS_PROXY",
                                               "https_proxy", "ALL_PROXY",  "all_proxy"};
 
@@ -79,7 +80,8 @@ void network_variables_set(struct run *run, uint16_t port)
     list_names(run, &names);
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];
-        if (ends_with_any(name, proxy_suffixes, COUNT_OF(proxy_suffixes)) && strchr(run_getenv(run, name), ':'))
+        if (ends_with_any(name, proxy_suffixes, COUNT_OF(proxy_suffixes)) &&
+            strchr(run_getenv(run, name), ':'))
             run_setenv(run, name, url);
         else if (ends_with_any(name, bypass_suffixes, COUNT_OF(bypass_suffixes)))
             run_setenv(run, name, LOOPBACK_NAMES);

@@ -46,7 +46,8 @@ def test_the_open_default_records_the_host_and_the_bytes_but_no_more(box, web):
     assert (row["target"], row["decision"], row["errno"]) == (f"good.test:{web.port}", "allow", 0)
     assert row["program"].endswith("/curl")
     body, head_size = result.stdout.split()
-    assert body == "hello" and row["bytes_received"] == int(head_size) + len("hello\n") and row["bytes_sent"] > 0
+    (traffic,) = box.query("SELECT * FROM traffic WHERE seq = ?", row["seq"])
+    assert body == "hello" and traffic["received"] == int(head_size) + len("hello\n") and traffic["sent"] > 0
     assert b"mark-of" not in state_bytes(box)
 
 

@@ -32,7 +32,8 @@ static void check_request(struct span text, const struct http_head *head)
 
     struct span fields = head->fields, name, value;
     while (http_next_field(&fields, &name, &value))
-        require(name.length && !memchr(value.data, '\r', value.length) && !memchr(value.data, 0, value.length));
+        require(name.length && !memchr(value.data, '\r', value.length) &&
+                !memchr(value.data, 0, value.length));
 
     struct url url = url_split(head->target);
     struct endpoint endpoint, again;

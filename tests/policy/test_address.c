@@ -29,8 +29,10 @@ TEST(every_spelling_of_a_destination_has_one_form)
 
 TEST(malformed_destinations_are_errors)
 {
-    static const char *const rows[] = {"", ".", "a..b", ".a", "a..", "a b", "a:", "a:0", "a:65536", "a:8x", "a:-1",
-        "[a.test]", "[::1", "[::1]x", "::1", "[fe80::1%lo]", "u@a", "a%2eb", "b\xc3\xbc.test", "a\r\n"};
+    static const char *const rows[] = {
+        "",        ".",     "a..b",           ".a",       "a..",  "a b",    "a:",  "a:0",
+        "a:65536", "a:8x",  "a:-1",           "[a.test]", "[::1", "[::1]x", "::1", "[fe80::1%lo]",
+        "u@a",     "a%2eb", "b\xc3\xbc.test", "a\r\n"};
     struct endpoint endpoint;
     struct error err;
     for (size_t i = 0; i < COUNT_OF(rows); i++)
@@ -53,10 +55,12 @@ static bool is_internal(const char *text)
 
 TEST(internal_ranges_end_where_they_should)
 {
-    static const char *const internal[] = {"127.9.9.9", "10.0.0.0", "172.16.0.0", "172.31.255.255", "192.168.1.1",
-        "169.254.1.1", "100.64.0.1", "0.1.2.3", "::1", "fd00::1", "fe80::1", "::ffff:10.0.0.1", "64:ff9b::10.0.0.1"};
-    static const char *const external[] = {"172.15.255.255", "172.32.0.0", "100.128.0.0", "192.0.2.1", "2001:db8::1",
-        "64:ff9b::192.0.2.1"};
+    static const char *const internal[] = {
+        "127.9.9.9",        "10.0.0.0", "172.16.0.0", "172.31.255.255", "192.168.1.1", "169.254.1.1",
+        "100.64.0.1",       "0.1.2.3",  "::1",        "fd00::1",        "fe80::1",     "::ffff:10.0.0.1",
+        "64:ff9b::10.0.0.1"};
+    static const char *const external[] = {"172.15.255.255", "172.32.0.0",  "100.128.0.0",
+                                           "192.0.2.1",      "2001:db8::1", "64:ff9b::192.0.2.1"};
     for (size_t i = 0; i < COUNT_OF(internal); i++)
         assert_true(is_internal(internal[i]));
     for (size_t i = 0; i < COUNT_OF(external); i++)

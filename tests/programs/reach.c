@@ -12,7 +12,8 @@ static long attempt(const char *way, const struct addrinfo *to)
     char byte = 'x';
     struct iovec data = {&byte, 1};
     struct mmsghdr message = {
-        .msg_hdr = {.msg_name = to->ai_addr, .msg_namelen = to->ai_addrlen, .msg_iov = &data, .msg_iovlen = 1}};
+        .msg_hdr = {
+            .msg_name = to->ai_addr, .msg_namelen = to->ai_addrlen, .msg_iov = &data, .msg_iovlen = 1}};
     /* An IPv4 datagram socket takes AF_UNSPEC for AF_INET. */
     if (strstr(way, "unspec"))
         to->ai_addr->sa_family = AF_UNSPEC;

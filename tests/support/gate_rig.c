@@ -63,20 +63,24 @@ static void drop_note(void *context, int64_t seq, enum note_kind kind, const cha
 static int adopt(struct rig *rig, int fd)
 {
     assert_true(fd >= 0 && rig->socket_count < COUNT_OF(rig->sockets));
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = PATIENCE_SECONDS}, sizeof(struct timeval));
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = PATIENCE_SECONDS},
+               sizeof(struct timeval));
     return rig->sockets[rig->socket_count++] = fd;
 }
 
 static struct sockaddr_in loopback(uint16_t port)
 {
-    return (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    return (struct sockaddr_in){
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
 }
 
 void rig_start(struct rig *rig, const char *policy, struct gate_options options)
 {
-    *rig = (struct rig){.policy = policy_new(&(struct policy_context){.workspace = "/work", .home = "/home/u"})};
+    *rig =
+        (struct rig){.policy = policy_new(&(struct policy_context){.workspace = "/work", .home = "/home/u"})};
     struct error err;
-    if (policy_add_text(rig->policy, "test", policy, strlen(policy), &err) < 0 || policy_finish(rig->policy, &err) < 0)
+    if (policy_add_text(rig->policy, "test", policy, strlen(policy), &err) < 0 ||
+        policy_finish(rig->policy, &err) < 0)
         fail_msg("%s", err.message);
 
     struct sockaddr_in address = loopback(0);
@@ -90,8 +94,11 @@ void rig_start(struct rig *rig, const char *policy, struct gate_options options)
     pthread_mutex_lock(&slow_lookup);
     options.policy = rig->policy;
     options.resolver = resolve;
-    options.sink = (struct event_sink){
-        .context = rig, .event = keep_event, .result = keep_result, .note = drop_note, .traffic = keep_traffic};
+    options.sink = (struct event_sink){.context = rig,
+                                       .event = keep_event,
+                                       .result = keep_result,
+                                       .note = drop_note,
+                                       .traffic = keep_traffic};
     if (options.upstream.tunnels.protocol != PROXY_NONE)
         options.upstream.tunnels.endpoint.port = options.upstream.plain.endpoint.port = rig->port;
     assert_int_equal(gate_start(&options, &rig->gate, &err), 0);
@@ -120,7 +127,8 @@ static int connect_to_gate(struct rig *rig, bool announced)
 {
     int fd = adopt(rig, socket(AF_INET, SOCK_STREAM, 0));
     if (announced)
-        gate_expect(rig->gate, &(struct event){.pid = RIG_CLIENT_PID, .request.program = "/usr/bin/client"}, fd);
+        gate_expect(rig->gate, &(struct event){.pid = RIG_CLIENT_PID, .request.program = "/usr/bin/client"},
+                    fd);
     struct sockaddr_in address = loopback(gate_port(rig->gate));
     assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
     return fd;

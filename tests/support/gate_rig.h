@@ -33,7 +33,8 @@ struct rig {
  * blocks until rig_free(). It counts its calls. */
 unsigned rig_lookups(void);
 
-/* `options` may set the time-out, the approvals and audit_only. An upstream proxy gets the listener's port. */
+/* `options` may set the time-out, the approvals and audit_only. An upstream proxy gets the listener's port.
+ */
 void rig_start(struct rig *rig, const char *policy, struct gate_options options);
 void rig_stop(struct rig *rig);
 void rig_free(struct rig *rig);

@@ -64,7 +64,8 @@ void callers_announce(struct callers *callers, const struct event *event, int so
 }
 
 /* Connections are accepted in about the order of their announcements, so the search is short. */
-static struct announcement *find_by_duplicate(struct callers *callers, const struct sockaddr_in *from, uint16_t gate_port)
+static struct announcement *find_by_duplicate(struct callers *callers, const struct sockaddr_in *from,
+                                              uint16_t gate_port)
 {
     struct endpoint near = {0}, far = {.address = {AF_INET, {127, 0, 0, 1}}, .port = gate_port}, end;
     ip_from_sockaddr((const struct sockaddr *)from, &near.address, &near.port);
@@ -76,7 +77,8 @@ static struct announcement *find_by_duplicate(struct callers *callers, const str
 }
 
 /* Container runtimes commonly forbid pidfd_getfd, and the tracer then has no duplicate to give. */
-static struct announcement *find_by_process(struct callers *callers, const struct sockaddr_in *from, uint16_t gate_port)
+static struct announcement *find_by_process(struct callers *callers, const struct sockaddr_in *from,
+                                            uint16_t gate_port)
 {
     uint64_t inode = 0;
     for (struct announcement *each = TAILQ_FIRST(&callers->waiting); each; each = TAILQ_NEXT(each, next)) {

@@ -22,7 +22,8 @@ static enum step wait_for_proxy(struct connection *connection)
     return connection->expired ? fail(connection, ETIMEDOUT, "gave no answer in time") : STEP_WAIT;
 }
 
-static enum step send_and_enter(struct connection *connection, const struct buf *message, stage_function *stage)
+static enum step send_and_enter(struct connection *connection, const struct buf *message,
+                                stage_function *stage)
 {
     link_send(&connection->server, message->data, message->length);
     return connection_enter(connection, stage, HANDSHAKE_PATIENCE * connection_timeout(connection));
@@ -96,7 +97,8 @@ static enum step read_socks_login(struct connection *connection)
     uint8_t status;
     if (!take_short_answer(&connection->server, &status))
         return wait_for_proxy(connection);
-    return status ? fail(connection, ECONNREFUSED, "wants other credentials") : send_socks_request(connection);
+    return status ? fail(connection, ECONNREFUSED, "wants other credentials")
+                  : send_socks_request(connection);
 }
 
 static void add_counted(struct buf *out, const struct buf *text)
@@ -125,7 +127,8 @@ enum step chain_begin(struct connection *connection)
 {
     const struct proxy *proxy = connection->route.proxy;
     if (proxy->protocol == PROXY_HTTP)
-        return connection->protocol == PROTOCOL_PLAIN ? reach_established(connection) : send_connect(connection);
+        return connection->protocol == PROTOCOL_PLAIN ? reach_established(connection)
+                                                      : send_connect(connection);
     uint8_t methods = proxy->user.length ? 2 : 1;
     AUTO_BUF struct buf greeting = {0};
     buf_add(&greeting, (uint8_t[]){SOCKS_VERSION, methods, SOCKS_ANONYMOUS, SOCKS_PASSWORD}, 2 + methods);

@@ -27,7 +27,11 @@ enum step {
 
 typedef enum step stage_function(struct connection *connection);
 
-enum protocol { PROTOCOL_PLAIN, PROTOCOL_CONNECT, PROTOCOL_SOCKS };
+enum protocol {
+    PROTOCOL_PLAIN,
+    PROTOCOL_CONNECT,
+    PROTOCOL_SOCKS
+};
 
 struct gate {
     struct gate_options options;
@@ -49,19 +53,19 @@ struct gate {
 
 /* The way to one destination. */
 struct route {
-    struct endpoint destination;   /* as the client named it, and as it is judged */
-    struct endpoint next_hop;      /* the destination, where connect_redirects leads, or a proxy */
-    struct endpoint onward;        /* what a proxy is asked for */
-    const struct proxy *proxy;     /* or NULL */
+    struct endpoint destination;             /* as the client named it, and as it is judged */
+    struct endpoint next_hop;                /* the destination, where connect_redirects leads, or a proxy */
+    struct endpoint onward;                  /* what a proxy is asked for */
+    const struct proxy *proxy;               /* or NULL */
     const struct connect_redirect *redirect; /* or NULL */
-    struct address_list addresses; /* of the next hop */
+    struct address_list addresses;           /* of the next hop */
     size_t attempts;
     int first_error;
     bool cleared;  /* the policy has had its last word */
     bool approved; /* a person said yes */
     bool own_peer;
     bool established;
-    int64_t seq; /* its row, or 0 */
+    int64_t seq;               /* its row, or 0 */
     uint64_t recorded_traffic; /* see judge_record_traffic() */
 };
 

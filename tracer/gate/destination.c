@@ -112,7 +112,8 @@ int destination_parse(struct span text, struct destination *out, struct error *e
     if (!url.scheme.length && url.rest.length && url.rest.data[0] == '/') {
         span_take(&url.rest, 1);
         /* "[ADDRESS/LENGTH]:PORT" */
-        if (url.authority.length && url.authority.data[0] == '[' && memchr(url.rest.data, ']', url.rest.length))
+        if (url.authority.length && url.authority.data[0] == '[' &&
+            memchr(url.rest.data, ']', url.rest.length))
             span_take(&url.authority, 1);
         if (read_address(url.authority, &out->base.address))
             return read_prefix(url.rest, memchr(url.authority.data, ':', url.authority.length), out, err);

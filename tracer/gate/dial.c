@@ -24,7 +24,8 @@ static int record(struct connection *connection, const struct judgement *judgeme
 static enum step proceed(struct connection *connection)
 {
     const struct route *route = &connection->route;
-    return route->addresses.count || route_socket_path(route) ? reach_begin(connection) : find_addresses(connection);
+    return route->addresses.count || route_socket_path(route) ? reach_begin(connection)
+                                                              : find_addresses(connection);
 }
 
 static enum step await_approval(struct connection *connection)
@@ -40,7 +41,8 @@ static enum step await_approval(struct connection *connection)
     if (route->approved)
         return proceed(connection);
     struct judgement judgement;
-    judge(connection, &route->destination, route->addresses.count ? route->addresses.items : NULL, &judgement);
+    judge(connection, &route->destination, route->addresses.count ? route->addresses.items : NULL,
+          &judgement);
     judge_record_result(connection, EACCES, NULL);
     return refuse_destination(connection, &judgement);
 }
@@ -122,7 +124,8 @@ static enum step fail_lookup(struct connection *connection, int code, const char
 static enum step await_lookup(struct connection *connection)
 {
     if (connection->ticket)
-        return connection->expired ? fail_lookup(connection, ETIMEDOUT, "DNS gave no answer in time") : STEP_WAIT;
+        return connection->expired ? fail_lookup(connection, ETIMEDOUT, "DNS gave no answer in time")
+                                   : STEP_WAIT;
     if (connection->letter_code)
         return fail_lookup(connection, EHOSTUNREACH, gai_strerror(connection->letter_code));
     return connection->route.cleared ? reach_begin(connection) : judge_addresses(connection);
@@ -150,7 +153,8 @@ static enum step follow_route(struct connection *connection, const struct endpoi
         return refuse_request(connection, HTTP_BAD_GATEWAY, err.message);
     }
     if (!route_socket_path(route))
-        route->proxy = upstream_choose(&options->upstream, &route->onward, connection->protocol == PROTOCOL_PLAIN);
+        route->proxy =
+            upstream_choose(&options->upstream, &route->onward, connection->protocol == PROTOCOL_PLAIN);
     route->next_hop = route->proxy ? route->proxy->endpoint : route->onward;
 
     /* The user chose a proxy, and the policy a redirect's end: their addresses are not judged. */
@@ -161,8 +165,9 @@ static enum step follow_route(struct connection *connection, const struct endpoi
     /* The name comes first, because a DNS query for it would itself carry data out. */
     struct judgement judgement;
     judge(connection, destination, NULL, &judgement);
-    bool stops_here = judgement_asks(&judgement) || (judgement_refuses(&judgement) &&
-                      !policy_needs_address(options->policy, &judgement.event.request));
+    bool stops_here =
+        judgement_asks(&judgement) ||
+        (judgement_refuses(&judgement) && !policy_needs_address(options->policy, &judgement.event.request));
     return route->cleared || stops_here ? settle(connection, &judgement) : find_addresses(connection);
 }
 
@@ -171,7 +176,8 @@ enum step dial_begin(struct connection *connection, const struct endpoint *desti
     char target[ENDPOINT_SIZE];
     endpoint_format(destination, target);
     connection_end_route(connection, false);
-    return follow_route(connection, destination, policy_connect_redirect(connection->gate->options.policy, target));
+    return follow_route(connection, destination,
+                        policy_connect_redirect(connection->gate->options.policy, target));
 }
 
 enum step dial_fail(struct connection *connection, int code, const char *reason)

@@ -21,7 +21,8 @@ int direct_pin(struct direct *direct, const char *host, struct error *err)
         return 0;
     if (!endpoint_set_host(&endpoint, host, strlen(host)))
         return error_set(err, 0, "%s is not a host name", host);
-    int code = lookup_known(direct->policy, &endpoint, &name.addresses) ? 0 : lookup_system(host, &name.addresses);
+    int code =
+        lookup_known(direct->policy, &endpoint, &name.addresses) ? 0 : lookup_system(host, &name.addresses);
     if (code)
         return error_set(err, 0, "cannot resolve %s: %s", host, gai_strerror(code));
     memcpy(name.host, endpoint.host, sizeof name.host);
@@ -69,12 +70,15 @@ void direct_describe(const struct direct *direct, struct request *request)
     }
 }
 
-static const struct connect_redirect *find_redirect(const struct direct *direct, const struct request *request)
+static const struct connect_redirect *find_redirect(const struct direct *direct,
+                                                    const struct request *request)
 {
     char target[ENDPOINT_SIZE];
     struct endpoint endpoint = {.address = request->address, .port = request->port};
-    const struct connect_redirect *redirect = policy_connect_redirect(direct->policy, endpoint_format(&endpoint, target));
-    if (redirect || !request->second || !endpoint_set_host(&endpoint, request->second, strlen(request->second)))
+    const struct connect_redirect *redirect =
+        policy_connect_redirect(direct->policy, endpoint_format(&endpoint, target));
+    if (redirect || !request->second ||
+        !endpoint_set_host(&endpoint, request->second, strlen(request->second)))
         return redirect;
     return policy_connect_redirect(direct->policy, endpoint_format(&endpoint, target));
 }
@@ -90,7 +94,8 @@ static bool in_family(const struct ip_address *address, int family, struct ip_ad
     return out->family == family;
 }
 
-void direct_redirect(const struct direct *direct, const struct request *request, struct sockaddr_storage *address)
+void direct_redirect(const struct direct *direct, const struct request *request,
+                     struct sockaddr_storage *address)
 {
     if (!request->address.family || request->operation == OP_BIND || request->facts & FACT_DATAGRAM)
         return;

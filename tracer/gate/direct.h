@@ -1,5 +1,6 @@
 /* What the tracer's hook does for connections that do not go through the gate: it gives addresses their
- * names when no gate runs, and applies connect_redirects. Names are resolved once, before the command starts. */
+ * names when no gate runs, and applies connect_redirects. Names are resolved once, before the command starts.
+ */
 #pragma once
 
 #include "policy/policy.h"
@@ -28,6 +29,7 @@ void direct_pin_redirects(struct direct *direct, struct strv *failures);
 void direct_describe(const struct direct *direct, struct request *request);
 
 /* Points `address` where connect_redirects lead. If its family cannot get there, it leads nowhere. */
-void direct_redirect(const struct direct *direct, const struct request *request, struct sockaddr_storage *address);
+void direct_redirect(const struct direct *direct, const struct request *request,
+                     struct sockaddr_storage *address);
 
 void direct_free(struct direct *direct);

@@ -51,7 +51,8 @@ static void write_head(const struct connection *connection, const struct http_he
 
     struct span fields = head->fields, name, value;
     while (http_next_field(&fields, &name, &value)) {
-        if (span_is(name, "host") || span_is(name, "proxy-connection") || span_is(name, "proxy-authorization"))
+        if (span_is(name, "host") || span_is(name, "proxy-connection") ||
+            span_is(name, "proxy-authorization"))
             continue;
         add_span(out, name, ": ");
         add_span(out, value, "\r\n");
@@ -75,7 +76,8 @@ static enum step wait_for_response(struct connection *connection)
         return STEP_AGAIN;
     if (!server->ended)
         return STEP_WAIT;
-    /* The server dropped an idle connection just as it was reused. A client that sees the same tries again. */
+    /* The server dropped an idle connection just as it was reused. A client that sees the same tries again.
+     */
     if (connection->exchange.reused && !server->input.length)
         return farewell_begin(connection);
     return fail_response(connection, ECONNRESET, "closed the connection without a response");

@@ -7,7 +7,7 @@
 #include "tracer/gate/judge.h"
 
 #define DEFAULT_TIMEOUT_MS 10000
-#define SWEEP_INTERVAL_MS 1000
+#define SWEEP_INTERVAL_MS 5000
 #define ANNOUNCEMENT_LIFE_NS (30 * NS_PER_SECOND)
 #define DRAIN_TIME_NS (2 * NS_PER_SECOND)
 #define DRAIN_INTERVAL_MS 5
@@ -38,11 +38,11 @@ static void on_listener(void *context, unsigned ready)
 static void stop_when_drained(struct gate *gate)
 {
     struct connection *each;
-    LIST_FOREACH (each, &gate->connections, siblings)
-        if (connection_has_undelivered(each) && clock_steady_ns() < gate->stop_deadline_ns) {
-            watch_arm(gate->sweep, DRAIN_INTERVAL_MS);
-            return;
-        }
+    LIST_FOREACH(each, &gate->connections, siblings)
+    if (connection_has_undelivered(each) && clock_steady_ns() < gate->stop_deadline_ns) {
+        watch_arm(gate->sweep, DRAIN_INTERVAL_MS);
+        return;
+    }
     loop_stop(gate->loop);
 }
 
@@ -58,8 +58,8 @@ static void on_sweep(void *context, unsigned ready)
     accept_clients(gate);
     callers_expire(&gate->callers, clock_steady_ns() - ANNOUNCEMENT_LIFE_NS);
     struct connection *each;
-    LIST_FOREACH (each, &gate->connections, siblings)
-        judge_record_traffic(each);
+    LIST_FOREACH(each, &gate->connections, siblings)
+    judge_record_traffic(each);
     watch_arm(gate->sweep, SWEEP_INTERVAL_MS);
 }
 
@@ -154,8 +154,8 @@ uint16_t gate_port(const struct gate *gate)
 bool gate_is_target(const struct gate *gate, const struct request *request)
 {
     static const struct ip_address address = {AF_INET, {127, 0, 0, 1}};
-    return request->operation != OP_BIND && !(request->facts & FACT_DATAGRAM) && request->port == gate->port &&
-           ip_equal(&request->address, &address);
+    return request->operation != OP_BIND && !(request->facts & FACT_DATAGRAM) &&
+           request->port == gate->port && ip_equal(&request->address, &address);
 }
 
 void gate_expect(struct gate *gate, const struct event *event, int socket)

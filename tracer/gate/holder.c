@@ -9,7 +9,8 @@
 #define COLUMNS_BEFORE_INODE 6
 
 /* The table shows an address as 32-bit words in the machine's byte order; `prefix` is all but the last. */
-static uint64_t search_table(const char *path, const char *prefix, const struct sockaddr_in *from, uint16_t port)
+static uint64_t search_table(const char *path, const char *prefix, const struct sockaddr_in *from,
+                             uint16_t port)
 {
     AUTO_FREE char *ends = xasprintf(": %s%08X:%04X %s%08X:%04X ", prefix, from->sin_addr.s_addr,
                                      ntohs(from->sin_port), prefix, htonl(INADDR_LOOPBACK), port);
@@ -43,7 +44,8 @@ bool holder_has_socket(int pid, uint64_t inode)
     AUTO_DIR DIR *descriptors = opendir(path);
     for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
         char link[64] = "";
-        if (readlinkat(dirfd(descriptors), entry->d_name, link, sizeof link - 1) > 0 && text_equal(link, wanted))
+        if (readlinkat(dirfd(descriptors), entry->d_name, link, sizeof link - 1) > 0 &&
+            text_equal(link, wanted))
             return true;
     }
     return false;

@@ -17,7 +17,8 @@ struct framing {
 static bool all_token(struct span text)
 {
     for (size_t i = 0; i < text.length; i++)
-        if (!isalnum((unsigned char)text.data[i]) && !(text.data[i] && strchr("!#$%&'*+-.^_`|~", text.data[i])))
+        if (!isalnum((unsigned char)text.data[i]) &&
+            !(text.data[i] && strchr("!#$%&'*+-.^_`|~", text.data[i])))
             return false;
     return true;
 }
@@ -76,7 +77,8 @@ static int parse_request_line(struct span line, struct http_head *head, struct e
         return error_set(err, 0, "the request line holds a control character");
     head->method = span_split(&line, ' ');
     head->target = span_split(&line, ' ');
-    if (!head->method.length || !all_token(head->method) || !head->target.length || !parse_version(line, head))
+    if (!head->method.length || !all_token(head->method) || !head->target.length ||
+        !parse_version(line, head))
         return error_set(err, 0, "the request line is not METHOD TARGET HTTP/1.x");
     return 0;
 }

@@ -20,9 +20,10 @@ bool judgement_asks(const struct judgement *judgement);
 /* Whether the client may also address its server by `name`, in a TLS hello or a Host field. */
 bool judge_alias(const struct connection *connection, const char *name, size_t length, struct judgement *out);
 
-/* Writes a row and gives its number. Returns -1 if it cannot be kept; the connection must then not be made. */
-MUST_USE int judge_record(const struct connection *connection, const struct judgement *judgement, int64_t *seq,
-                          struct error *err);
+/* Writes a row and gives its number. Returns -1 if it cannot be kept; the connection must then not be made.
+ */
+MUST_USE int judge_record(const struct connection *connection, const struct judgement *judgement,
+                          int64_t *seq, struct error *err);
 
 /* These add to the route's row. A NULL reason is left out. */
 void judge_record_result(const struct connection *connection, int code, const char *reason);

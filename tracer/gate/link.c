@@ -14,7 +14,8 @@ static void on_ready(void *context, unsigned ready)
     link->wake(link->context);
 }
 
-int link_open(struct link *link, struct loop *loop, int fd, char *scratch, void (*wake)(void *), void *context)
+int link_open(struct link *link, struct loop *loop, int fd, char *scratch, void (*wake)(void *),
+              void *context)
 {
     *link = (struct link){.fd = fd, .wake = wake, .context = context, .scratch = scratch};
     /* The sender has chosen how to cut its data; holding a piece back again would only add delay. */

@@ -21,7 +21,8 @@ int lookup_system(const char *host, struct address_list *out)
 
 bool lookup_known(const struct policy *policy, const struct endpoint *endpoint, struct address_list *out)
 {
-    const struct dns_redirect *redirect = endpoint->host[0] ? policy_dns_redirect(policy, endpoint->host) : NULL;
+    const struct dns_redirect *redirect =
+        endpoint->host[0] ? policy_dns_redirect(policy, endpoint->host) : NULL;
     out->count = 0;
     if (redirect || !endpoint->host[0])
         out->items[out->count++] = redirect ? redirect->address : endpoint->address;

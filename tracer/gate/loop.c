@@ -60,7 +60,8 @@ static void dispatch(evutil_socket_t fd, short what, void *argument)
 {
     (void)fd;
     struct watch *watch = argument;
-    watch->handler(watch->context, (what & EV_READ ? READY_TO_READ : 0) | (what & EV_WRITE ? READY_TO_WRITE : 0));
+    watch->handler(watch->context,
+                   (what & EV_READ ? READY_TO_READ : 0) | (what & EV_WRITE ? READY_TO_WRITE : 0));
 }
 
 static struct watch *watch_new(struct loop *loop, int fd, short what, watch_handler *handler, void *context)

@@ -8,7 +8,10 @@
 struct loop;
 struct watch;
 
-enum readiness { READY_TO_READ = 1, READY_TO_WRITE = 2 };
+enum readiness {
+    READY_TO_READ = 1,
+    READY_TO_WRITE = 2
+};
 
 /* `ready` is a set of enum readiness; 0 for a timer. The handler may free its watch. */
 typedef void watch_handler(void *context, unsigned ready);

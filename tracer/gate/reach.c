@@ -73,7 +73,8 @@ static enum step connect_next(struct connection *connection, int last_error)
     while (route->attempts < route->addresses.count) {
         alternate_family(route);
         struct sockaddr_storage to;
-        socklen_t length = ip_to_sockaddr(&route->addresses.items[route->attempts++], route->next_hop.port, &to);
+        socklen_t length =
+            ip_to_sockaddr(&route->addresses.items[route->attempts++], route->next_hop.port, &to);
         if (start_connect(connection, (struct sockaddr *)&to, length) == 0) {
             int share = route->attempts < route->addresses.count ? EARLY_ATTEMPT_SHARE : 1;
             return connection_enter(connection, await_connect, connection_timeout(connection) / share);

@@ -118,7 +118,8 @@ static void add_allow_flag(struct buf *out, struct endpoint endpoint)
     buf_printf(out, text[0] == '[' ? " --allow '%s'" : " --allow %s", text);
 }
 
-static void add_advice(const struct connection *connection, const struct judgement *judgement, struct buf *out)
+static void add_advice(const struct connection *connection, const struct judgement *judgement,
+                       struct buf *out)
 {
     const struct event *event = &judgement->event;
     struct judgement by_name;
@@ -128,7 +129,8 @@ static void add_advice(const struct connection *connection, const struct judgeme
     if (judgement_refuses(&by_name) || !judgement->endpoint.host[0] || !event->request.address.family)
         add_allow_flag(out, judgement->endpoint);
     else
-        add_allow_flag(out, (struct endpoint){.address = event->request.address, .port = event->request.port});
+        add_allow_flag(out,
+                       (struct endpoint){.address = event->request.address, .port = event->request.port});
     if (connection->gate->options.offline)
         buf_add_str(out, " in place of --net none");
     else if (event->verdict.rule)

@@ -24,7 +24,8 @@ enum step refuse_request(struct connection *connection, enum http_status status,
 enum step refuse_destination(struct connection *connection, const struct judgement *judgement);
 
 /* The destination is allowed but cannot be reached. Records the errno value `code` and the reason. */
-enum step refuse_unreachable(struct connection *connection, int code, const char *format, ...) PRINTF_LIKE(3, 4);
+enum step refuse_unreachable(struct connection *connection, int code, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 /* Sends the output that waits, and closes when the client has had the chance to read it. */
 enum step farewell_begin(struct connection *connection);

@@ -49,7 +49,8 @@ static enum step read_socks_greeting(struct connection *connection)
     if (socks_parse_greeting(link_input(&connection->client), &length, &anonymous) != PARSE_DONE)
         return wait_for_more(connection);
     link_consume(&connection->client, length);
-    link_send(&connection->client, (uint8_t[]){SOCKS_VERSION, anonymous ? SOCKS_ANONYMOUS : SOCKS_NO_METHOD}, 2);
+    link_send(&connection->client, (uint8_t[]){SOCKS_VERSION, anonymous ? SOCKS_ANONYMOUS : SOCKS_NO_METHOD},
+              2);
     if (!anonymous)
         return farewell_begin(connection);
     return connection_enter(connection, read_socks_request, connection_timeout(connection));
@@ -79,7 +80,8 @@ static enum step accept_plain(struct connection *connection, const struct http_h
     };
     struct url url = url_split(head->target);
     if (!url.scheme.length)
-        return refuse_request(connection, HTTP_BAD_REQUEST, "this is a proxy: a request needs an absolute URL");
+        return refuse_request(connection, HTTP_BAD_REQUEST,
+                              "this is a proxy: a request needs an absolute URL");
     if (!span_is(url.scheme, "http") && !span_is(url.scheme, "ws"))
         return refuse_request(connection, HTTP_NOT_IMPLEMENTED,
                               "only http:// URLs are forwarded; a client must use CONNECT for the others");

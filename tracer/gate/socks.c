@@ -1,6 +1,10 @@
 #include "tracer/gate/socks.h"
 
-enum address_type { TYPE_IPV4 = 1, TYPE_NAME = 3, TYPE_IPV6 = 4 };
+enum address_type {
+    TYPE_IPV4 = 1,
+    TYPE_NAME = 3,
+    TYPE_IPV6 = 4
+};
 
 #define ADDRESS_OFFSET 4
 #define PORT_SIZE 2

@@ -9,7 +9,11 @@
 #define SOCKS_CONNECT 1
 #define SOCKS_PASSWORD_VERSION 1
 
-enum socks_method { SOCKS_ANONYMOUS = 0, SOCKS_PASSWORD = 2, SOCKS_NO_METHOD = 0xff };
+enum socks_method {
+    SOCKS_ANONYMOUS = 0,
+    SOCKS_PASSWORD = 2,
+    SOCKS_NO_METHOD = 0xff
+};
 
 enum socks_status {
     SOCKS_SUCCEEDED = 0,

@@ -1,6 +1,10 @@
 #include "tracer/gate/tls.h"
 
-enum record_type { RECORD_CHANGE_CIPHER = 20, RECORD_HANDSHAKE = 22, RECORD_APPLICATION = 23 };
+enum record_type {
+    RECORD_CHANGE_CIPHER = 20,
+    RECORD_HANDSHAKE = 22,
+    RECORD_APPLICATION = 23
+};
 
 #define MAJOR_VERSION 3
 #define RECORD_HEADER_SIZE 5
@@ -35,9 +39,9 @@ static bool read_name_list(struct span extension, char name[HOST_SIZE])
 {
     struct span list, host;
     size_t type;
-    return !name[0] && take_vector(&extension, 2, &list) && !extension.length && take_number(&list, 1, &type) &&
-           type == NAME_TYPE_HOST && take_vector(&list, 2, &host) && !list.length &&
-           host_normalise(host.data, host.length, name);
+    return !name[0] && take_vector(&extension, 2, &list) && !extension.length &&
+           take_number(&list, 1, &type) && type == NAME_TYPE_HOST && take_vector(&list, 2, &host) &&
+           !list.length && host_normalise(host.data, host.length, name);
 }
 
 static bool read_hello(struct span hello, char name[HOST_SIZE])
@@ -99,7 +103,8 @@ enum parse_result tls_server_name(struct span stream, char name[HOST_SIZE])
     bool full = stream.length >= TLS_HELLO_MAX;
     char joined[TLS_HELLO_MAX];
     struct span hello;
-    enum parse_result result = join_records(full ? span_take(&stream, TLS_HELLO_MAX) : stream, joined, &hello);
+    enum parse_result result =
+        join_records(full ? span_take(&stream, TLS_HELLO_MAX) : stream, joined, &hello);
     if (result == PARSE_PARTIAL && full)
         return PARSE_TOO_LONG;
     return result != PARSE_DONE || read_hello(hello, name) ? result : PARSE_INVALID;

@@ -62,7 +62,8 @@ static enum step check_hello(struct connection *connection)
     watch_disarm(connection->deadline);
     if (result == PARSE_DONE)
         return name[0] ? check_server_name(connection, name) : STEP_AGAIN;
-    bool lenient = options->audit_only || policy_default(options->policy, KIND_NETWORK, OP_CONNECT) != DECISION_DENY;
+    bool lenient =
+        options->audit_only || policy_default(options->policy, KIND_NETWORK, OP_CONNECT) != DECISION_DENY;
     /* A single byte cannot name a server. */
     if (lenient || connection->route.own_peer || (client->ended && client->input.length < 2))
         return STEP_AGAIN;

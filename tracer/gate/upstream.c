@@ -42,7 +42,8 @@ int proxy_parse(const char *text, struct proxy *out, struct error *err)
 
     add_percent_decoded(&proxy.user, span_split(&url.userinfo, ':'));
     add_percent_decoded(&proxy.password, url.userinfo);
-    if (proxy.protocol == PROXY_SOCKS && (proxy.user.length > UINT8_MAX || proxy.password.length > UINT8_MAX)) {
+    if (proxy.protocol == PROXY_SOCKS &&
+        (proxy.user.length > UINT8_MAX || proxy.password.length > UINT8_MAX)) {
         proxy_free(&proxy);
         return error_set(err, 0, "a SOCKS5 user name or password has at most %d bytes", UINT8_MAX);
     }

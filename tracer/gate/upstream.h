@@ -4,7 +4,11 @@
 #include "policy/util/address.h"
 #include "policy/util/buf.h"
 
-enum proxy_protocol { PROXY_NONE, PROXY_HTTP, PROXY_SOCKS };
+enum proxy_protocol {
+    PROXY_NONE,
+    PROXY_HTTP,
+    PROXY_SOCKS
+};
 
 struct proxy {
     enum proxy_protocol protocol;

@@ -34,8 +34,9 @@ uint16_t url_scheme_port(struct span scheme)
         const char *scheme;
         uint16_t port;
     } known[] = {
-        {"http", 80},  {"https", 443},  {"ws", 80},        {"wss", 443},     {"ssh", 22},       {"git+ssh", 22},
-        {"git", 9418}, {"sftp", 22},    {"git+https", 443}, {"socks5", 1080}, {"socks5h", 1080},
+        {"http", 80},       {"https", 443},   {"ws", 80},        {"wss", 443},
+        {"ssh", 22},        {"git+ssh", 22},  {"git", 9418},     {"sftp", 22},
+        {"git+https", 443}, {"socks5", 1080}, {"socks5h", 1080},
     };
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (span_is(scheme, known[i].scheme))

@@ -144,12 +144,16 @@ TEST(each_request_on_a_connection_is_judged)
              "GET http://a.test:%1$u/last HTTP/1.1\r\n\r\n",
              rig.port);
     int server = rig_accept(&rig);
-    rig_expect(server, "POST /x?y HTTP/1.1\r\nHost: a.test:%u\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n", rig.port);
+    rig_expect(
+        server,
+        "POST /x?y HTTP/1.1\r\nHost: a.test:%u\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n",
+        rig.port);
     rig_send(server, "HTTP/1.1 100 Continue\r\n\r\n" OK_EMPTY);
     rig_expect(server, "HEAD / HTTP/1.1\r\nHost: www.a.test\r\n\r\n");
     rig_send(server, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n");
     rig_expect_end(server);
-    rig_expect(client, "HTTP/1.1 100 Continue\r\n\r\n" OK_EMPTY "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n");
+    rig_expect(client,
+               "HTTP/1.1 100 Continue\r\n\r\n" OK_EMPTY "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n");
     rig_expect_refusal(client, 403, "b.test");
 
     server = rig_accept(&rig);
@@ -165,13 +169,15 @@ TEST(each_request_on_a_connection_is_judged)
 TEST(an_upgrade_opens_a_tunnel_only_when_the_server_agrees)
 {
     int client = rig_client(&rig);
-    rig_send(client, "GET http://a.test:%u/ HTTP/1.1\r\nHost: a.test\r\nUpgrade: websocket\r\n\r\n", rig.port);
+    rig_send(client, "GET http://a.test:%u/ HTTP/1.1\r\nHost: a.test\r\nUpgrade: websocket\r\n\r\n",
+             rig.port);
     int server = rig_accept(&rig);
     rig_expect(server, "GET / HTTP/1.1\r\nHost: a.test\r\nUpgrade: websocket\r\n\r\n");
     rig_send(server, OK_EMPTY);
     rig_expect(client, OK_EMPTY);
 
-    rig_send(client, "GET ws://a.test:%u/ HTTP/1.1\r\nHost: a.test\r\nUpgrade: websocket\r\n\r\nping", rig.port);
+    rig_send(client, "GET ws://a.test:%u/ HTTP/1.1\r\nHost: a.test\r\nUpgrade: websocket\r\n\r\nping",
+             rig.port);
     rig_expect(server, "GET / HTTP/1.1\r\nHost: a.test\r\nUpgrade: websocket\r\n\r\n");
     rig_send(server, "HTTP/1.1 101 Yes\r\n\r\npong");
     rig_expect(client, "HTTP/1.1 101 Yes\r\n\r\npong");
@@ -283,7 +289,8 @@ TEST(a_host_waits_for_approval_before_it_is_looked_up)
 
 TEST(a_listed_name_may_not_lead_to_an_unlisted_loopback_address)
 {
-    rig_start(&rig, "version: 1\nname: test\nnetwork_rules: [{name: listed, domains: [a.test], decision: allow}]",
+    rig_start(&rig,
+              "version: 1\nname: test\nnetwork_rules: [{name: listed, domains: [a.test], decision: allow}]",
               (struct gate_options){0});
     rig_expect_refusal(request_tunnel("a.test", rig.port), 403, "--allow 127.0.0.1:");
 }
@@ -297,14 +304,17 @@ TEST(an_upstream_proxy_gets_the_name_and_the_credentials)
     rig_start(&rig, allow_list, options);
 
     int client = request_tunnel("a.test", 443), proxy = rig_accept(&rig);
-    rig_expect(proxy, "CONNECT a.test:443 HTTP/1.1\r\nHost: a.test:443\r\nProxy-Authorization: Basic bWU6cHc=\r\n\r\n");
+    rig_expect(
+        proxy,
+        "CONNECT a.test:443 HTTP/1.1\r\nHost: a.test:443\r\nProxy-Authorization: Basic bWU6cHc=\r\n\r\n");
     rig_send(proxy, "HTTP/1.0 200 Fine\r\n\r\nbanner");
     rig_expect(client, "HTTP/1.1 200 Connection established\r\n\r\nbanner");
 
     client = rig_client(&rig);
     rig_send(client, "GET http://a.test/p HTTP/1.1\r\n\r\n");
     proxy = rig_accept(&rig);
-    rig_expect(proxy, "GET http://a.test/p HTTP/1.1\r\nHost: a.test\r\nProxy-Authorization: Basic bWU6cHc=\r\n\r\n");
+    rig_expect(proxy,
+               "GET http://a.test/p HTTP/1.1\r\nHost: a.test\r\nProxy-Authorization: Basic bWU6cHc=\r\n\r\n");
     rig_send(proxy, "HTTP/1.1 407 bWU6cHc=\r\n\r\n");
     rig_expect_refusal(client, 502, "wants other credentials");
 

@@ -48,7 +48,8 @@ TEST(a_response_is_framed_by_its_status_and_fields)
     } rows[] = {
         {"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n", BODY_COUNTED, true},
         {"HTTP/1.1 304\r\nContent-Length: 1\r\n\r\n", BODY_ENDED, true},
-        {"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: gzip, Chunked\r\n\r\n", BODY_CHUNK_START, true},
+        {"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: gzip, Chunked\r\n\r\n", BODY_CHUNK_START,
+         true},
         {"HTTP/1.0 200 OK\r\nodd field\r\n\r\n", BODY_UNTIL_CLOSE, false},
         {"HTTP/1.0 204 x\r\nConnection: Keep-Alive\r\n\r\n", BODY_ENDED, true},
         {"HTTP/1.1 204 x\r\nConnection: te, close\r\n\r\n", BODY_ENDED, false},
@@ -69,7 +70,8 @@ TEST(a_chunked_body_ends_after_its_trailer)
     assert_int_equal(http_body_scan(&body, text), text.length - strlen("GET"));
     assert_int_equal(body.state, BODY_ENDED);
 
-    static const char *const invalid[] = {"\r\n", "1\na", "1\r\nab", "1;x\n", "-1", "0x1", "10000000000000000\r\n"};
+    static const char *const invalid[] = {
+        "\r\n", "1\na", "1\r\nab", "1;x\n", "-1", "0x1", "10000000000000000\r\n"};
     for (size_t i = 0; i < COUNT_OF(invalid); i++) {
         body = (struct http_body){.state = BODY_CHUNK_START};
         http_body_scan(&body, span_of(invalid[i]));
@@ -94,7 +96,8 @@ static void add_hello(struct buf *out, uint8_t names, size_t record_size)
 {
     static const char extension[] = "\0\0\0\13\0\11\0\0\6A.test";
     uint8_t extensions_size = names * (sizeof extension - 1);
-    const uint8_t start[] = {1, 0, 0, 43 + extensions_size, 3, 3, [38] = 0, 0, 2, 0x13, 1, 1, 0, 0, extensions_size};
+    const uint8_t start[] = {1, 0, 0, 43 + extensions_size, 3, 3, [38] = 0, 0, 2, 0x13, 1,
+                             1, 0, 0, extensions_size};
     AUTO_BUF struct buf hello = {0};
     buf_add(&hello, start, sizeof start);
     while (names--)
@@ -128,7 +131,8 @@ TEST(only_an_unambiguous_hello_passes)
     buf_add(&after_alert, (uint8_t[]){21, 3, 1, 0, 2, 1, 90}, 7);
     add_hello(&after_alert, 1, 200);
     assert_int_equal(tls_server_name((struct span){twice.data, twice.length}, name), PARSE_INVALID);
-    assert_int_equal(tls_server_name((struct span){after_alert.data, after_alert.length}, name), PARSE_INVALID);
+    assert_int_equal(tls_server_name((struct span){after_alert.data, after_alert.length}, name),
+                     PARSE_INVALID);
     assert_int_equal(tls_server_name((struct span){nameless.data, nameless.length}, name), PARSE_DONE);
     assert_string_equal(name, "");
     assert_int_equal(tls_server_name(span_of("SSH-2.0"), name), PARSE_DONE);
@@ -171,8 +175,23 @@ TEST(allow_takes_what_users_paste)
 
 TEST(allow_refuses_what_may_be_a_typing_error)
 {
-    static const char *const rows[] = {"", "*", "a.*.test", "10.0.1", "010.0.0.1", "300.1.1.1", "10.0.0.0/33", "10.0.0/8",
-        "10.0.0.0/x", "10.0.0.0/", "::/129", "a.test:0", "70000", "a.test,b.test", "http://", "gopher://a.test", "*.10.0.0.1"};
+    static const char *const rows[] = {"",
+                                       "*",
+                                       "a.*.test",
+                                       "10.0.1",
+                                       "010.0.0.1",
+                                       "300.1.1.1",
+                                       "10.0.0.0/33",
+                                       "10.0.0/8",
+                                       "10.0.0.0/x",
+                                       "10.0.0.0/",
+                                       "::/129",
+                                       "a.test:0",
+                                       "70000",
+                                       "a.test,b.test",
+                                       "http://",
+                                       "gopher://a.test",
+                                       "*.10.0.0.1"};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct destination destination;
         struct error err;
@@ -187,8 +206,9 @@ TEST(no_proxy_and_loopback_go_around_the_upstream)
         const char *to;
         bool proxied;
     } rows[] = {
-        {"a.test:1", false}, {"x.a.test:1", false}, {"xa.test:1", true},   {"b.test:8", false},   {"b.test:9", true},
-        {"192.0.2.7:1", false}, {"198.51.100.1:1", true}, {"localhost:1", false}, {"127.0.0.2:1", false},
+        {"a.test:1", false},      {"x.a.test:1", false},  {"xa.test:1", true},
+        {"b.test:8", false},      {"b.test:9", true},     {"192.0.2.7:1", false},
+        {"198.51.100.1:1", true}, {"localhost:1", false}, {"127.0.0.2:1", false},
     };
     struct upstream upstream = {.bypass = xstrdup(" .A.test, b.test:8,,<junk>,192.0.2.0/24")};
     struct error err;
