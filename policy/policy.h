@@ -172,6 +172,9 @@ const struct policy_settings *policy_settings(const struct policy *policy);
 const struct dns_redirect *policy_dns_redirect(const struct policy *policy, const char *host);
 const struct connect_redirect *policy_connect_redirect(const struct policy *policy, const char *host_port);
 
+/* NULL after the last. */
+const struct connect_redirect *policy_connect_redirect_at(const struct policy *policy, size_t index);
+
 bool policy_has_connect_redirects(const struct policy *policy);
 
 /* Whether a network request that is denied by name alone might pass once its address is known. */

@@ -184,3 +184,8 @@ const struct connect_redirect *policy_connect_redirect(const struct policy *poli
     const struct reroute *reroute = find_reroute(&policy->connect_redirects, host_port);
     return reroute ? &reroute->connect : NULL;
 }
+
+const struct connect_redirect *policy_connect_redirect_at(const struct policy *policy, size_t index)
+{
+    return index < policy->connect_redirects.count ? &policy->connect_redirects.items[index].connect : NULL;
+}
