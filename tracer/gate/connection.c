@@ -1,7 +1,7 @@
 #include "tracer/gate/connection.h"
 
 #include "policy/util/alloc.h"
-#include "tracer/gate/judge.h"
+#include "tracer/gate/judgement.h"
 #include "tracer/gate/refusal.h"
 
 /* A busy connection then waits until the others have had their turn. */
@@ -64,7 +64,7 @@ int connection_attach_server(struct connection *connection, int fd)
 void connection_end_route(struct connection *connection, bool abort)
 {
     connection_stop_waiting(connection);
-    judge_record_traffic(connection);
+    route_record_traffic(connection);
     link_close(&connection->server, abort);
     connection->route = (struct route){0};
 }

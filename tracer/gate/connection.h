@@ -66,7 +66,7 @@ struct route {
     bool own_peer;
     bool established;
     int64_t seq;               /* its row, or 0 */
-    uint64_t recorded_traffic; /* see judge_record_traffic() */
+    uint64_t recorded_traffic; /* see route_record_traffic() */
 };
 
 /* The unix socket that is the next hop, or NULL. */

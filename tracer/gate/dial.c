@@ -13,7 +13,7 @@ static int record(struct connection *connection, const struct judgement *judgeme
     struct route *route = &connection->route;
     const struct event_sink *sink = &connection->gate->options.sink;
     route->own_peer = judgement->event.request.facts & FACT_OWN_PEER;
-    if (judge_record(connection, judgement, &route->seq, err) < 0)
+    if (judgement_record(connection, judgement, &route->seq, err) < 0)
         return -1;
     const struct connect_redirect *redirect = route->redirect;
     if (redirect && !judgement_refuses(judgement))
@@ -41,9 +41,9 @@ static enum step await_approval(struct connection *connection)
     if (route->approved)
         return proceed(connection);
     struct judgement judgement;
-    judge(connection, &route->destination, route->addresses.count ? route->addresses.items : NULL,
-          &judgement);
-    judge_record_result(connection, EACCES, NULL);
+    judgement_make(connection, &route->destination, route->addresses.count ? route->addresses.items : NULL,
+                   &judgement);
+    route_record_result(connection, EACCES, NULL);
     return refuse_destination(connection, &judgement);
 }
 
@@ -69,7 +69,7 @@ static enum step settle(struct connection *connection, const struct judgement *j
     if (connection->route.approved && !judgement_refuses(judgement))
         return proceed(connection);
     if (connection->route.approved)
-        judge_record_result(connection, EACCES, "the name leads to an address that is denied");
+        route_record_result(connection, EACCES, "the name leads to an address that is denied");
     if (record(connection, judgement, &err) < 0)
         return refuse_request(connection, HTTP_UNAVAILABLE, err.message);
     if (judgement_refuses(judgement))
@@ -91,7 +91,7 @@ static enum step judge_addresses(struct connection *connection)
     struct judgement judgement;
     int best = -1;
     for (size_t i = 0; i < route->addresses.count; i++) {
-        judge(connection, &route->destination, &route->addresses.items[i], &judgement);
+        judgement_make(connection, &route->destination, &route->addresses.items[i], &judgement);
         if (leniency(&judgement) > best) {
             best = leniency(&judgement);
             kept.count = 0;
@@ -102,7 +102,7 @@ static enum step judge_addresses(struct connection *connection)
     if (!connection->gate->options.audit_only)
         route->addresses = kept;
     route->cleared = true;
-    judge(connection, &route->destination, &kept.items[0], &judgement);
+    judgement_make(connection, &route->destination, &kept.items[0], &judgement);
     return settle(connection, &judgement);
 }
 
@@ -112,7 +112,7 @@ static enum step fail_lookup(struct connection *connection, int code, const char
     struct judgement judgement;
     struct error err;
     if (!route->cleared && !route->approved) {
-        judge(connection, &route->destination, NULL, &judgement);
+        judgement_make(connection, &route->destination, NULL, &judgement);
         if (record(connection, &judgement, &err) < 0)
             return refuse_request(connection, HTTP_UNAVAILABLE, err.message);
     }
@@ -164,7 +164,7 @@ static enum step follow_route(struct connection *connection, const struct endpoi
 
     /* The name comes first, because a DNS query for it would itself carry data out. */
     struct judgement judgement;
-    judge(connection, destination, NULL, &judgement);
+    judgement_make(connection, destination, NULL, &judgement);
     bool stops_here =
         judgement_asks(&judgement) ||
         (judgement_refuses(&judgement) && !policy_needs_address(options->policy, &judgement.event.request));
@@ -186,7 +186,7 @@ enum step dial_fail(struct connection *connection, int code, const char *reason)
     if (!redirect || !redirect->retry_original)
         return refuse_unreachable(connection, code, "%s", reason);
     struct endpoint original = connection->route.destination;
-    judge_record_result(connection, code, reason);
+    route_record_result(connection, code, reason);
     connection_end_route(connection, false);
     return follow_route(connection, &original, NULL);
 }

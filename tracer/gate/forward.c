@@ -26,7 +26,7 @@ static bool keeps_host_field(const struct connection *connection, struct span ho
     char address[INET6_ADDRSTRLEN];
     const char *name = named.host[0] ? named.host : ip_format(&named.address, address);
     struct judgement judgement;
-    return judge_alias(connection, name, strlen(name), &judgement) || !judgement.event.enforced;
+    return judgement_allows_alias(connection, name, strlen(name), &judgement) || !judgement.event.enforced;
 }
 
 static void add_span(struct buf *out, struct span span, const char *suffix)

@@ -4,7 +4,7 @@
 #include "policy/util/clock.h"
 #include "policy/util/thread.h"
 #include "tracer/gate/connection.h"
-#include "tracer/gate/judge.h"
+#include "tracer/gate/judgement.h"
 
 #define DEFAULT_TIMEOUT_MS 10000
 #define SWEEP_INTERVAL_MS 5000
@@ -59,7 +59,7 @@ static void on_sweep(void *context, unsigned ready)
     callers_expire(&gate->callers, clock_steady_ns() - ANNOUNCEMENT_LIFE_NS);
     struct connection *each;
     LIST_FOREACH(each, &gate->connections, siblings)
-    judge_record_traffic(each);
+    route_record_traffic(each);
     watch_arm(gate->sweep, SWEEP_INTERVAL_MS);
 }
 

@@ -1,5 +1,5 @@
 /* Connects to the next hop, trying its addresses in turn, and tells the client when the way is open. */
-#include "tracer/gate/judge.h"
+#include "tracer/gate/judgement.h"
 #include "tracer/gate/socks.h"
 
 #include <sys/un.h>
@@ -15,7 +15,7 @@ enum step reach_established(struct connection *connection)
     connection->server.sent = 0;
     connection->server.received = connection->server.input.length;
     connection->route.established = true;
-    judge_record_result(connection, 0, NULL);
+    route_record_result(connection, 0, NULL);
     if (connection->protocol == PROTOCOL_PLAIN)
         return forward_begin(connection);
 

@@ -104,7 +104,7 @@ enum step refuse_unreachable(struct connection *connection, int code, const char
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    judge_record_result(connection, code, reason);
+    route_record_result(connection, code, reason);
     send_reply(connection, code == ETIMEDOUT ? HTTP_GATEWAY_TIMEOUT : HTTP_BAD_GATEWAY, code, reason, false);
     return farewell_begin(connection);
 }
@@ -123,7 +123,7 @@ static void add_advice(const struct connection *connection, const struct judgeme
 {
     const struct event *event = &judgement->event;
     struct judgement by_name;
-    judge(connection, &judgement->endpoint, NULL, &by_name);
+    judgement_make(connection, &judgement->endpoint, NULL, &by_name);
 
     buf_add_str(out, "To allow it, the user can run agenttrace with");
     if (judgement_refuses(&by_name) || !judgement->endpoint.host[0] || !event->request.address.family)

@@ -1,7 +1,7 @@
 /* Tells a client why it gets no connection, in its own protocol. Each function returns the next step. */
 #pragma once
 
-#include "tracer/gate/judge.h"
+#include "tracer/gate/judgement.h"
 
 enum http_status {
     HTTP_SWITCHING_PROTOCOLS = 101,

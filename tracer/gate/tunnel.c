@@ -1,6 +1,6 @@
 /* Carries bytes both ways. The client's first ones wait until the TLS server name in them is judged. */
 #include "policy/policy.h"
-#include "tracer/gate/judge.h"
+#include "tracer/gate/judgement.h"
 #include "tracer/gate/tls.h"
 
 static bool carry(struct link *from, struct link *to)
@@ -19,7 +19,7 @@ static bool broke(const struct link *from, const struct link *to)
 static enum step close_for_hello(struct connection *connection, const char *reason)
 {
     static const uint8_t access_denied_alert[] = {21, 3, 3, 0, 2, 2, 49};
-    judge_record_result(connection, EACCES, reason);
+    route_record_result(connection, EACCES, reason);
     link_send(&connection->client, access_denied_alert, sizeof access_denied_alert);
     return STEP_CLOSE;
 }
@@ -28,13 +28,13 @@ static enum step close_for_hello(struct connection *connection, const char *reas
 static enum step check_server_name(struct connection *connection, const char *name)
 {
     struct judgement judgement;
-    if (judge_alias(connection, name, strlen(name), &judgement))
+    if (judgement_allows_alias(connection, name, strlen(name), &judgement))
         return STEP_AGAIN;
     int64_t seq;
     struct error err;
     if (judgement.event.enforced)
         judgement.event.result = EACCES;
-    if (judge_record(connection, &judgement, &seq, &err) < 0)
+    if (judgement_record(connection, &judgement, &seq, &err) < 0)
         return close_for_hello(connection, err.message);
 
     const struct event_sink *sink = &connection->gate->options.sink;

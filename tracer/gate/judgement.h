@@ -11,20 +11,21 @@ struct judgement {
 };
 
 /* `address` is where the name leads, or NULL while that is unknown. */
-void judge(const struct connection *connection, const struct endpoint *endpoint,
-           const struct ip_address *address, struct judgement *out);
+void judgement_make(const struct connection *connection, const struct endpoint *endpoint,
+                    const struct ip_address *address, struct judgement *out);
 
 bool judgement_refuses(const struct judgement *judgement);
 bool judgement_asks(const struct judgement *judgement);
 
 /* Whether the client may also address its server by `name`, in a TLS hello or a Host field. */
-bool judge_alias(const struct connection *connection, const char *name, size_t length, struct judgement *out);
+bool judgement_allows_alias(const struct connection *connection, const char *name, size_t length,
+                            struct judgement *out);
 
 /* Writes a row and gives its number. Returns -1 if it cannot be kept; the connection must then not be made.
  */
-MUST_USE int judge_record(const struct connection *connection, const struct judgement *judgement,
-                          int64_t *seq, struct error *err);
+MUST_USE int judgement_record(const struct connection *connection, const struct judgement *judgement,
+                              int64_t *seq, struct error *err);
 
 /* These add to the route's row. A NULL reason is left out. */
-void judge_record_result(const struct connection *connection, int code, const char *reason);
-void judge_record_traffic(struct connection *connection);
+void route_record_result(const struct connection *connection, int code, const char *reason);
+void route_record_traffic(struct connection *connection);

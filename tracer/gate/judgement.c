@@ -1,9 +1,9 @@
-#include "tracer/gate/judge.h"
+#include "tracer/gate/judgement.h"
 
 #include "policy/util/clock.h"
 
-void judge(const struct connection *connection, const struct endpoint *endpoint,
-           const struct ip_address *address, struct judgement *out)
+void judgement_make(const struct connection *connection, const struct endpoint *endpoint,
+                    const struct ip_address *address, struct judgement *out)
 {
     const struct gate_options *options = &connection->gate->options;
     out->endpoint = *endpoint;
@@ -46,19 +46,20 @@ bool judgement_refuses(const struct judgement *judgement)
            decision != DECISION_APPROVE;
 }
 
-bool judge_alias(const struct connection *connection, const char *name, size_t length, struct judgement *out)
+bool judgement_allows_alias(const struct connection *connection, const char *name, size_t length,
+                            struct judgement *out)
 {
     const struct route *route = &connection->route;
     struct endpoint alias = {.port = route->destination.port};
     if (!endpoint_set_host(&alias, name, length))
         alias = route->destination;
-    judge(connection, &alias, NULL, out);
+    judgement_make(connection, &alias, NULL, out);
     return route->own_peer || endpoint_equal(&alias, &route->destination) ||
            out->event.verdict.decision == DECISION_ALLOW || out->event.verdict.decision == DECISION_AUDIT;
 }
 
-int judge_record(const struct connection *connection, const struct judgement *judgement, int64_t *seq,
-                 struct error *err)
+int judgement_record(const struct connection *connection, const struct judgement *judgement, int64_t *seq,
+                     struct error *err)
 {
     const struct event_sink *sink = &connection->gate->options.sink;
     int64_t row = sink->event(sink->context, &judgement->event, err);
@@ -66,7 +67,7 @@ int judge_record(const struct connection *connection, const struct judgement *ju
     return row < 0 ? error_prefix(err, "cannot record the connection") : 0;
 }
 
-void judge_record_result(const struct connection *connection, int code, const char *reason)
+void route_record_result(const struct connection *connection, int code, const char *reason)
 {
     const struct event_sink *sink = &connection->gate->options.sink;
     sink->result(sink->context, connection->route.seq, code);
@@ -74,7 +75,7 @@ void judge_record_result(const struct connection *connection, int code, const ch
         sink->note(sink->context, connection->route.seq, NOTE_REASON, reason);
 }
 
-void judge_record_traffic(struct connection *connection)
+void route_record_traffic(struct connection *connection)
 {
     const struct event_sink *sink = &connection->gate->options.sink;
     const struct link *server = &connection->server;
