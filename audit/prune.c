@@ -13,7 +13,7 @@ static enum prune_reason judge_age(const struct session_entry *entry, const stru
     int64_t end_ns = entry->start_ns, retention_days = 0;
     AUTO_READER struct reader *reader = NULL;
     struct error ignored;
-    if (reader_open(entry->database, &reader, &ignored) == 0) {
+    if (session_open(entry, &reader, &ignored) == 0) {
         const struct session *session = reader_session(reader);
         retention_days = session->start.retention_days;
         end_ns = session->end.end_ns > 0 ? session->end.end_ns : end_ns;

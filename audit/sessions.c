@@ -1,5 +1,6 @@
 #include "audit/sessions.h"
 
+#include "audit/reader.h"
 #include "audit/record/spool.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
@@ -53,6 +54,19 @@ bool session_is_live(const char *database)
 {
     AUTO_FREE char *real = realpath(database, NULL);
     return real && spool_is_held(real);
+}
+
+int session_open(const struct session_entry *entry, struct reader **out, struct error *err)
+{
+    char target[PATH_MAX] = "";
+    bool elsewhere = entry->id && readlink(entry->database, target, sizeof target - 1) > 0;
+    AUTO_READER struct reader *reader = NULL;
+    if (reader_open(elsewhere && *target == '/' ? target : entry->database, &reader, err) < 0)
+        return -1;
+    if (elsewhere && !text_equal(reader_session(reader)->start.id, entry->id))
+        return error_set(err, 0, "the record of session %s is gone: %s now holds another", entry->id, target);
+    *out = TAKE(reader);
+    return 0;
 }
 
 void session_entry_free(struct session_entry *entry)
@@ -172,7 +186,9 @@ static int find_path(const char *sessions, const char *path, struct session_entr
         if (stat(entry->database, &other) == 0 && other.st_dev == wanted.st_dev &&
             other.st_ino == wanted.st_ino) {
             free(entry->database);
-            entry->database = xstrdup(path);
+            entry->database = realpath(path, NULL);
+            if (!entry->database)
+                return error_set(err, errno, "cannot read %s", path);
             return hand_over(entry, out);
         }
     }

@@ -46,6 +46,11 @@ struct session_query {
 MUST_USE int sessions_find(const char *sessions, const struct session_query *query, struct session_entry *out,
                            struct error *err);
 
+struct reader;
+
+/* reader_open() on the entry's database. Fails when a later session has taken the path of its --db. */
+MUST_USE int session_open(const struct session_entry *entry, struct reader **out, struct error *err);
+
 /* Whether a supervisor is writing the database now. */
 bool session_is_live(const char *database);
 

@@ -28,7 +28,7 @@ int cli_session_open(const char *name, struct reader **reader)
     AUTO_SESSION_ENTRY struct session_entry entry = {0};
     int status = cli_session_find(name, &entry);
     struct error err;
-    if (status == 0 && reader_open(entry.database, reader, &err) < 0)
+    if (status == 0 && session_open(&entry, reader, &err) < 0)
         return cli_fail(EXIT_BAD_SESSION, &err);
     return status;
 }

@@ -31,9 +31,13 @@ static int publish(const char *draft, const char *path, struct error *err)
 
 int export_database(struct reader *reader, const char *path, struct error *err)
 {
+    /* A journal left by an earlier database of this name would be applied to the copy. */
+    AUTO_STRV struct strv names = {0};
+    record_files(path, &names);
     struct stat existing;
-    if (lstat(path, &existing) == 0)
-        return error_set(err, 0, "%s exists, and export never overwrites a file", path);
+    for (size_t i = 0; i < names.count; i++)
+        if (lstat(names.items[i], &existing) == 0)
+            return error_set(err, 0, "%s exists, and export never overwrites a file", names.items[i]);
     AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
     int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)

@@ -121,7 +121,7 @@ static int list_sessions(const struct arguments *arguments)
         if (arguments_flag(arguments, "live") && !entry->live)
             continue;
         AUTO_READER struct reader *reader = NULL;
-        bool readable = reader_open(entry->database, &reader, &err) == 0;
+        bool readable = session_open(entry, &reader, &err) == 0;
         struct row row = {entry, readable ? reader_session(reader) : NULL, err.message};
         if (!has_labels(row.session, arguments_values(arguments, "label")))
             continue;

@@ -133,6 +133,16 @@ def test_sessions_marks_live_killed_and_unreadable_ones(box):
     assert sessions(box)[0]["state"] == "interrupted" and sessions(box, "--live") == []
 
 
+def test_a_session_whose_db_path_was_reused_is_not_confused_with_the_new_one(box):
+    database = box.outside / "a.db"
+    box.run("true", flags=["--db", database])
+    database.unlink()
+    box.run("false", flags=["--db", database])
+    new, old = sessions(box)
+    assert (new["command"], old["state"]) == (["false"], "unreadable")
+    assert box.cli("log", old["id"]).returncode == 65 and logged(box, new["id"]) == logged(box, database)
+
+
 def test_verify_knows_the_digest_of_the_summary(recorded):
     [digest] = re.findall(r"\b[0-9a-f]{64}\b", recorded.summary)
     assert recorded.cli("verify", "--expect", digest).returncode == 0
