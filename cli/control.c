@@ -49,7 +49,7 @@ static int exchange(int fd, const char *request, struct buf *answer, struct erro
     bool failed = send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 || shutdown(fd, SHUT_WR) < 0 ||
                   fd_read_all(fd, REPLY_LIMIT, &reply) < 0;
     if (failed && errno == EAGAIN)
-        return error_set(err, 0, "the session's supervisor does not reply; is it suspended?");
+        return error_set(err, ETIMEDOUT, "the session's supervisor, which may be suspended, does not reply");
     if (failed && errno != EPIPE && errno != ECONNRESET)
         return error_set(err, errno, "cannot talk to the session's supervisor");
     if (failed || reply.length == 0)

@@ -39,7 +39,7 @@ struct control_address control_address_for_why(const char *session_id);
 
 /* Sends a request to the supervisor of the session in `directory`, and replaces `answer` with its answer.
  * A supervisor that is suspended cannot reply; `wake` continues it first.
- * err->code is ECONNREFUSED when the session has ended. */
+ * err->code is ECONNREFUSED when the session has ended, and ETIMEDOUT without a reply. */
 MUST_USE int control_request(const char *directory, const char *request, bool wake, struct buf *answer,
                              struct error *err);
 

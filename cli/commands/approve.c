@@ -157,7 +157,8 @@ static int converse(const struct session_entry *session, struct buf *list, uint6
         }
 
         struct error err;
-        if (control_request(session->directory, CONTROL_LIST, false, list, &err) == 0)
+        if (control_request(session->directory, CONTROL_LIST, false, list, &err) == 0 ||
+            (watching && err.code == ETIMEDOUT))
             continue;
         if (err.code != ECONNREFUSED)
             return cli_fail(EXIT_BAD_SESSION, &err);

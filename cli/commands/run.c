@@ -203,20 +203,31 @@ static void conclude(const struct run *run, struct attempts_result *ending, cons
     }
 }
 
+static int open_result(const struct arguments *arguments, struct result_file *file, struct error *err)
+{
+    const char *path = arguments_value(arguments, "result"), *database = arguments_value(arguments, "db");
+    if (!path || arguments_flag(arguments, "dry-run"))
+        return 0;
+    AUTO_FREE char *resolved = directories_resolve(path);
+    AUTO_FREE char *record = database ? directories_resolve(database) : NULL;
+    if (record && text_equal(resolved, record))
+        return run_fail(EXIT_USAGE, err, 0, "%s is also the --db file", path);
+    return result_file_open(path, file, err) < 0 ? EXIT_CANNOT_RECORD : 0;
+}
+
 static int run_command(const struct arguments *arguments)
 {
     struct error err = {0};
     CLEANUP(result_file_close) struct result_file file = {.fd = -1};
-    const char *result_path = arguments_value(arguments, "result");
-    if (result_path && !arguments_flag(arguments, "dry-run") &&
-        result_file_open(result_path, &file, &err) < 0)
-        return cli_failf(EXIT_CANNOT_RECORD, "--result: %s", err.message);
+    int status = open_result(arguments, &file, &err);
+    if (status != 0)
+        return cli_failf(status, "--result: %s", err.message);
 
     struct run run = {.arguments = arguments};
     struct plan plan = {0};
     struct features *features = features_new();
     CLEANUP(attempts_result_free) struct attempts_result ending = {.cause = "not-started"};
-    int status = plan_make(&plan, &run, features, &err);
+    status = plan_make(&plan, &run, features, &err);
     if (status == 0 && !run.dry_run)
         status = start_session(&plan, &run, features, &err);
 

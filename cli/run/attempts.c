@@ -107,6 +107,29 @@ static bool launch_command(struct attempts *attempts, const struct launch *launc
     return ran;
 }
 
+/* The same with no way to a terminal. Output that leads to one goes through a pipe: otherwise a program would
+ * start a pager, which reads its keys from there. */
+static bool launch_headless(struct attempts *attempts, const struct launch *plain, struct outcome *outcome,
+                            struct error *err)
+{
+    struct launch launch = *plain;
+    launch.detached = true;
+    launch.stdio[STDIN_FILENO] = attempts->null_device;
+    struct capture *capture = NULL;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (!isatty(fd))
+            continue;
+        if (!capture && capture_start(fd, &capture, err) < 0) {
+            *outcome = (struct outcome){.cause = END_CANNOT_ENFORCE};
+            return false;
+        }
+        launch.stdio[fd] = capture_input(capture);
+    }
+    bool ran = launch_command(attempts, &launch, outcome, err);
+    capture_finish(capture, NULL);
+    return ran;
+}
+
 /* Returns whether the command succeeded, so that checks may follow. */
 static bool run_main_command(struct attempts *attempts)
 {
@@ -114,15 +137,12 @@ static bool run_main_command(struct attempts *attempts)
     struct launch launch = run->launch;
     launch.argv = run->argv.items;
     launch.timeout_ms = time_left_ms(attempts);
-    if (run->headless) {
-        launch.detached = true;
-        launch.stdio[STDIN_FILENO] = attempts->null_device;
-    }
 
     struct error err = {0};
     const struct outcome *outcome = &run->outcome;
     attempts->result->attempts++;
-    attempts->result->started = launch_command(attempts, &launch, &run->outcome, &err);
+    attempts->result->started =
+        (run->headless ? launch_headless : launch_command)(attempts, &launch, &run->outcome, &err);
     int status = status_of_wait(outcome->wait_status);
     bool plain = !run->headless && attempts->checks->count == 0;
 
@@ -145,8 +165,8 @@ static bool launch_check(struct attempts *attempts, struct check_result *check, 
 {
     const struct run *run = attempts->run;
     struct error err = {0};
-    struct capture capture;
-    if (capture_start(&capture, &err) < 0)
+    struct capture *capture = NULL;
+    if (capture_start(STDERR_FILENO, &capture, &err) < 0)
         return conclude(attempts, "cannot-enforce", EXIT_CANNOT_ENFORCE, err.message);
 
     int64_t left_ms = time_left_ms(attempts);
@@ -158,11 +178,11 @@ static bool launch_check(struct attempts *attempts, struct check_result *check, 
     launch.detached = true;
     launch.timeout_ms = own_limit ? run->check_timeout_ms : left_ms;
     launch.stdio[STDIN_FILENO] = attempts->null_device;
-    launch.stdio[STDOUT_FILENO] = launch.stdio[STDERR_FILENO] = capture.input;
+    launch.stdio[STDOUT_FILENO] = launch.stdio[STDERR_FILENO] = capture_input(capture);
 
     struct outcome outcome;
     bool ran = launch_command(attempts, &launch, &outcome, &err);
-    capture_finish(&capture, output);
+    capture_finish(capture, output);
     check->status = ran ? status_of_wait(outcome.wait_status) : -1;
     check->timed_out = outcome.cause == END_TIMEOUT;
     if (check->timed_out && own_limit)

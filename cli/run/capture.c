@@ -1,15 +1,27 @@
 #include "cli/run/capture.h"
 
+#include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/file.h"
 #include "policy/util/thread.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 /* Enough for a test runner's failure report, and far below the kernel's limit on one argument. */
 enum {
     TAIL_SIZE = 8192
+};
+
+struct capture {
+    int pipe[2];
+    int stop;
+    int destination;
+    struct buf tail;
+    bool cut;
+    pthread_t thread;
 };
 
 static void keep_tail(struct capture *capture, const char *bytes, size_t length)
@@ -23,34 +35,53 @@ static void keep_tail(struct capture *capture, const char *bytes, size_t length)
     capture->cut = true;
 }
 
+/* Ends when told to and the pipe is empty. The end of the file may never come: the command can hand the pipe
+ * to a process outside the session. */
 static void *pump(void *argument)
 {
     struct capture *capture = argument;
+    struct pollfd waits[] = {{.fd = capture->pipe[0], .events = POLLIN},
+                             {.fd = capture->stop, .events = POLLIN}};
     char chunk[16384];
-    bool echo = true;
+    bool passing = true;
     for (;;) {
-        ssize_t got = read(capture->output, chunk, sizeof chunk);
-        if (got < 0 && errno == EINTR)
+        if (poll(waits, COUNT_OF(waits), -1) < 0)
             continue;
+        ssize_t got = waits[0].revents ? read(capture->pipe[0], chunk, sizeof chunk) : 0;
         if (got <= 0)
             return NULL;
         keep_tail(capture, chunk, (size_t)got);
-        if (echo && fd_write_all(STDERR_FILENO, chunk, (size_t)got) < 0)
-            echo = false;
+        passing = passing && fd_write_all(capture->destination, chunk, (size_t)got) == 0;
     }
 }
 
-int capture_start(struct capture *capture, struct error *err)
+static void capture_free(struct capture *capture)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_set(err, errno, "cannot make a pipe");
-    *capture = (struct capture){.output = ends[0], .input = ends[1]};
-    if (thread_start(&capture->thread, pump, capture, err) == 0)
-        return 0;
-    close_fd(&capture->input);
-    close_fd(&capture->output);
-    return -1;
+    close_fd(&capture->pipe[0]);
+    close_fd(&capture->pipe[1]);
+    close_fd(&capture->stop);
+    buf_free(&capture->tail);
+    free(capture);
+}
+
+int capture_start(int destination, struct capture **out, struct error *err)
+{
+    struct capture *capture = xmalloc(sizeof *capture);
+    *capture =
+        (struct capture){.pipe = {-1, -1}, .stop = eventfd(0, EFD_CLOEXEC), .destination = destination};
+    int result = capture->stop < 0 || pipe2(capture->pipe, O_CLOEXEC) < 0
+                     ? error_set(err, errno, "cannot make a pipe")
+                     : thread_start(&capture->thread, pump, capture, err);
+    if (result < 0)
+        capture_free(capture);
+    else
+        *out = capture;
+    return result;
+}
+
+int capture_input(const struct capture *capture)
+{
+    return capture->pipe[1];
 }
 
 /* Agents refuse an argument that is not UTF-8, and a cut or binary output need not be. */
@@ -64,13 +95,15 @@ static void add_as_text(struct buf *out, const char *bytes, size_t length)
     }
 }
 
-void capture_finish(struct capture *capture, struct buf *out)
+void capture_finish(struct capture *capture, struct buf *tail)
 {
-    close_fd(&capture->input);
+    if (!capture)
+        return;
+    eventfd_write(capture->stop, 1);
     pthread_join(capture->thread, NULL);
-    close_fd(&capture->output);
-    if (capture->cut)
-        buf_add_str(out, "[earlier output left out]\n");
-    add_as_text(out, capture->tail.data, capture->tail.length);
-    buf_free(&capture->tail);
+    if (tail) {
+        buf_add_str(tail, capture->cut ? "[earlier output left out]\n" : "");
+        add_as_text(tail, capture->tail.data, capture->tail.length);
+    }
+    capture_free(capture);
 }

@@ -1,21 +1,15 @@
-/* Passes a check's output on to stderr as it comes, and keeps the end of it. */
+/* Passes a command's output on through a pipe, as it comes, and keeps the end of it. */
 #pragma once
 
 #include "policy/util/buf.h"
 #include "policy/util/error.h"
 
-#include <pthread.h>
-#include <stdbool.h>
+struct capture;
 
-struct capture {
-    int input; /* where the check writes */
-    int output;
-    struct buf tail;
-    bool cut;
-    pthread_t thread;
-};
+/* What is written to capture_input() goes on to the descriptor `destination`. */
+MUST_USE int capture_start(int destination, struct capture **out, struct error *err);
+int capture_input(const struct capture *capture);
 
-MUST_USE int capture_start(struct capture *capture, struct error *err);
-
-/* Call once the writers are gone. Appends the end of the output, as text without NULs, to `out`. */
-void capture_finish(struct capture *capture, struct buf *out);
+/* Call once the command is gone. Appends the end of the output, as text without NULs, to `tail`, and frees
+ * the capture. Either may be NULL. */
+void capture_finish(struct capture *capture, struct buf *tail);

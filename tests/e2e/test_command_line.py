@@ -69,6 +69,7 @@ def test_the_manual_names_every_option_of_run(box):
         (["run", "--task", "@missing", "touch", "ran"], "cannot read missing"),
         (["run", "--task", " \n", "touch", "ran"], "the task is empty"),
         (["run", "--task", "@/dev/zero", "touch", "ran"], "at most"),
+        (["run", "--db", "x", "--result", "./x", "touch", "ran"], "also the --db file"),
         (["stop", "a", "b"], "unexpected operand 'b'"),
         (["approve", "--yes", "--no"], "contradict"),
     ],

@@ -3,11 +3,12 @@
 import json
 import os
 import pty
+import select
 import signal
 
 import pytest
 from background import finish, start
-from harness import AGENTTRACE, FAKE_KEY, wait_for
+from harness import AGENTTRACE, FAKE_KEY, TIMEOUT, wait_for
 
 # An agent that keeps each task that it is given, in the files task.1, task.2 and so on.
 AGENT = 'echo >>count; printf %s "$0" >task.$(wc -l <count)'
@@ -41,14 +42,20 @@ def test_a_known_agent_gets_its_own_form(box):
     assert "<go\n" in second and "not yet" in second
 
 
-@pytest.mark.parametrize("flags, expected", [([], "input\nterminal\n"), (["--task", "go"], "")])
+@pytest.mark.parametrize("flags, expected", [([], "0 1 2 tty end"), (["--task", "go"], "end")])
 def test_a_task_has_no_input_and_no_terminal(box, flags, expected):
     ours, theirs = pty.openpty()
-    script = "[ -t 0 ] && echo input; (: </dev/tty) 2>/dev/null && echo terminal; true"
-    result = box.native("setsid", "-wc", AGENTTRACE, "run", *flags, "sh", "-c", script, stdin=theirs)
+    script = "for fd in 0 1 2; do [ -t $fd ] && echo $fd; done; (: </dev/tty) 2>&- && echo tty; echo end >&2"
+    terminal = dict.fromkeys(["stdin", "stdout", "stderr"], theirs)
+    result = box.native("setsid", "-wc", AGENTTRACE, "run", "-q", *flags, "sh", "-c", script, **terminal)
+    assert result.returncode == 0
+    screen = b""
+    while b"end" not in screen:
+        assert select.select([ours], [], [], TIMEOUT)[0], screen
+        screen += os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
-    assert (result.returncode, result.stdout) == (0, expected)
+    assert screen.decode().split() == expected.split()
 
 
 def test_checks_are_supervised_and_stop_at_the_first_failure(box):
