@@ -129,6 +129,8 @@ static bool describe(const struct event *event, struct change *change)
 {
     const struct request *request = &event->request;
     enum operation operation = request->operation;
+    if (operation == OP_CREATE && request->facts & FACT_SPECIAL)
+        operation = OP_MKNOD; /* the bind of a unix socket */
     bool moves = operation == OP_RENAME || operation == OP_LINK;
     *change = (struct change){.operation = operation,
                               .facts = request->facts,
@@ -139,7 +141,7 @@ static bool describe(const struct event *event, struct change *change)
     if (opens_for_writing(change))
         return !(request->facts & (FACT_SPECIAL | FACT_UNNAMED));
     if (operation == OP_MKDIR || operation == OP_MKNOD || operation == OP_SYMLINK)
-        return request->facts & FACT_MISSING;
+        return request->facts & FACT_MISSING || request->operation == OP_CREATE;
     return operation != OP_READ && operation != OP_LIST;
 }
 

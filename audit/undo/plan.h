@@ -61,6 +61,7 @@ struct entry {
     bool changed_since; /* after the session ended, and not by `undo` */
     bool opened;        /* a directory whose mode was widened in order to work in it */
     bool keeps_child;   /* something below stays */
+    bool unfinished;    /* a directory with an entry that is not back as it was */
     char *problem;      /* why the action is not, or was not, carried out; "" when another entry tells */
 };
 

@@ -117,6 +117,8 @@ static int finish_step(struct restore *restore, struct entry *entry, struct plac
 static void finish_directory(struct restore *restore, struct entry *entry)
 {
     struct undo_plan *plan = restore->plan;
+    if (entry->parent && entry->action >= ACTION_REMOVE && !entry_is_active(entry))
+        entry->parent->unfinished = true;
     if (entry_is_active(entry)) {
         if (S_ISDIR(entry->was.mode))
             take_step(restore, entry, finish_step, "restore its mode and times");
@@ -128,7 +130,7 @@ static void finish_directory(struct restore *restore, struct entry *entry)
     if (entry->opened && node_set_mode(place, entry->now.mode) < 0)
         entry_set_problem(entry, "cannot give it its mode back: %s", strerror(errno));
     /* Only the owner may set a time, and a directory is restored well enough without. */
-    if (entry->selected && !entry->original && S_ISDIR(entry->was.mode) &&
+    if (entry->selected && !entry->unfinished && !entry->original && S_ISDIR(entry->was.mode) &&
         path_below(entry->path, plan->store->workspace) &&
         !plan_is_later(plan, entry->now.ctime_ns, &entry->now))
         (void)!node_set_times(place, &entry->was);

@@ -313,16 +313,6 @@ def test_soft_delete_outside_the_workspace(box):
     assert sorted(os.listdir(box.outside)) == ["precious", "stays"]
 
 
-def test_a_flood_of_new_files_does_not_grow_the_journal_for_ever(box):
-    before = prepare(box, "echo old >f; mkdir d; echo old >d/g")
-    code = "import os\nfor n in range(30000):\n os.symlink('x', str(n))\nopen('f', 'w'); open('d/g', 'w')"
-    box.run(PYTHON, "-c", code, check=True)
-    [journal] = box.sessions.glob("*/undo/journal")
-    assert journal.read_bytes().count(os.fsencode(box.work)) < 20100
-    undo(box)
-    assert state(box) == before
-
-
 def test_no_undo_and_prune(box):
     prepare(box, "echo old >f; echo old >g")
     act(box, "rm f", flags=["--no-undo"])

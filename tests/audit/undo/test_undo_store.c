@@ -136,6 +136,29 @@ static void a_sparse_file_stays_sparse(void **state)
     assert_true(status.st_blocks < 1000);
 }
 
+static void a_flood_of_new_names_stops_growing_the_journal(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "old", 'a', 5, 0);
+    AUTO_FREE char *before = scene_snapshot(scene);
+    AUTO_FREE char *journal = path_child(scene->session, UNDO_FOLDER "/journal");
+    scene_start(scene, UINT64_MAX);
+    uint64_t size = 0;
+    for (int i = 0; i < 22000; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%d", i);
+        assert_int_equal(scene_remove_path(scene, name), ENOENT);
+        size = i == 21000 ? node_at(journal).size : size;
+    }
+    assert_int_equal(node_at(journal).size, size);
+    scene_write(scene, "old", 'b', 1, O_TRUNC);
+    scene_write(scene, "new", 'b', 1, 0);
+    scene_end(scene);
+    assert_int_equal(scene_undo(scene, NULL, false), 0);
+    AUTO_FREE char *after = scene_snapshot(scene);
+    assert_string_equal(before, after);
+}
+
 static bool opens_and_plans(const struct scene *scene)
 {
     AUTO_UNDO_STORE struct undo_store *store = NULL;
@@ -213,6 +236,7 @@ int main(void)
         IN_SCENE(a_file_moved_under_an_open_in_flight_is_kept),
         IN_SCENE(a_deleted_file_that_was_still_written_to_is_listed),
         IN_SCENE(a_sparse_file_stays_sparse),
+        IN_SCENE(a_flood_of_new_names_stops_growing_the_journal),
         IN_SCENE(a_journal_may_end_anywhere_and_damage_crashes_nothing),
         cmocka_unit_test(rebuildable_patterns),
     };
