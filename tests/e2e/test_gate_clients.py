@@ -26,7 +26,6 @@ def secure(box, site):
         pytest.skip("openssl is not installed")
     certificate = str(make_certificate(box.outside / "test.crt", "good.test", "www.good.test", "bad.test"))
     box.env.update(CURL_CA_BUNDLE=certificate, SSL_CERT_FILE=certificate, GIT_SSL_CAINFO=certificate)
-    box.env.update(NODE_EXTRA_CA_CERTS=certificate)
     with Web(site, certificate) as server:
         yield server
 
@@ -117,10 +116,11 @@ def test_npm(box, secure, site):
     versions = {"1.2.3": {"name": "thing", "version": "1.2.3"}}
     (site / "thing").write_text(json.dumps({"name": "thing", "dist-tags": {"latest": "1.2.3"}, "versions": versions}))
     script = f"""for h in good bad; do
-        npm view thing version --no-update-notifier --fetch-retries 0 --registry https://$h.test:{secure.port}/
+        npm view thing version --no-update-notifier --cafile "$SSL_CERT_FILE" \
+            --fetch-retries 0 --registry https://$h.test:{secure.port}/
     done"""
     result = box.sh(script, flags=allow_good(box, secure))
-    assert result.stdout == "1.2.3\n" and "403" in result.stderr
+    assert result.stdout == "1.2.3\n" and "403" in result.stderr, result.stderr
     assert_good_and_bad(box, secure, "node")
 
 
