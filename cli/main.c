@@ -102,7 +102,8 @@ static int run_command(const struct command *command, char **words, bool wants_h
 static int dispatch(char **words)
 {
     bool wants_help = words[0] && is_help(words[0]);
-    words += wants_help;
+    while (words[0] && is_help(words[0]))
+        words++;
     if (!words[0]) {
         help_print_overview(wants_help ? stdout : stderr, NULL);
         return wants_help ? 0 : EXIT_USAGE;

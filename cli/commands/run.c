@@ -2,6 +2,7 @@
 #include "audit/mask.h"
 #include "audit/recorder.h"
 #include "audit/report/summary.h"
+#include "cli/control.h"
 #include "cli/directories.h"
 #include "cli/policy/setup.h"
 #include "cli/run/approvals.h"
@@ -123,6 +124,11 @@ static void survive_failed_writes(void)
 static int start_session(const struct plan *plan, struct run *run, struct features *features,
                          struct error *err)
 {
+    if (control_inside_session())
+        return run_fail(EXIT_CANNOT_ENFORCE, err, 0,
+                        "this is already inside session %s, and ptrace allows only one supervisor; the "
+                        "command was not started",
+                        getenv(SESSION_VARIABLE));
     survive_failed_writes();
     int status = open_record(plan, run, err);
     if (status == 0)

@@ -16,6 +16,11 @@ static int check_labels(const struct strv *labels, struct error *err)
         const char *label = labels->items[i];
         if (label[0] == '=' || !strchr(label, '='))
             return run_fail(EXIT_USAGE, err, 0, "--label: expected KEY=VALUE, not '%s'", label);
+        size_t key_length = strcspn(label, "=");
+        for (size_t j = 0; j < i; j++)
+            if (strncmp(label, labels->items[j], key_length + 1) == 0)
+                return run_fail(EXIT_USAGE, err, 0, "--label: the key '%.*s' is given twice", (int)key_length,
+                                label);
     }
     return 0;
 }

@@ -70,6 +70,7 @@ def test_the_manual_names_every_option_of_run(box):
         (["run", "--task", " \n", "touch", "ran"], "the task is empty"),
         (["run", "--task", "@/dev/zero", "touch", "ran"], "at most"),
         (["run", "--db", "x", "--result", "./x", "touch", "ran"], "also the --db file"),
+        (["run", "--label", "a=1", "--label", "a=2", "touch", "ran"], "given twice"),
         (["stop", "a", "b"], "unexpected operand 'b'"),
         (["approve", "--yes", "--no"], "contradict"),
     ],

@@ -77,6 +77,13 @@ def test_a_host_that_forbids_ptrace(box, flags):
     assert not (box.work / "ran").exists()
 
 
+def test_sessions_do_not_nest(box):
+    result = box.run(AGENTTRACE, "run", "touch", "ran", flags=["-q"])
+    assert result.returncode == 77 and "already inside session" in result.stderr
+    assert not (box.work / "ran").exists()
+    assert box.run("true", env={"AGENTTRACE_SESSION": "left-over"}).returncode == 0
+
+
 def test_a_state_directory_that_cannot_be_made(box):
     (box.root / "file").write_text("")
     result = box.run("touch", "ran", env={"XDG_STATE_HOME": str(box.root / "file")})
