@@ -65,13 +65,15 @@ def test_a_finished_session_is_one_private_file_with_the_stable_views(box):
 
 def test_secrets_reach_no_file_and_no_output(box):
     secrets = ["from-the-environment", "after-an-option", "inside-a-url", "ghp_" + "a1B2" * 9]
-    script = "touch file-{0}; env true --token={1} https://me:{2}@example.com/ {3}; cat ~/.ssh/{0}"
-    outputs = [box.sh(script.format(*secrets), flags=["--audit-only"], env={"MY_TOKEN": secrets[0]})]
+    script = "touch file-{0}; env true --token={1} https://me:{2}@example.com/ {3}"
+    script += "; touch ~/.ssh/{0} 2> /dev/null"
+    outputs = [box.sh(script.format(*secrets), env={"MY_TOKEN": secrets[0]})]
     assert (box.work / f"file-{secrets[0]}").exists()
     outputs += [box.cli(*command) for command in (["log"], ["report"], ["sessions"])]
     text = "".join(done.stdout + done.stderr for done in outputs) + box.database().read_text("latin-1")
     assert [secret for secret in secrets if secret in text] == []
     assert box.events(operation="create", target=box.work / "file-<masked>")
+    assert ".ssh/<masked>" in outputs[0].stderr
 
 
 def test_after_kill_9_every_created_file_has_its_row(box):
