@@ -202,6 +202,12 @@ void policy_list_allowed_domains(const struct policy *policy, struct strv *out);
  * any usual one, whatever the policy's own rules say. Any thread may ask a finished policy. */
 bool policy_is_credential(const struct policy *policy, const char *path);
 
+/* Whether the call goes ahead as it was made, without a question. */
+static inline bool decision_grants(enum decision decision)
+{
+    return decision == DECISION_ALLOW || decision == DECISION_AUDIT || decision == DECISION_SOFT_DELETE;
+}
+
 struct rule_info {
     const char *name;
     enum request_kind kind;
@@ -209,6 +215,7 @@ struct rule_info {
     const char *description; /* or NULL */
     const char *source;      /* a file, "built-in NAME", or a grant's source */
     unsigned line;           /* 0 for a grant */
+    bool has_programs;
 };
 
 /* Rules of all kinds, each kind in the order in which it is tried. */

@@ -79,7 +79,7 @@ void rule_free(struct rule *rule)
 struct rule_info rule_describe(const struct rule *rule)
 {
     return (struct rule_info){rule->name,        rule->kind,   rule->decision,
-                              rule->description, rule->source, rule->line};
+                              rule->description, rule->source, rule->line, rule->written[FIELD_PROGRAMS].count > 0};
 }
 
 bool pattern_list_match(const struct pattern_list *list, const char *text)

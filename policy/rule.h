@@ -123,12 +123,6 @@ static inline void rule_cleanup(struct rule **rule)
 }
 #define AUTO_RULE CLEANUP(rule_cleanup)
 
-/* Whether the call goes ahead as it was made, without a question. */
-static inline bool decision_grants(enum decision decision)
-{
-    return decision == DECISION_ALLOW || decision == DECISION_AUDIT || decision == DECISION_SOFT_DELETE;
-}
-
 bool pattern_list_match(const struct pattern_list *list, const char *text);
 
 /* Whether the rule's `programs`, if it has any, match the caller. `program` may be NULL. */
