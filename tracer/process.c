@@ -101,6 +101,7 @@ void process_inherit(struct task *child, struct task *parent, uint64_t flags)
     process->next_parent = origin->image;
     process->depth = origin->depth;
     process->filtered = origin->filtered;
+    process->sandboxed = origin->sandboxed;
     process->not_dumpable = origin->not_dumpable;
     report_image(child, origin->image, true);
 }

@@ -35,7 +35,7 @@ struct tracer {
     struct task *tasks;
     unsigned processes;
     unsigned unclaimed;
-    bool sandboxed;  /* a process of the session has made a namespace */
+
     bool room_freed; /* tasks that wait for the pinned area can try again */
     uint64_t last_image, last_serial, last_ticket;
     uint64_t calls; /* judged so far */

@@ -1,6 +1,7 @@
 #include "tracer/syscalls.h"
 
 #include <fcntl.h>
+#include <linux/btrfs.h>
 #include <linux/fs.h>
 #include <linux/sockios.h>
 #include <sched.h>
@@ -126,15 +127,17 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     CALL(shmat),            CALL_MEMORY, WHEN(IN_AREA_WITH(1, 2, SHM_REMAP))},
 
     CALL(seccomp),   CALL_CONTROL},
-    CALL(prlimit64), CALL_CONTROL, WHEN(NOT_ZERO(0))},
-    CALL(fcntl),     CALL_CONTROL, WHEN(EQUAL(1, F_SETOWN), EQUAL(1, F_SETOWN_EX))},
+    CALL(perf_event_open), CALL_CONTROL, .pid = ARG(1), WHEN(NOT_ZERO(1))},
+    CALL(prlimit64), CALL_CONTROL, .pid = ARG(0), WHEN(NOT_ZERO(0))},
+    CALL(fcntl),     CALL_CONTROL, WHEN(EQUAL(1, F_SETOWN), EQUAL(1, F_SETOWN_EX), EQUAL(1, F_SETSIG))},
     CALL(prctl),     CALL_CONTROL,
                      WHEN(EQUAL(0, PR_SET_DUMPABLE), EQUAL(0, PR_GET_DUMPABLE), EQUAL(0, PR_SET_SECCOMP),
                           EQUAL(0, PR_SET_MM))},
     CALL(ioctl),     CALL_CONTROL, OP_CHMOD, .fd = ARG(0),
                      WHEN(EQUAL(1, TIOCSTI), EQUAL(1, TIOCLINUX), EQUAL(1, FIOSETOWN), EQUAL(1, SIOCSPGRP),
                           EQUAL(1, FS_IOC_SETFLAGS), EQUAL(1, FS_IOC_FSSETXATTR), EQUAL(1, FS_IOC_SETVERSION),
-                          EQUAL(1, IOCTL_NEW_USERFAULTFD))},
+                          EQUAL(1, IOCTL_NEW_USERFAULTFD), EQUAL(1, BTRFS_IOC_SNAP_CREATE),
+                          EQUAL(1, BTRFS_IOC_SNAP_CREATE_V2))},
 
     CALL(ptrace),            CALL_REFUSED, .refusal = REFUSAL_DEBUGGER},
     CALL(process_vm_readv),  CALL_REFUSED, .refusal = REFUSAL_DEBUGGER},
@@ -199,7 +202,7 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     PASS(vmsplice), PASS(move_pages), PASS(epoll_pwait), PASS(signalfd), PASS(timerfd_create), PASS(eventfd),
     PASS(fallocate), PASS(timerfd_settime), PASS(timerfd_gettime), PASS(accept4), PASS(signalfd4),
     PASS(eventfd2), PASS(epoll_create1), PASS(dup3), PASS(pipe2), PASS(inotify_init1), PASS(preadv),
-    PASS(pwritev), PASS(perf_event_open), PASS(recvmmsg), PASS(fanotify_mark), PASS(name_to_handle_at),
+    PASS(pwritev), PASS(recvmmsg), PASS(fanotify_mark), PASS(name_to_handle_at),
     PASS(clock_adjtime), PASS(syncfs), PASS(getcpu), PASS(kcmp), PASS(sched_setattr), PASS(sched_getattr),
     PASS(getrandom), PASS(memfd_create), PASS(membarrier), PASS(mlock2), PASS(copy_file_range), PASS(preadv2),
     PASS(pwritev2), PASS(pkey_alloc), PASS(pkey_free), PASS(statx), PASS(io_pgetevents), PASS(rseq),

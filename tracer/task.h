@@ -28,6 +28,7 @@ struct process {
     int64_t exec_ns;      /* on the steady clock; 0 until it calls exec */
 
     bool filtered;     /* it has a seccomp filter of its own, which sees rewritten calls */
+    bool sandboxed;    /* it, or an ancestor, has made a namespace or a mount */
     bool not_dumpable; /* it asked for that, and was told yes */
     int stop_signal;   /* while it is group-stopped */
     bool told_to_end;  /* it outran the command time-out */

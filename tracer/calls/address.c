@@ -11,7 +11,16 @@
 
 static bool in_own_network(const struct task *task, const struct destination *destination)
 {
-    return task->tracer->sandboxed && socket_is_isolated(destination->socket);
+    return task->process->sandboxed && socket_is_isolated(destination->socket);
+}
+
+/* Which peer an address reaches depends on the socket's type and namespace. Where the verdict rests
+ * on that, no other thread may swap the descriptor. False: the task must wait. */
+static bool claim_own_peer(struct task *task, struct request *request)
+{
+    const struct verdict otherwise = judge_quietly(task, request);
+    request->facts |= FACT_OWN_PEER;
+    return !verdict_interferes(task, &otherwise) || guard_freeze(task, DEPENDS_ON_SHARERS);
 }
 
 /* A bind's wildcard address means every interface; anywhere else it means loopback. */
@@ -56,8 +65,9 @@ enum step judge_ip_address(struct task *task, struct destination *destination)
         hook->describe(hook->context, &request);
     if (!binds && !(request.facts & FACT_OWN_PEER) && ip_is_loopback(&endpoint.address) &&
         (in_own_network(task, destination) ||
-         peers_own_port(tracer, &endpoint.address, endpoint.port, datagram)))
-        request.facts |= FACT_OWN_PEER;
+         peers_own_port(tracer, &endpoint.address, endpoint.port, datagram)) &&
+        !claim_own_peer(task, &request))
+        return STEP_PARK;
 
     enum step step = judge(task, &request);
     if (step != STEP_RUN || binds || !hook->before)
@@ -166,8 +176,10 @@ enum step judge_unix_address(struct task *task, struct destination *destination)
         return judge_socket_path(task, destination, &request);
 
     request.target = operand->path.data;
-    if (request.operation != OP_BIND && (in_own_network(task, destination) ||
-                                         peers_own_name(task->tracer, request.target, destination->type)))
-        request.facts |= FACT_OWN_PEER;
+    if (request.operation != OP_BIND &&
+        (in_own_network(task, destination) ||
+         peers_own_name(task->tracer, request.target, destination->type)) &&
+        !claim_own_peer(task, &request))
+        return STEP_PARK;
     return judge(task, &request);
 }

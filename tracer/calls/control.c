@@ -4,6 +4,7 @@
 #include "tracer/supervisor.h"
 
 #include <fcntl.h>
+#include <linux/btrfs.h>
 #include <linux/fs.h>
 #include <linux/seccomp.h>
 #include <linux/sockios.h>
@@ -110,6 +111,10 @@ static enum step decode_ioctl(struct task *task)
         return judge_refusal(task, REFUSAL_TERMINAL, "TIOCLINUX");
     case IOCTL_NEW_USERFAULTFD:
         return judge_refusal(task, REFUSAL_DEBUGGER, "USERFAULTFD_IOC_NEW");
+    case BTRFS_IOC_SNAP_CREATE:
+    case BTRFS_IOC_SNAP_CREATE_V2:
+        /* A snapshot gives every file of a subvolume a second name. */
+        return judge_refusal(task, REFUSAL_KERNEL, "BTRFS_IOC_SNAP_CREATE");
     case FIOSETOWN:
     case SIOCSPGRP:
         return decode_owner_in_memory(task, false);
@@ -125,18 +130,27 @@ static enum step decode_ioctl(struct task *task)
 static enum step decode_fcntl(struct task *task)
 {
     int command = (int)task->call.given[1];
+    /* O_ASYNC on the terminal signals its foreground group, which holds the supervisor. */
+    int signal = (int)task->call.given[2];
+    if (command == F_SETSIG && signal > 0 && signal < SIGRTMIN && signal != SIGIO && signal != SIGURG &&
+        signal != SIGPROF && signal != SIGUSR1 && signal != SIGUSR2)
+        return judge_refusal(task, REFUSAL_SUPERVISOR, "F_SETSIG");
     if (command == F_SETOWN)
         return judge_signal_owner(task, (pid_t)task->call.given[2]);
     return command == F_SETOWN_EX ? decode_owner_in_memory(task, true) : let_pass(&task->call);
 }
 
-/* A limit can kill a process as surely as a signal. */
-static enum step decode_prlimit(struct task *task)
+/* A limit can kill a process as surely as a signal, and a profiler's samples hold its stack. */
+static enum step decode_other_process(struct task *task)
 {
-    pid_t pid = task_translate_pid(task, (pid_t)task->call.given[0]);
-    if (!task->call.given[2] || pid <= 0 || task_find(task->tracer, pid) ||
-        (kill(pid, 0) < 0 && errno == ESRCH))
-        return let_pass(&task->call);
+    struct call *call = &task->call;
+    pid_t given = (pid_t)call_arg(call, call->spec->pid),
+          pid = given > 0 ? task_translate_pid(task, given) : given;
+    bool harmless = call->given_number == SYS_prlimit64 && (!call->given[2] || pid < 0);
+    if (!call->spec->pid || harmless || pid == 0 || task_find(task->tracer, pid))
+        return let_pass(call);
+    if (pid > 0 && kill(pid, 0) < 0 && errno == ESRCH)
+        return call_fail(call, ESRCH);
     char target[16];
     snprintf(target, sizeof target, "%d", pid);
     return judge_refusal(task, pid_is_supervisor(pid) ? REFUSAL_SUPERVISOR : REFUSAL_FOREIGN_PROCESS, target);
@@ -154,6 +168,6 @@ enum step decode_control(struct task *task)
     case SYS_fcntl:
         return decode_fcntl(task);
     default:
-        return decode_prlimit(task);
+        return decode_other_process(task);
     }
 }

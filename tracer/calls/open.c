@@ -155,7 +155,8 @@ static void pin(struct task *task, struct operand *operand, struct open_how how)
         call->args[1] = operand_pin_path(task, operand);
         call->args[2] = call_pin(task, &how, sizeof how);
         call->args[3] = sizeof how;
-        call->may_shortcut = !task->view.nested && is_plain_read(task, &operand->lookup, how.flags);
+        call->may_shortcut = !task->view.nested && !task->process->sandboxed &&
+                             is_plain_read(task, &operand->lookup, how.flags);
         return;
     }
     operand_pin(task, operand);

@@ -25,7 +25,7 @@ static enum step judge_sandbox(struct task *task, const char *target, enum refus
         .second = task->call.spec->name,
     };
     enum step step = judge(task, &request);
-    task->tracer->sandboxed |= step == STEP_RUN;
+    task->process->sandboxed |= step == STEP_RUN;
     return step;
 }
 

@@ -101,6 +101,7 @@ struct audience {
         TO_EVERYONE
     } kind;
     pid_t group;
+    bool may_change; /* the call cannot name the group that was judged */
     pid_t *pids;
     size_t count;
 };
@@ -158,7 +159,7 @@ static enum step judge_many(struct task *task, struct audience *audience, int si
     if (code)
         return call_fail(&task->call, code);
     bool own_job = audience->kind == TO_GROUP && audience->group == getpgrp() && is_job_control(signal);
-    bool whole = audience->kind != TO_EVERYONE;
+    bool whole = audience->kind != TO_EVERYONE && !audience->may_change;
     AUTO_FREE int *signals = xcalloc(audience->count, sizeof *signals);
     code = EPERM;
     for (size_t i = 0; i < audience->count; i++) {
@@ -210,6 +211,10 @@ static enum step judge_target(struct task *task, pid_t pid, int signal, bool may
         audience.kind = TO_EVERYONE;
     else if (pid && task_pid_level(task))
         audience.kind = TO_NESTED_GROUP;
+    /* "My own group" can become another before the call runs. */
+    audience.may_change = !pid && (audience.group <= 1 || task_pid_level(task));
+    if (!pid && !audience.may_change)
+        task->call.args[task->call.spec->pid - 1] = (uint64_t)-audience.group;
     return judge_many(task, &audience, signal, may_split);
 }
 

@@ -8,8 +8,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 
 void lookup_close(struct lookup *lookup)
 {
@@ -106,6 +108,16 @@ static bool lookup_plain(struct task *task, const struct lookup_query *query, st
     return true;
 }
 
+/* In a procfs that the host has elsewhere than at /proc, as in a chroot, a name does not tell whose it is. */
+static bool is_stray_process_memory(const struct lookup *lookup)
+{
+    const char *entry = path_basename(lookup->name.data);
+    struct statfs system;
+    return lookup->exists && (text_equal(entry, "mem") || text_equal(entry, "environ")) &&
+           !path_below(lookup->name.data, "/proc") && fstatfs(lookup->object.fd, &system) == 0 &&
+           system.f_type == PROC_SUPER_MAGIC;
+}
+
 static uint32_t type_facts(const struct lookup *lookup)
 {
     if (!lookup->exists)
@@ -129,4 +141,6 @@ void lookup_path(struct task *task, const struct lookup_query *query, struct loo
         walk_path(task, query, out);
     }
     out->facts |= type_facts(out);
+    if (!out->refusal && is_stray_process_memory(out))
+        out->refusal = REFUSAL_UNREADABLE;
 }

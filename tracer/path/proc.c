@@ -66,7 +66,7 @@ static const char *skip_thread(const char *rest)
 
 static bool is_secret(const char *rest)
 {
-    static const char *const entries[] = {"/mem", "/environ", "/fd", "/root", "/cwd", "/map_files"};
+    static const char *const entries[] = {"/mem", "/environ", "/fd", "/root", "/cwd", "/map_files", "/ns"};
     for (size_t i = 0; i < COUNT_OF(entries); i++)
         if (path_below(rest, entries[i]))
             return true;

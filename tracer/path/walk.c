@@ -109,7 +109,7 @@ static int jump(struct walk *walk, bool last)
     if (walk->query->resolve & (RESOLVE_IN_ROOT | RESOLVE_BENEATH | RESOLVE_NO_XDEV))
         return EXDEV;
     enum name_kind kind = name_result(walk, &walk->here, walk->component.data);
-    note_refusal(walk, kind == NAME_UNKNOWN
+    note_refusal(walk, !path_below(walk->out->name.data, "/proc") || kind == NAME_UNKNOWN
                            ? REFUSAL_UNREADABLE
                            : proc_path_refusal(walk->task, &walk->out->name, kind == NAME_PRIVATE_PROC));
     depend(walk->out,
