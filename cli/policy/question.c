@@ -3,6 +3,7 @@
 #include "cli/directories.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
+#include "policy/util/buf.h"
 #include "policy/util/suggest.h"
 #include "policy/util/text.h"
 
