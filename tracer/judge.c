@@ -1,7 +1,9 @@
 #include "tracer/judge.h"
 
+#include "policy/policy.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
+#include "policy/util/text.h"
 #include "tracer/procfs.h"
 #include "tracer/session/wake.h"
 #include "tracer/stack.h"
@@ -121,6 +123,10 @@ static struct row *record(struct task *task)
             return rows_add(&call->rows, row);
         }
     }
+    /* The hop to the gate has no effect of its own, and the gate records what is asked of it. */
+    const struct request *request = &call->event.request;
+    if (request->kind == KIND_NETWORK && request->second && text_equal(request->second, POLICY_GATE_HOST))
+        return rows_add(&call->rows, row);
     struct error err;
     const struct event_sink *sink = &task->tracer->options.sink;
     row.seq = sink->event(sink->context, &call->event, &err);
