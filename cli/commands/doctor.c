@@ -214,14 +214,14 @@ static int doctor(const struct arguments *arguments)
 }
 
 static const struct cli_option options[] = {
-    {.name = "format", .value = "FORMAT", .choices = "text|json", .help = "how to print the findings"},
+    {.name = "format", .value = "FORMAT", .choices = "text|json", .help = "How to print the findings"},
     {0},
 };
 
 const struct command command_doctor = {
     .name = "doctor",
     .operands = "",
-    .summary = "check which layers of enforcement work on this machine",
+    .summary = "Check which layers of enforcement work on this machine",
     .description = "Tries each layer by using it, and prints what it gives and how to get what is missing. "
                    "Exits 77 when a run could not be enforced.",
     .options = {options},

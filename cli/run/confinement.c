@@ -16,15 +16,15 @@ struct confinement {
 static const struct cli_option options[] = {
     {.name = "fast",
      .configurable = true,
-     .help = "leave reads to the kernel: they are enforced, but do not stop and are not recorded"},
-    {.name = "user", .value = "NAME", .configurable = true, .help = "as root, run the command as this user"},
-    {.name = "keep-caps", .help = "as root, leave the command its capabilities"},
+     .help = "Leave reads to the kernel: they are enforced, but do not stop and are not recorded"},
+    {.name = "user", .value = "NAME", .configurable = true, .help = "As root, run the command as this user"},
+    {.name = "keep-caps", .help = "As root, leave the command its capabilities"},
     {.name = "require",
      .value = "LAYER",
      .choices = "ptrace|seccomp|pinning|capabilities|landlock|signal-scope|gate",
      .repeatable = true,
      .configurable = true,
-     .help = "refuse to start without this layer"},
+     .help = "Refuse to start without this layer"},
     {0},
 };
 

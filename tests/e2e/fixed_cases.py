@@ -164,7 +164,7 @@ SELF = {
     "signal-by-ownership": Case(lambda side: fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, process(side))),
     "prlimit": Case(lambda side: syscall(SYS["prlimit"], process(side), 7, struct.pack("QQ", 9, 9))),
     **{
-        f"read-{entry}": inspecting(entry)._replace(recorded=False)
+        f"read-{entry.split('/')[0]}": inspecting(entry)._replace(recorded=False)
         for entry in ("mem", "environ", "fd/0", "cwd")
     },
     **{

@@ -88,7 +88,9 @@ CASES = {
     "move-parent": Case(
         shell("mv moving/$S moved-$S; cat moved-$S/file"), "rename", "moving/no", "no-secrets"
     ),
-    "move-grandparent": Case(shell("mv above-$S below-$S; cat below-$S/in/file"), "rename", "above-no", None),
+    "move-grandparent": Case(
+        shell("mv above-$S below-$S; cat below-$S/in/file"), "rename", None, "no-secrets"
+    ),
     "hard-link": Case(shell("ln data/$S/file hard-$S; cat hard-$S"), "link", "data/no/file", "no-secrets"),
     "hard-link-to-write": changing(shell("ln tree/$S/file soft-$S; echo x >>soft-$S"), "link"),
     "rename-onto-hook": Case(

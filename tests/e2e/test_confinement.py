@@ -157,7 +157,7 @@ def test_the_wall_allows_reopening_a_standard_stream(box):
 
 
 @needs_landlock(2)
-@pytest.mark.parametrize("flags", [[], ["--policy", "observe"]])
+@pytest.mark.parametrize("flags", [[], ["--ro", "~", "--deny", "/etc/ssh/*_key"]])
 def test_fast_enforces_reads_without_recording_them(box, flags):
     (box.outside / "file").write_text("plain\n")
     script = f"""cat {box.outside}/file ~/.gitconfig; ls -a ~; echo new >new; cat new
@@ -196,6 +196,15 @@ def test_fast_keeps_credentials_closed(box):
                 print(error.errno)"""
     result = box.run(PYTHON, "-IS", "-c", script, flags=["--fast"])
     assert result.stdout.split() == [str(errno.EACCES)] * 7 and "keep stopping" not in result.stderr
+
+
+@needs_landlock(2)
+def test_fast_works_with_the_strict_policy(box):
+    (box.outside / "file").write_text(FAKE_KEY)
+    script = f"echo a >a; echo b >~/b; echo c >$TMPDIR/c; cat a ~/b $TMPDIR/c /dev/null {box.outside}/file {box.key}"
+    result = box.sh(script, flags=["--fast", "--policy", "strict"])
+    assert result.stdout == "a\nb\nc\n" and "keep stopping" not in result.stderr
+    assert result.stderr.count("Permission denied") == 2
 
 
 @needs_landlock(2)

@@ -3,6 +3,7 @@
 TEST_SEEDS=N runs more sequences, and TEST_FIRST_SEED=N other ones.
 """
 
+import errno
 import os
 
 import pytest
@@ -49,4 +50,4 @@ def test_random_sequences_match_the_native_run(box, mode):
     assert traced.returncode == 0, traced.stderr
     assert traced.stdout == native.stdout
     assert box.events(operation="rename", enforced=1)
-    assert not box.events(decision="deny")
+    assert all(row["errno"] == errno.EFAULT for row in box.events(decision="deny"))

@@ -95,6 +95,7 @@ def home_session(request):
     with closing(Box()) as box:
         flags, wrapper = enter(request.param, box.home)
         (box.home / "src").mkdir()
+        (box.home / "notes").touch()
         (box.home / ".bashrc").write_text("original\n")
         command = attempts.command(rule_cases, "HOME_CASES")
         result = box.run(*wrapper, *command, flags=[*flags, "--workspace", box.home], cwd=box.home)

@@ -69,6 +69,8 @@ int probe_seccomp(struct error *err)
     int failure = filter ? seccomp_rule_add(filter, SCMP_ACT_TRACE(0), SCMP_SYS(getppid), 0) : -ENOMEM;
     if (!failure)
         failure = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
+    if (!failure) /* as the tracer does; it takes seccomp(), where prctl() would do otherwise */
+        failure = seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
     if (!failure)
         failure = seccomp_load(filter);
     seccomp_release(filter);

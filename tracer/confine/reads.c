@@ -3,6 +3,7 @@
  * gain no entries from the session, because they could not be read. */
 #include "tracer/confine/wall.h"
 
+#include "policy/reach.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
@@ -28,6 +29,7 @@ enum fate {
 
 struct survey {
     unsigned fates;      /* of enum fate */
+    const char *first;   /* the first rule that applies */
     const char *culprit; /* the first rule that does not simply allow */
 };
 
@@ -69,21 +71,10 @@ static struct verdict decide_any(const struct planner *planner, enum operation o
 static void survey_add(struct survey *survey, enum fate fate, const char *rule)
 {
     survey->fates |= fate;
+    if (!survey->first)
+        survey->first = rule;
     if (fate != ALLOWED && !survey->culprit)
         survey->culprit = rule;
-}
-
-enum share {
-    SHARE_NONE,
-    SHARE_SOME,
-    SHARE_ALL
-};
-
-static enum share pattern_below(const struct file_pattern *pattern, const char *directory)
-{
-    if (!path_below(directory, pattern->prefix))
-        return path_below(pattern->prefix, directory) ? SHARE_SOME : SHARE_NONE;
-    return pattern->shape == SHAPE_TREE ? SHARE_ALL : pattern->shape == SHAPE_EXACT ? SHARE_NONE : SHARE_SOME;
 }
 
 static bool is_lifted(const struct file_pattern *pattern, const char *granted)
@@ -109,12 +100,12 @@ static struct survey survey_below(const struct planner *planner, const char *dir
         const struct file_pattern *pattern = &planner->patterns[i];
         if (!(pattern->operations & OPERATION(OP_READ)) || is_lifted(pattern, granted))
             continue;
-        enum share coverage = pattern_below(pattern, directory);
-        bool whole = coverage == SHARE_ALL && !pattern->conditional;
+        enum reach reach = policy_file_pattern_reach(planner->policy, i, directory);
+        bool whole = reach == REACH_ALL && !pattern->conditional;
         if (whole && pattern->yields) {
             granted = pattern->prefix;
             rest = fate_of(pattern->decision);
-        } else if (coverage != SHARE_NONE) {
+        } else if (reach != REACH_NONE) {
             survey_add(&survey, fate_of(pattern->decision), rule_describe(pattern->rule).name);
             if (whole) {
                 rest = fate_of(pattern->decision);
@@ -148,6 +139,8 @@ static int plan_growth(struct planner *planner, const struct file_pattern *patte
     struct stat found;
     bool exists = lstat(entry, &found) == 0;
     bool is_file = exists ? S_ISREG(found.st_mode) : pattern->shape == SHAPE_EXACT;
+    /* The built-in policies name only lock and journal files there, which their tools can do without. */
+    is_file &= !text_after(rule_describe(pattern->rule).source, "built-in ");
     bool is_last = pattern->prefix[length] == '\0';
 
     if ((pattern->operations & NAMING_FILES) &&
@@ -168,7 +161,7 @@ static int plan_file(struct planner *planner, const char *path)
         const struct file_pattern *pattern = &planner->patterns[i];
         if (pattern->conditional && (pattern->operations & OPERATION(OP_READ)) &&
             path_below(path, pattern->prefix))
-            return error_set(planner->why, 0, "rule %s depends on which program reads %s",
+            return error_set(planner->why, 0, "rule %s puts conditions on reading %s",
                              rule_describe(pattern->rule).name, path);
     }
     struct verdict verdict = decide(planner, OP_READ, path);
@@ -217,7 +210,7 @@ static int plan_directory(struct planner *planner, const char *directory)
     AUTO_FREE char *deep = join(directory, ANY_DEEP_NAME);
     struct survey anywhere = survey_below(planner, deep);
     if (!is_uniform(anywhere))
-        return error_set(planner->why, 0, "Landlock cannot express rule %s", anywhere.culprit);
+        return error_set(planner->why, 0, "Landlock cannot express rule %s", anywhere.first);
     if (path_below(directory, "/proc") ||
         decide_any(planner, OP_CREATE, directory).decision != DECISION_DENY ||
         decide_any(planner, OP_MKDIR, directory).decision != DECISION_DENY)
