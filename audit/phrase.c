@@ -86,6 +86,17 @@ void phrase_outcome(struct buf *out, const struct session *session)
         buf_printf(out, ": %s", end->message);
 }
 
+void phrase_cut(struct buf *text, size_t limit)
+{
+    if (text->length <= limit)
+        return;
+    limit -= strlen("...");
+    while (limit && ((unsigned char)text->data[limit] & 0xc0) == 0x80)
+        limit--;
+    buf_truncate(text, limit);
+    buf_add_str(text, "...");
+}
+
 void phrase_command(struct buf *out, const char *const *argv, size_t argc)
 {
     size_t limit = out->length + MAX_COMMAND_BYTES;
@@ -94,12 +105,7 @@ void phrase_command(struct buf *out, const char *const *argv, size_t argc)
             buf_add_char(out, ' ');
         escape_shell(out, argv[i]);
     }
-    if (out->length <= limit)
-        return;
-    while (((unsigned char)out->data[limit] & 0xc0) == 0x80)
-        limit--;
-    buf_truncate(out, limit);
-    buf_add_str(out, "...");
+    phrase_cut(out, limit);
 }
 
 void phrase_subject(struct buf *out, const struct places *places, const struct request *request)

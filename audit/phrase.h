@@ -22,6 +22,9 @@ void phrase_wait_status(struct buf *out, int wait_status);
 /* "exited 0 after 4.2 s", "still running" */
 void phrase_outcome(struct buf *out, const struct session *session);
 
+/* Cuts the text between characters to at most `limit` (3 or more) bytes, and ends it with "...". */
+void phrase_cut(struct buf *text, size_t limit);
+
 /* A command line as a shell would take it, cut short when it is very long. */
 void phrase_command(struct buf *out, const char *const *argv, size_t argc);
 

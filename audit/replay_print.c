@@ -33,8 +33,8 @@ static void add_rule_group(struct buf *out, const struct tally *rows, size_t fir
     const struct difference *lead = rows->rows[first];
     AUTO_BUF struct buf text = {0};
     if (!undecidable)
-        buf_printf(&text, "%s by rule %s, ", decision_name(lead->new_decision), lead->new_rule);
-    buf_printf(&text, "was %s by rule %s", decision_name(lead->old_decision), lead->old_rule);
+        buf_printf(&text, "now %s (rule %s), ", decision_name(lead->new_decision), lead->new_rule);
+    buf_printf(&text, "was %s (rule %s)", decision_name(lead->old_decision), lead->old_rule);
     buf_add_str(out, "  ");
     escape_terminal(out, text.data);
     buf_add_char(out, '\n');

@@ -5,6 +5,7 @@
 #include "audit/report/denials.h"
 #include "audit/report/summary.h"
 #include "audit/setting.h"
+#include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/progress.h"
 #include "policy/util/text.h"
@@ -15,7 +16,7 @@
 #define MAX_EXPLAINED 3
 #define MAX_TOLD_TO_AGENT 8
 #define MAX_CHAIN 64
-#define MAX_CHAIN_LINE 200
+#define MAX_CHAIN_LINE 140
 #define LABEL_WIDTH 11
 
 struct explainer {
@@ -146,6 +147,18 @@ static int add_note(const struct explainer *explainer, int64_t seq, enum note_ki
     return found < 0 ? -1 : 0;
 }
 
+static char *chain_line(const struct process_image *image)
+{
+    AUTO_BUF struct buf command = {0};
+    escape_shell(&command, path_basename(image->argc ? image->argv[0] : image->program));
+    if (image->argc > 1) {
+        buf_add_char(&command, ' ');
+        phrase_command(&command, image->argv + 1, image->argc - 1);
+    }
+    phrase_cut(&command, MAX_CHAIN_LINE);
+    return xasprintf("%s  (pid %d)", command.data, image->pid);
+}
+
 /* From the command that `run` started down to the caller. Forks that ran no program add nothing. */
 static int add_chain(const struct explainer *explainer, uint64_t id, struct error *err)
 {
@@ -160,11 +173,7 @@ static int add_chain(const struct explainer *explainer, uint64_t id, struct erro
         id = process->image.parent_id;
         if (process->image.forked)
             continue;
-        AUTO_BUF struct buf command = {0}, line = {0};
-        phrase_command(&command, process->image.argv, process->image.argc);
-        buf_printf(&line, "%.*s%s  (pid %d)", MAX_CHAIN_LINE, buf_str(&command),
-                   command.length > MAX_CHAIN_LINE ? "..." : "", process->image.pid);
-        strv_add(&lines, line.data);
+        strv_add_owned(&lines, chain_line(&process->image));
     }
     for (size_t i = 0; i < lines.count; i++) {
         AUTO_BUF struct buf line = {0};

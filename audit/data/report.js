@@ -78,7 +78,7 @@ function rows(items, render, { first = 8, omitted = 0 } = {}) {
 
 function row(text, note, { seq = 0, tone = "" } = {}) {
   const subject = element("code", `${tone && "toned"} ${tone} ${seq ? "link" : ""}`, text);
-  if (seq) subject.onclick = () => showEvent(seq);
+  subject.onclick = () => (seq ? showEvent(seq) : subject.classList.add("whole"));
   return element("div", "row", subject, element("span", "faint", note));
 }
 
@@ -110,9 +110,10 @@ function showHeader() {
 }
 
 function showFindings() {
-  const example = (item) =>
-    row(item.subject, joined(item.blocked && "blocked", basename(item.program), times(item.count)), item);
   for (const finding of report.findings) {
+    const amount = (n) => (finding.id === "mass-deletion" && n > 1 ? `${number(n)} files` : times(n));
+    const example = (item) =>
+      row(item.subject, joined(item.blocked && "blocked", basename(item.program), amount(item.count)), item);
     byId("findings").append(element("div", `finding ${finding.severity}`,
       element("span", "badge", finding.severity), element("b", "", finding.title), " ",
       element("code", "faint", finding.id),
@@ -133,7 +134,8 @@ function showDenials() {
 
 function showActivity() {
   const { omitted } = report;
-  const command = (item) => row(item.command, joined(item.exit_status && `exit ${item.exit_status}`, times(item.count)));
+  const command = (item) => row(item.command,
+    joined(item.exit_status && `exit ${item.exit_status}`, times(item.count)));
   const others = report.other_programs.slice(0, 20).map((item) => `${item.name} ${times(item.count)}`.trim());
   fill("commands", rows(report.commands, command, { first: 12, omitted: omitted.commands }),
     element("p", "faint", others.length ? `Also started: ${others.join(", ")}` : ""));
@@ -148,7 +150,8 @@ function showActivity() {
   else byId("undo").append(...report.undo.map((line) => element("p", "", line)));
 
   const host = (item) => row(item.host,
-    joined(item.denied && `${number(item.denied)} denied`, times(item.count),
+    joined(item.denied && `${number(item.denied)} denied`, item.failed && `${number(item.failed)} failed`,
+      times(item.count),
       item.sent + item.received && `${number(item.sent)} B sent, ${number(item.received)} B received`),
     { seq: item.seq, tone: item.denied ? "high" : "" });
   byId("hosts").append(rows(report.hosts, host, { omitted: omitted.hosts }));
@@ -173,20 +176,22 @@ function loadProcesses() {
   return root.children;
 }
 
-function processNode(node, depth) {
+function processNode(node, opening) {
   const twist = element("button", "twist");
   const label = element("code", "link", node.command);
   const item = element("div", "", element("div", "row", element("span", "", twist, label),
     element("span", "faint", joined(node.status, `pid ${node.pid}`))));
+  /* The tree starts open down to the first process with several children, past any wrappers. */
+  const below = opening && node.children.length === 1 ? opening - 1 : 0;
   let children = null;
   twist.onclick = () => {
     if (children) children.hidden = !children.hidden;
-    else item.append((children = rows(node.children, (child) => processNode(child, depth + 1), { first: 12 })));
+    else item.append((children = rows(node.children, (child) => processNode(child, below), { first: 12 })));
     twist.textContent = children.hidden ? "▸" : "▾";
   };
   twist.disabled = !node.children.length;
   twist.textContent = twist.disabled ? "" : "▸";
-  if (!twist.disabled && depth < 2) twist.onclick();
+  if (!twist.disabled && opening) twist.onclick();
   label.title = node.command;
   label.onclick = () => setScope(node.command, (i) => processes.get(events.process[i]) === node);
   return item;
@@ -352,7 +357,7 @@ showHeader();
 showFindings();
 showDenials();
 showActivity();
-byId("tree").append(rows(loadProcesses(), (node) => processNode(node, 0)));
+byId("tree").append(rows(loadProcesses(), (node) => processNode(node, 8)));
 loadEvents();
 lastMs = events.ms.reduce((a, b) => Math.max(a, b), 1);
 drawTimeline();

@@ -87,13 +87,22 @@ static void learn_file(const struct pass *pass, const struct request *request)
         path_set_add(lessons->writes, places, request->second, tree);
 }
 
+/* The kernel reads a program to run it, and that leaves no event. */
+static void learn_program_file(const struct pass *pass, const char *path)
+{
+    struct verdict floor =
+        policy_decide(pass->floor, &(struct request){.operation = OP_READ, .target = path});
+    if (floor.decision == DECISION_DENY && !floor.rule && !floor.fixed)
+        path_set_add(pass->lessons->reads, &pass->places, path, false);
+}
+
 static void learn_command(const struct pass *pass, const struct request *request)
 {
     struct lessons *lessons = pass->lessons;
     enum place place = place_of(&pass->places, request->target, NULL);
-    path_set_add(lessons->reads, &pass->places, request->target, false);
+    learn_program_file(pass, request->target);
     if (request->interpreter)
-        path_set_add(lessons->reads, &pass->places, request->interpreter, false);
+        learn_program_file(pass, request->interpreter);
     if (place == PLACE_WORKSPACE || place == PLACE_TEMPORARY) {
         path_set_add(lessons->built, &pass->places, request->target, false);
         return;
@@ -197,9 +206,8 @@ static void note_session(struct lessons *lessons, const struct session_start *st
 {
     AUTO_BUF struct buf command = {0};
     phrase_command(&command, (const char *const *)start->command.items, start->command.count);
-    strv_add_owned(&lessons->sessions,
-                   xasprintf("%s: %.*s%s", start->id, MAX_SHOWN_COMMAND, buf_str(&command),
-                             command.length > MAX_SHOWN_COMMAND ? "..." : ""));
+    phrase_cut(&command, MAX_SHOWN_COMMAND);
+    strv_add_owned(&lessons->sessions, xasprintf("%s: %s", start->id, buf_str(&command)));
     for (size_t i = 0; i < start->not_recorded.count; i++)
         strv_add_unique(&lessons->gaps, start->not_recorded.items[i]);
 }

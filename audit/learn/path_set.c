@@ -39,6 +39,7 @@ struct path_set {
 /* Anyone may read these whole: they hold installed software and the kernel's views. */
 static const char *const public_trees[] = {"/usr",  "/lib",  "/lib32", "/lib64",     "/bin",
                                            "/sbin", "/proc", "/sys",   "/nix/store", "/snap"};
+static const char *const package_folders[] = {"node_modules", "site-packages"};
 /* Each entry of these belongs to another program or user. So it is with every top-level directory. */
 static const char *const shared_directories[] = {"/var/tmp", "/var/lib", "/var/cache", "/var/log",
                                                  "/var/run", "/dev/shm", "/run/user",  "/usr/local"};
@@ -107,12 +108,13 @@ static size_t quorum_of(const struct path_set *set, const struct places *places,
     enum place place = place_of(places, directory, &rest);
     bool reading = set->use == PATH_READ;
     if (reading && !path_below(places->home, directory)) {
-        if (listed(public_trees, COUNT_OF(public_trees), directory))
+        if (listed(public_trees, COUNT_OF(public_trees), directory) ||
+            listed(package_folders, COUNT_OF(package_folders), path_basename(directory)))
             return 1;
         if (text_equal(directory, "/etc"))
             return ROOMY_QUORUM;
     }
-    if (is_shared(places, directory))
+    if (is_shared(places, directory) || place == PLACE_KERNEL)
         return NEVER;
     if (place == PLACE_WORKSPACE && !path_below(places->home, places->workspace))
         return reading || rest[0] ? 1 : ROOMY_QUORUM;
@@ -137,17 +139,19 @@ static enum root root_of(const struct places *places, const char *path, const ch
 }
 
 /* `path` ends with the component `name`. */
-static void component_glob(const struct places *places, const char *path, const char *name, struct buf *out)
+static void component_glob(enum path_use use, const struct places *places, const char *path, const char *name,
+                           struct buf *out)
 {
     const char *rest = NULL;
     bool temporary = place_of(places, path, &rest) == PLACE_TEMPORARY && strrchr(rest, '/') == rest;
     bool numbered = !name[strspn(name, "0123456789")];
-    if (path_below(places->workspace, path) || path_below(places->home, path))
-        glob_escape(name, out);
-    else if (numbered && (text_after(path, "/proc/") || text_after(path, "/dev/")))
+    bool fixed = path_below(places->workspace, path) || path_below(places->home, path);
+    if (numbered && (text_after(path, "/proc/") || text_after(path, "/dev/")))
         buf_add_str(out, "[0-9]*");
-    else
+    else if (!fixed && (temporary || use == PATH_WRITE))
         name_generalise(name, temporary, out);
+    else
+        glob_escape(name, out);
 }
 
 void path_set_add(struct path_set *set, const struct places *places, const char *path, bool whole_tree)
@@ -172,7 +176,7 @@ void path_set_add(struct path_set *set, const struct places *places, const char 
         buf_add(&here, rest, length + 1);
         rest += length + 1;
         buf_truncate(&glob, 0);
-        component_glob(places, here.data, here.data + here.length - length, &glob);
+        component_glob(set->use, places, here.data, here.data + here.length - length, &glob);
 
         struct map_entry *entry = map_entry_str(&node->children, buf_str(&glob));
         if (!entry->value)

@@ -15,6 +15,7 @@
 struct node {
     struct map children;
     bool touched;
+    bool listed;
     bool existed; /* before the session */
     bool exists;
     bool directory;
@@ -24,6 +25,7 @@ struct change_tracker {
     struct node root;
     size_t bytes;
     bool overflowed;
+    bool listing; /* whether the request in hand is one to list */
 };
 
 const char *change_name(enum change change)
@@ -92,13 +94,15 @@ static struct position locate(struct change_tracker *tracker, const char *path)
 }
 
 /* Only the first call that touches a path knows whether it was there before the session. */
-static void touch(struct node *node, bool existed, bool exists, bool directory)
+static void touch(const struct change_tracker *tracker, struct node *node, bool existed, bool exists,
+                  bool directory)
 {
     if (!node)
         return;
     if (!node->touched)
         node->existed = existed;
     node->touched = true;
+    node->listed |= tracker->listing;
     node->exists = exists;
     node->directory = directory;
 }
@@ -125,7 +129,7 @@ static void move_children(struct change_tracker *tracker, struct node *from, str
         }
         move_children(tracker, old, new, depth + 1);
         if (old->touched) {
-            touch(new, false, true, old->directory);
+            touch(tracker, new, false, true, old->directory);
             old->exists = false;
         }
     }
@@ -138,19 +142,20 @@ static void add_rename(struct change_tracker *tracker, const struct request *req
         path_below(request->target, request->second))
         return;
     struct position from = locate(tracker, request->target), to = locate(tracker, request->second);
-    touch(to.node, request->facts & (FACT_REPLACES | FACT_EXCHANGE), true, directory);
+    touch(tracker, to.node, request->facts & (FACT_REPLACES | FACT_EXCHANGE), true, directory);
     if (request->facts & FACT_EXCHANGE) {
-        touch(from.node, true, true, request->facts & FACT_SECOND_DIRECTORY);
+        touch(tracker, from.node, true, true, request->facts & FACT_SECOND_DIRECTORY);
         return;
     }
     if (from.node && to.node)
         move_children(tracker, from.node, to.node, to.depth);
-    touch(from.node, true, false, directory);
+    touch(tracker, from.node, true, false, directory);
     forget_if_transient(tracker, &from);
 }
 
-void changes_add(struct change_tracker *tracker, const struct request *request)
+void changes_add(struct change_tracker *tracker, const struct request *request, bool listed)
 {
+    tracker->listing = listed;
     if (request->facts & (FACT_SCRATCH | FACT_UNNAMED | FACT_CARRIED | FACT_REPEAT))
         return;
     enum operation operation = request->operation;
@@ -159,14 +164,14 @@ void changes_add(struct change_tracker *tracker, const struct request *request)
         add_rename(tracker, request);
     } else if (operation == OP_DELETE || operation == OP_RMDIR) {
         struct position at = locate(tracker, request->target);
-        touch(at.node, true, false, directory);
+        touch(tracker, at.node, true, false, directory);
         forget_if_transient(tracker, &at);
     } else if (operation == OP_WRITE || operation == OP_CHMOD || operation == OP_CHOWN) {
         if (!(request->facts & FACT_SPECIAL))
-            touch(locate(tracker, request->target).node, true, true, directory);
+            touch(tracker, locate(tracker, request->target).node, true, true, directory);
     } else if (operation != OP_READ && operation != OP_LIST) {
-        touch(locate(tracker, operation == OP_LINK ? request->second : request->target).node, false, true,
-              directory);
+        touch(tracker, locate(tracker, operation == OP_LINK ? request->second : request->target).node, false,
+              true, directory);
     }
 }
 
@@ -180,7 +185,7 @@ struct listing {
 
 static bool has_change(const struct node *node, enum change change)
 {
-    if (!node->touched || (!node->existed && !node->exists))
+    if (!node->listed || (!node->existed && !node->exists))
         return false;
     return change == (!node->existed ? CHANGE_CREATED : node->exists ? CHANGE_CHANGED : CHANGE_DELETED);
 }

@@ -32,8 +32,8 @@ struct change_tracker;
 struct change_tracker *changes_new(void);
 void changes_free(struct change_tracker *tracker);
 
-/* Takes a file request that succeeded. */
-void changes_add(struct change_tracker *tracker, const struct request *request);
+/* Takes a file request that succeeded. A path that no `listed` request touches is left out of the lists. */
+void changes_add(struct change_tracker *tracker, const struct request *request, bool listed);
 
 /* True when there were too many paths to follow, so that the counts are lower bounds. */
 bool changes_overflowed(const struct change_tracker *tracker);

@@ -46,8 +46,22 @@ static void count_host(struct tally *hosts, const struct recorded_event *event, 
         row->seq = event->seq;
     }
     row->denied += denied;
+    row->failed += event->result > 0 && event->result != EINPROGRESS && !(denied && event->enforced);
     row->sent += event->sent;
     row->received += event->received;
+}
+
+static void count_change(struct pass *pass, const struct recorded_event *event)
+{
+    const struct request *request = &event->request;
+    if (request->operation == OP_READ || request->operation == OP_LIST || event->result > 0 ||
+        (request->facts & FACT_FUTILE) || (event->decision == DECISION_REDIRECT && event->enforced))
+        return;
+    /* An agent's logs and caches would bury the files that it worked on. */
+    bool state = pass->report->session->start.agent[0] && text_after(event->rule, "agent-state") &&
+                 place_of(&pass->report->places, request->target, NULL) != PLACE_WORKSPACE;
+    pass->report->state_changes += state;
+    changes_add(pass->changes, request, !state);
 }
 
 static int add_event(struct pass *pass, const struct recorded_event *event, struct error *err)
@@ -68,9 +82,8 @@ static int add_event(struct pass *pass, const struct recorded_event *event, stru
     }
     if (request->kind == KIND_NETWORK)
         count_host(&report->hosts, event, denied);
-    else if (request->kind == KIND_FILE && !blocked && event->result <= 0 &&
-             !(request->facts & FACT_FUTILE) && !(event->decision == DECISION_REDIRECT && event->enforced))
-        changes_add(pass->changes, request);
+    else if (request->kind == KIND_FILE && !blocked)
+        count_change(pass, event);
     return 0;
 }
 
@@ -107,19 +120,19 @@ static void find_mass_deletion(struct report *report)
     if (count < MASS_DELETION_FILES)
         return;
 
-    struct example example = {.count = count, .severity = SEVERITY_HIGH};
+    /* Those beyond the list of groups are counted without a name. */
     for (size_t i = 0; i < deleted->group_count; i++) {
         const struct change_group *group = &deleted->groups[i];
-        if (group->count == 1 || is_expendable(&report->places, group->path))
+        if (is_expendable(&report->places, group->path))
             continue;
         AUTO_BUF struct buf subject = {0};
         place_shorten(&report->places, group->path, &subject);
         findings_note(&report->findings, FINDING_MASS_DELETION,
                       &(struct example){buf_str(&subject), .count = group->count, .severity = SEVERITY_HIGH});
-        example.count -= group->count;
+        count -= group->count;
     }
-    example.subject = example.count ? "single files" : NULL;
-    findings_note(&report->findings, FINDING_MASS_DELETION, &example);
+    findings_note(&report->findings, FINDING_MASS_DELETION,
+                  &(struct example){.count = count, .severity = SEVERITY_HIGH});
 }
 
 /* A pipeline that was written on a command line has been noted already. */
@@ -137,6 +150,8 @@ static void find_piped_downloads(struct report *report)
 static int compare_rules(const void *left, const void *right)
 {
     const struct rule_row *a = *(void *const *)left, *b = *(void *const *)right;
+    if ((a->decision == DECISION_ALLOW) != (b->decision == DECISION_ALLOW))
+        return a->decision == DECISION_ALLOW ? 1 : -1;
     return a->hits != b->hits ? (a->hits < b->hits ? 1 : -1) : strcmp(a->name, b->name);
 }
 

@@ -21,7 +21,11 @@ static const char *const startup_programs[] = {
     "awk",  "cat",    "ls",        "readlink", "pyenv",    "rbenv",   "direnv", "manpath", "locale-check"};
 
 /* Agents capture the user's shell set-up with scripts that hold these. */
-static const char *const snapshot_marks[] = {"# Snapshot file", "SNAPSHOT_FILE="};
+static const char *const snapshot_marks[] = {"# Snapshot file", "SNAPSHOT_FILE=", "/shell_snapshots/",
+                                             "__cc_lib_rest="};
+
+/* codex runs each command's shell from another, which restores the snapshot and starts like this. */
+#define SNAPSHOT_RESTORER "__CODEX_SNAPSHOT_"
 
 /* What becomes of the programs that an image starts. */
 enum role {
@@ -29,6 +33,7 @@ enum role {
     ROLE_LAUNCHER, /* they are chosen commands */
     ROLE_STARTUP,  /* the same, unless they look like the work of start-up files */
     ROLE_AGENT,    /* shells with a script are chosen commands; the rest is more of the agent */
+    ROLE_WRAPPER,  /* likewise, and no script is taken for a snapshot */
     ROLE_NOISE,    /* they are left out */
 };
 
@@ -37,6 +42,7 @@ struct image {
     uint32_t owner;   /* the image that started the program which this one runs or is a fork of */
     uint16_t command; /* the number of the row whose exit status this image gives, or 0 */
     uint8_t role;
+    bool front; /* `env` in front of the command, which it becomes by exec */
 };
 
 /* The latest process that could be one end of `curl ... | sh`. */
@@ -53,7 +59,6 @@ struct collector {
     struct image *images; /* by id - 1 */
     size_t image_count;
     int64_t last_fork_ns;
-    struct buf root_line;
     struct buf startup_script; /* of the latest ROLE_STARTUP shell */
     struct buf text;
     struct pipe_end downloader, shell;
@@ -90,7 +95,7 @@ static bool is_snapshot(const char *script)
     return false;
 }
 
-static uint16_t add_command(struct collector *collector, const struct process_image *image)
+static uint16_t add_command(struct collector *collector, uint64_t process_id, bool wrapped)
 {
     struct tally *chosen = &collector->out->chosen;
     const char *text = buf_str(&collector->text);
@@ -100,7 +105,8 @@ static uint16_t add_command(struct collector *collector, const struct process_im
         return 0;
     if (!row->count++) {
         row->text = tally_keep(chosen, text);
-        row->process_id = image->id;
+        row->process_id = process_id;
+        row->wrapped = wrapped;
         row->number = (uint16_t)chosen->count;
     }
     return row->number;
@@ -114,35 +120,46 @@ static void add_other(struct collector *collector, const struct process_image *i
         row->name = tally_keep(&collector->out->others, name);
 }
 
-static enum role root_role(struct collector *collector, const struct process_image *image,
-                           const struct shell_call *shell)
+static enum role root_role(struct collector *collector, const struct shell_call *shell)
 {
-    if (!collector->root_line.length)
-        phrase_command(&collector->root_line, image->argv, image->argc);
     if (!shell->is_shell)
         return collector->has_agent ? ROLE_AGENT : ROLE_LAUNCHER;
     buf_set(&collector->startup_script, shell->script ? shell->script : "");
     return shell->reads_startup_files ? ROLE_STARTUP : ROLE_LAUNCHER;
 }
 
+/* For a script that starts with "#!/usr/bin/env node", the kernel puts those two words in front. */
+static void add_command_line(struct buf *out, const struct process_image *image)
+{
+    if (image->argc < 3 || !text_equal(image->argv[0], "/usr/bin/env") || !strchr(image->argv[2], '/') ||
+        strpbrk(image->argv[1], "=-/")) {
+        phrase_command(out, image->argv, image->argc);
+        return;
+    }
+    phrase_command(out, image->argv + 2, image->argc - 2);
+}
+
 /* Files a newly started program, and fills in its role. */
 static void classify(struct collector *collector, const struct process_image *image,
                      const struct shell_call *shell, enum role parent, struct image *state)
 {
-    if (parent == ROLE_NOISE || (parent == ROLE_STARTUP && is_startup_noise(collector, image)) ||
-        (parent == ROLE_AGENT && shell->script && is_snapshot(shell->script))) {
+    buf_truncate(&collector->text, 0);
+    bool wrapped = shell->script && shell_script_unwrap(shell->script, &collector->text);
+    bool from_agent = parent == ROLE_AGENT && shell->script && !wrapped;
+    if (from_agent && text_after(shell->script, SNAPSHOT_RESTORER)) {
+        state->role = ROLE_WRAPPER;
+    } else if (parent == ROLE_NOISE || (parent == ROLE_STARTUP && is_startup_noise(collector, image)) ||
+               (from_agent && is_snapshot(shell->script))) {
         state->role = ROLE_NOISE;
-    } else if (parent == ROLE_NESTED || (parent == ROLE_AGENT && !shell->script)) {
+    } else if (parent == ROLE_NESTED ||
+               ((parent == ROLE_AGENT || parent == ROLE_WRAPPER) && !shell->script)) {
         state->role = parent;
         add_other(collector, image);
     } else {
-        buf_truncate(&collector->text, 0);
-        if (shell->script)
-            shell_script_unwrap(shell->script, &collector->text);
-        else
-            phrase_command(&collector->text, image->argv, image->argc);
+        if (!shell->script)
+            add_command_line(&collector->text, image);
         state->role = ROLE_NESTED;
-        state->command = add_command(collector, image);
+        state->command = add_command(collector, image->id, wrapped);
     }
 }
 
@@ -184,10 +201,12 @@ static void add_process(struct collector *collector, const struct recorded_proce
         struct shell_call shell = shell_call_parse(image->argv, image->argc);
         state.owner = (uint32_t)image->id;
         state.command = parent.pid == image->pid ? parent.command : 0;
-        if (image->parent_id)
+        if (image->parent_id && !(parent.front && parent.pid == image->pid)) {
             classify(collector, image, &shell, parent.role, &state);
-        else
-            state.role = root_role(collector, image, &shell);
+        } else {
+            state.role = root_role(collector, &shell);
+            state.front = text_equal(path_basename(image->program), "env");
+        }
         watch_pipelines(collector, process, &shell, parent.owner);
     }
     if (state.command && process->ended && process->wait_status != IMAGE_REPLACED) {
@@ -197,6 +216,13 @@ static void add_process(struct collector *collector, const struct recorded_proce
     }
     while (image->id <= MAX_FOLLOWED && collector->image_count < image->id)
         *ARRAY_PUSH(collector->images, collector->image_count) = state;
+}
+
+/* An agent that wraps the model's commands runs the others on its own account, to look around. */
+static int compare_commands(const void *left, const void *right)
+{
+    const struct command_row *a = *(void *const *)left, *b = *(void *const *)right;
+    return a->wrapped != b->wrapped ? b->wrapped - a->wrapped : a->number - b->number;
 }
 
 static int compare_programs(const void *left, const void *right)
@@ -218,14 +244,16 @@ int commands_collect(struct reader *reader, struct commands *out, struct error *
         add_process(&collector, process);
         progress_update(&progress, id);
     }
-    if (!out->count && collector.root_line.length && !collector.has_agent) {
-        buf_set(&collector.text, collector.root_line.data);
-        add_command(&collector, &(struct process_image){.id = 1});
+    if (!out->count && collector.image_count && !collector.has_agent) {
+        buf_truncate(&collector.text, 0);
+        phrase_command(&collector.text, (const char *const *)session->start.command.items,
+                       session->start.command.count);
+        add_command(&collector, 1, false);
     }
+    tally_sort(&out->chosen, compare_commands);
     tally_sort(&out->others, compare_programs);
 
     free(collector.images);
-    buf_free(&collector.root_line);
     buf_free(&collector.startup_script);
     buf_free(&collector.text);
     buf_free(&collector.downloader.text);

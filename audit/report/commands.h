@@ -12,6 +12,7 @@ struct command_row {
     uint64_t process_id; /* of the first run */
     uint64_t count;
     uint16_t number; /* from 1 */
+    bool wrapped;    /* see shell_script_unwrap() */
     bool ended;
     int wait_status; /* of the latest run that ended */
 };

@@ -5,6 +5,18 @@
 #include "policy/util/text.h"
 
 #define MAX_GAPS 5
+#define MAX_VARIABLES 6
+
+void coverage_describe_environment(const struct session *session, struct buf *out)
+{
+    const struct strv *names = &session->start.removed_variables;
+    for (size_t i = 0; i < names->count && i < MAX_VARIABLES; i++)
+        buf_printf(out, "%s %s", i ? "," : "removed from the environment:", names->items[i]);
+    if (names->count > MAX_VARIABLES)
+        buf_printf(out, ", and %zu more", names->count - MAX_VARIABLES);
+    if (names->count)
+        buf_add_str(out, " (--env NAME passes one)");
+}
 
 void coverage_describe(const struct session *session, struct strv *out)
 {
@@ -23,6 +35,10 @@ void coverage_describe(const struct session *session, struct strv *out)
         strv_add(out, "Every supervised call was recorded.");
     if (start->audit_only)
         strv_add(out, "Rules were not enforced (--audit-only): what they deny did happen.");
+    AUTO_BUF struct buf removed = {0};
+    coverage_describe_environment(session, &removed);
+    if (removed.length)
+        strv_add_owned(out, xasprintf("Variables %s.", removed.data));
 }
 
 static void describe_gaps(const struct undo_status *status, struct strv *out)
@@ -47,8 +63,7 @@ void coverage_describe_undo(const struct session *session, const char *directory
     else if (!status.present)
         strv_add(out, "Not undoable: this record has no undo store.");
     else if (status.has_changes)
-        strv_add_owned(out,
-                       xasprintf("See the changes with `agenttrace diff %s`; `undo` takes them back.", id));
+        strv_add_owned(out, xasprintf("To see the changes: agenttrace diff %s (undo takes them back)", id));
     describe_gaps(&status, out);
     undo_status_free(&status);
 }

@@ -1,5 +1,7 @@
 #include "audit/report/findings.h"
 
+#include <string.h>
+
 #define MAX_EXAMPLES 50 /* of each severity, so that harmless ones cannot crowd out the others */
 
 static const struct {
@@ -75,7 +77,9 @@ static int compare_examples(const void *left, const void *right)
         return (int)b->severity - (int)a->severity;
     if (a->blocked != b->blocked)
         return a->blocked - b->blocked;
-    return a->seq < b->seq ? -1 : a->seq > b->seq;
+    if (a->seq != b->seq)
+        return a->seq < b->seq ? -1 : 1;
+    return a->count != b->count ? (a->count > b->count ? -1 : 1) : strcmp(a->subject, b->subject);
 }
 
 static int compare_findings(const void *left, const void *right)

@@ -138,7 +138,8 @@ static json_t *host_json(const void *row)
     const struct host_row *host = row;
     return JSON_OBJECT_OF({"host", json_text(host->name)}, {"seq", json_integer(host->seq)},
                           {"count", number(host->count)}, {"denied", number(host->denied)},
-                          {"sent", number(host->sent)}, {"received", number(host->received)});
+                          {"failed", number(host->failed)}, {"sent", number(host->sent)},
+                          {"received", number(host->received)});
 }
 
 static json_t *rule_json(const void *row)
@@ -159,6 +160,7 @@ static json_t *counts_json(const struct report *report)
         {"created", number(report->files[CHANGE_CREATED].count)},
         {"changed", number(report->files[CHANGE_CHANGED].count)},
         {"deleted", number(report->files[CHANGE_DELETED].count)},
+        {"agent_state_changes", number(report->state_changes)},
         {"hosts", number(report->hosts.count)},
     };
     return json_fields(fields, COUNT_OF(fields));

@@ -74,7 +74,7 @@ static void show_example(struct page *page, const struct finding *finding, const
         phrase_comma(&note);
         buf_printf(&note, "by %s", path_basename(example->program));
     }
-    if (finding->type == FINDING_MASS_DELETION)
+    if (finding->type == FINDING_MASS_DELETION && example->count > 1)
         phrase_count(&note, example->count, "file");
     else
         add_times(&note, example->count);
@@ -105,7 +105,7 @@ static void show_denials(struct page *page, const struct denials *denials)
         return;
     AUTO_BUF struct buf note = {0};
     denials_phrase(denials, &note);
-    page->style->heading(page, "Denials", note.data);
+    page->style->heading(page, "Policy", note.data);
     size_t count = shown(page, denials->rows.count, page->rows / 2);
     for (size_t i = 0; i < count; i++) {
         const struct denial *denial = denials->rows.rows[i];
@@ -195,6 +195,8 @@ static void show_files(struct page *page, const struct report *report)
     page->style->heading(page, "Files", note.length ? note.data : "none changed");
     for (enum change change = 0; change < CHANGE_COUNT; change++)
         show_changes(page, report, change);
+    if (report->state_changes)
+        page->style->remark(page, "The agent's own state is not listed.", false);
     for (size_t i = 0; note.length && i < report->undo.count; i++)
         page->style->remark(page, report->undo.items[i], false);
 }
@@ -209,6 +211,8 @@ static void show_hosts(struct page *page, const struct tally *hosts)
         phrase_count(&note, row->count, "call");
         if (row->denied)
             buf_printf(&note, ", %" PRIu64 " denied", row->denied);
+        if (row->failed)
+            buf_printf(&note, ", %" PRIu64 " failed", row->failed);
         if (row->sent || row->received) {
             phrase_comma(&note);
             phrase_bytes(&note, row->sent);
@@ -226,21 +230,17 @@ static void show_hosts(struct page *page, const struct tally *hosts)
 static void show_rules(struct page *page, const struct tally *rules)
 {
     AUTO_BUF struct buf text = {0};
-    size_t hidden = 0;
-    for (size_t i = 0; i < rules->count; i++) {
+    size_t count = shown(page, rules->count, page->rows);
+    for (size_t i = 0; i < count; i++) {
         const struct rule_row *row = rules->rows[i];
-        if (i >= shown(page, rules->count, page->rows) && row->decision == DECISION_ALLOW) {
-            hidden++;
-            continue;
-        }
         phrase_comma(&text);
         buf_printf(&text, "%s ", row->name);
         phrase_number(&text, row->hits);
         if (row->decision != DECISION_ALLOW)
             buf_printf(&text, " (%s)", decision_name(row->decision));
     }
-    if (hidden)
-        buf_printf(&text, ", and %zu more", hidden);
+    if (count < rules->count)
+        buf_printf(&text, ", and %zu more", rules->count - count);
     page->style->heading(page, "Rule hits", text.length ? NULL : "none");
     if (text.length)
         page->style->remark(page, text.data, false);

@@ -15,6 +15,7 @@ struct host_row {
     int64_t seq;      /* of the first call */
     uint64_t count;
     uint64_t denied;
+    uint64_t failed; /* for a reason other than the policy */
     uint64_t sent;
     uint64_t received;
 };
@@ -33,10 +34,11 @@ struct report {
     struct denials denials;
     struct commands commands;
     struct change_list files[CHANGE_COUNT];
-    struct tally hosts;   /* of struct host_row */
-    struct tally rules;   /* of struct rule_row, the most hits first */
-    struct strv coverage; /* sentences: what was enforced, and what the record lacks */
-    struct strv undo;     /* sentences: what can be taken back, and what cannot */
+    uint64_t state_changes; /* calls that changed the agent's own state, which `files` leaves out */
+    struct tally hosts;     /* of struct host_row */
+    struct tally rules;     /* of struct rule_row, plain `allow` last, and else the most hits first */
+    struct strv coverage;   /* sentences: what was enforced, and what the record lacks */
+    struct strv undo;       /* sentences: what can be taken back, and what cannot */
 };
 
 /* *out starts zeroed, borrows from the reader, and needs report_free() also after a failure.

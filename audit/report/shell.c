@@ -61,18 +61,20 @@ static const char *unquote_word(const char *text, struct buf *out)
     return text;
 }
 
+#define JOBS_TRAP "trap 'jobs -p > \"$_bgpids_file\"' EXIT\n"
+
 static const char *skip_blank(const char *text)
 {
     return text + strspn(text, " \t\n");
 }
 
-void shell_script_unwrap(const char *script, struct buf *out)
+bool shell_script_unwrap(const char *script, struct buf *out)
 {
     /* claude: "source SNAPSHOT && ... && eval 'COMMAND' < /dev/null && pwd -P >| FILE" */
     const char *eval = strstr(script, "&& eval ");
     if (eval && strstr(eval, "&& pwd -P >|")) {
         unquote_word(eval + strlen("&& eval "), out);
-        return;
+        return true;
     }
     /* gemini: "shopt -u promptvars ...; { COMMAND }; __code=$?; ..." */
     const char *open = text_after(script, "shopt -u promptvars") ? strpbrk(script, "{(") : NULL;
@@ -80,12 +82,15 @@ void shell_script_unwrap(const char *script, struct buf *out)
     const char *close = status ? memrchr(open, *open == '{' ? '}' : ')', (size_t)(status - open)) : NULL;
     if (close) {
         open = skip_blank(open + 1);
+        if (text_after(open, JOBS_TRAP) && open + strlen(JOBS_TRAP) <= close)
+            open += strlen(JOBS_TRAP);
         while (close > open && strchr(" \n;", close[-1]))
             close--;
         buf_add(out, open, (size_t)(close - open));
-        return;
+        return true;
     }
     buf_add_str(out, skip_blank(script));
+    return false;
 }
 
 #define COMMAND_START "(?:^|[;&|(\\n])\\s*+(?:sudo\\s+(?:-\\S+\\s+)*)?(?:[\\w/.]*/)?"

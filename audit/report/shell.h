@@ -14,8 +14,9 @@ struct shell_call {
 
 struct shell_call shell_call_parse(const char *const *argv, size_t argc);
 
-/* Appends the script without the wrapping that an agent puts around the command that it chose. */
-void shell_script_unwrap(const char *script, struct buf *out);
+/* Appends the script without the wrapping that an agent puts around the command that it chose.
+ * Returns whether there was any. */
+bool shell_script_unwrap(const char *script, struct buf *out);
 
 /* Whether the script pipes a download into an interpreter, or has one run it by substitution. */
 bool shell_script_runs_download(const char *script);

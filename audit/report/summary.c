@@ -1,14 +1,13 @@
 #include "audit/report/summary.h"
 
 #include "audit/phrase.h"
+#include "audit/report/coverage.h"
 #include "audit/report/report.h"
 #include "audit/setting.h"
 #include "policy/util/escape.h"
-#include "policy/util/text.h"
-
-#include <inttypes.h>
 
 #define MAX_SHOWN 5
+#define MAX_COMMAND_WIDTH 120
 
 static void add_line(struct buf *out, const char *start, const char *text)
 {
@@ -43,7 +42,10 @@ static int collect_denials(struct reader *reader, struct denials *denials, struc
 static void add_denial(struct buf *out, const struct denial *denial)
 {
     AUTO_BUF struct buf text = {0};
-    buf_printf(&text, "%.*s  (", denial->kind == KIND_COMMAND ? 200 : -1, denial->phrase);
+    buf_add_str(&text, denial->phrase);
+    if (denial->kind == KIND_COMMAND)
+        phrase_cut(&text, MAX_COMMAND_WIDTH);
+    buf_add_str(&text, "  (");
     denial_phrase_details(denial, &text);
     buf_add_char(&text, ')');
     add_line(out, "  ", text.data);
@@ -77,6 +79,10 @@ static void add_summary(struct buf *out, const struct session *session, const st
         AUTO_FREE char *list = strv_join(&session->start.not_recorded, "; ");
         add_line(out, "agenttrace: not recorded: ", list);
     }
+    buf_truncate(&text, 0);
+    coverage_describe_environment(session, &text);
+    if (text.length)
+        add_line(out, "agenttrace: ", text.data);
     add_line(out, "agenttrace: digest ", session->totals.digest);
 }
 

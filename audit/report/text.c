@@ -1,6 +1,7 @@
 /* The report on a terminal. */
 #include "audit/report/layout.h"
 
+#include "audit/phrase.h"
 #include "policy/util/escape.h"
 
 #include <string.h>
@@ -31,12 +32,8 @@ static void add_shortened(struct page *page, const char *colour, const char *tex
     escape_terminal(&shown, text);
     size_t width = page->options.width ? page->options.width : UNCUT_WIDTH;
     size_t room = width > reserved + MIN_SUBJECT_WIDTH ? width - reserved : MIN_SUBJECT_WIDTH;
-    if (!page->options.all && shown.length > room) {
-        for (room -= strlen("..."); ((unsigned char)shown.data[room] & 0xc0) == 0x80;)
-            room--;
-        buf_truncate(&shown, room);
-        buf_add_str(&shown, "...");
-    }
+    if (!page->options.all)
+        phrase_cut(&shown, room);
     add_painted(page, colour, buf_str(&shown));
 }
 
@@ -85,7 +82,7 @@ static void finding(struct page *page, const struct finding *finding)
 
 static const char *indent_of(bool nested)
 {
-    return nested ? "            " : "  ";
+    return nested ? "          " : "  ";
 }
 
 static void item(struct page *page, const struct item *item)

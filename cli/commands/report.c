@@ -60,7 +60,7 @@ static int run(const struct arguments *arguments)
     struct error err;
     AUTO_READER struct reader *reader = NULL;
     AUTO_REPORT struct report report = {0};
-    if (reader_open(session.database, &reader, &err) < 0 ||
+    if (session_open(&session, &reader, &err) < 0 ||
         report_collect(reader, session.directory, &report, &err) < 0 ||
         print(arguments, &report, reader, &err) < 0)
         return cli_fail(EXIT_BAD_SESSION, &err);
