@@ -60,12 +60,16 @@ class Bench:
         self.binary = binary
         self.rounds = rounds
         self.made: dict[Maker, Workload] = {}
-        self.notes: dict[str, None] = {}
+        self.notes: set[str] = set()
         self.failed = False
 
     def note(self, what: str, problem: Exception, ours: bool = False) -> None:
         failed = isinstance(problem, measure.Failed)
-        self.notes[f"{'Failed' if failed else 'Skipped'}: {what}: {problem}"] = None
+        text = f"{'Failed' if failed else 'Skipped'}: {what}: {problem}"
+        if text not in self.notes:
+            show_progress("")
+            print(f"\n{text}", flush=True)
+        self.notes.add(text)
         self.failed |= failed and ours
 
     def make_modes(self, names: list[str]) -> list[modes.Mode]:
@@ -197,8 +201,6 @@ def main() -> int:
                 else [m for m in args.modes if m in usual or key not in ("stops", "memory")]
             )
             times |= bench.run(key, makers, list(dict.fromkeys(wanted)))
-    for note in bench.notes:
-        print(f"\n{note}")
     if args.json:
         args.json.write_text(json.dumps(times, indent=1) + "\n")
     return int(bench.failed)

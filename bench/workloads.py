@@ -155,7 +155,7 @@ def codex(scratch: Scratch) -> Workload:
 def delete_files(scratch: Scratch) -> Workload:
     work = scratch.folder("delete")
     make_tree(work / "model", 10000)
-    return Workload(work, ["rm", "-r", "tree"], "cp -r model tree; sync -f .")
+    return Workload(work, ["rm", "-r", "tree"], "cp -r model tree")
 
 
 def overwrite_files(scratch: Scratch) -> Workload:

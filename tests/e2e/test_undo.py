@@ -322,7 +322,7 @@ def test_no_undo_and_prune(box):
         assert result.returncode == 65 and "--no-undo" in result.stderr
     act(box, "rm g")
     assert store_size(box) > 0 and "agenttrace diff" in box.cli("report").stdout
-    assert box.cli("prune", "--all").returncode == 0
+    assert box.cli("prune", "--max-size", "1").returncode == 0
     assert store_size(box) == 0
 
 
