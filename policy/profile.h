@@ -26,6 +26,16 @@ struct profile_supervision {
     const char *reason;
 };
 
+/* The start of the names of the rules that refuse what is optional. Summaries leave those denials out. */
+#define PROFILE_OPTIONAL_RULE "agent-optional"
+
+/* What the agent tries as it starts, and does well without. */
+struct profile_optional {
+    struct strv hosts;    /* domain globs */
+    struct strv git_args; /* regexes on the arguments of git commands that need the network */
+    bool lists_parents;   /* it lists the directories above the workspace and above its installation */
+};
+
 /* When the variable is set, the agent uses its value in place of this directory below the home. */
 struct relocation {
     const char *variable;
@@ -56,6 +66,7 @@ struct profile {
     struct strv task_subcommand; /* goes right after the command, unless it is there already */
     struct strv task_args;       /* go last */
     struct profile_supervision supervision;
+    struct profile_optional optional;
     const struct yaml_value *rules; /* a policy overlay, or NULL */
     struct yaml_file *file;
 
@@ -96,6 +107,10 @@ struct profile_home {
 /* Adds the profile's rules to an unfinished policy: its state, its login and its nested sandboxes. */
 MUST_USE int profile_apply(const struct profile *profile, const struct profile_home *home,
                            struct policy *policy, struct error *err);
+
+/* Where the policy denies by default, adds last rules that deny the agent's optional requests by name.
+ * Call it once the policy's defaults are settled. */
+MUST_USE int profile_mark_optional(const struct profile *profile, struct policy *policy, struct error *err);
 
 /* The relocation that this process's environment applies to a path below the home, or NULL.
  * *rest is then the remainder of that path: "" or "/...". */

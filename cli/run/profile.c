@@ -5,7 +5,7 @@
 #include "cli/directories.h"
 #include "cli/run/login.h"
 #include "cli/wrap/shim.h"
-#include "policy/policy.h"
+#include "policy/profile/rule_text.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/which.h"
@@ -57,10 +57,7 @@ static int choose(struct run *run, void *state, struct error *err)
 
     AUTO_BUF struct buf overlay = {0};
     login_plan(&agent->login, run, &overlay);
-    AUTO_FREE char *source = xasprintf("profile %s", agent->profile->name);
-    if (overlay.length && policy_add_text(run->draft, source, overlay.data, overlay.length, err) < 0)
-        return EXIT_BAD_POLICY;
-    return 0;
+    return rule_text_apply(agent->profile, &overlay, run->draft, err) < 0 ? EXIT_BAD_POLICY : 0;
 }
 
 static void replace_command(struct run *run, struct strv command)
@@ -185,3 +182,12 @@ const struct feature feature_profile = {
     .ready = ready,
     .finish = finish,
 };
+
+static int mark_optional(struct run *run, void *state, struct error *err)
+{
+    (void)state;
+    return run->profile && profile_mark_optional(run->profile, run->draft, err) < 0 ? EXIT_BAD_POLICY : 0;
+}
+
+/* A feature of its own, because it must know what the network options have closed. */
+const struct feature feature_optional = {.layers = mark_optional};

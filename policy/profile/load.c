@@ -16,13 +16,14 @@ static const struct section sections[] = {
     {"login", KEYS("files", "urls")},
     {"api", KEYS("hosts", "url_variables", "url_files", "url_keys")},
     {"task", KEYS("subcommand", "args")},
+    {"optional", KEYS("hosts", "git_args", "lists_parents")},
     {"supervision", KEYS("args", "unless", "reason")},
 };
 
 static const char *const *const top_keys =
     KEYS("name", "description", "commands", "packages", "executables", "nested_sandboxes", "credentials",
          "relocated_by", "state", "flagged", "settings", "shared", "login", "api", "task", "supervision",
-         "policy");
+         "optional", "policy");
 
 enum list_content {
     ANY_TEXT,
@@ -57,6 +58,8 @@ static const struct list_field lists[] = {
     {"api", "url_keys", FIELD(url_keys)},
     {"task", "subcommand", FIELD(task_subcommand)},
     {"task", "args", FIELD(task_args)},
+    {"optional", "hosts", FIELD(optional.hosts)},
+    {"optional", "git_args", FIELD(optional.git_args)},
     {"supervision", "args", FIELD(supervision.args)},
     {"supervision", "unless", FIELD(supervision.unless)},
 };
@@ -122,6 +125,8 @@ static int read_fields(const struct yaml_value *root, struct profile *profile, s
     profile->rules = yaml_get(root, "policy");
     profile->supervision.reason = "it would otherwise run commands outside this session";
     if (yaml_bool(yaml_get(root, "nested_sandboxes"), &profile->nested_sandboxes, err) < 0 ||
+        yaml_bool(yaml_get(yaml_get(root, "optional"), "lists_parents"), &profile->optional.lists_parents,
+                  err) < 0 ||
         yaml_text(yaml_get(yaml_get(root, "supervision"), "reason"), &profile->supervision.reason, err) < 0)
         return -1;
     return read_relocations(yaml_get(root, "relocated_by"), profile, err);

@@ -1,21 +1,10 @@
 /* A profile as a policy layer. */
-#include "policy/glob.h"
 #include "policy/policy.h"
-#include "policy/profile.h"
+#include "policy/profile/rule_text.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
-#include "policy/util/yaml.h"
 
 #define CHANGES "[write, create, delete, rmdir, mkdir, rename, link, symlink, chmod, chown, mknod]"
-
-/* Adds the pattern for `prefix` as it stands, followed by the pattern `rest`. */
-static void add_pattern(struct strv *out, const char *prefix, const char *rest)
-{
-    struct buf pattern = {0};
-    glob_escape(prefix, &pattern);
-    buf_add_str(&pattern, rest);
-    strv_add_owned(out, buf_take(&pattern));
-}
 
 /* A private home is writable as a whole, so it needs none of the paths below "~". */
 static void place(const struct profile *profile, const struct profile_home *home, const struct strv *patterns,
@@ -27,7 +16,7 @@ static void place(const struct profile *profile, const struct profile_home *home
             continue;
         const struct relocation *moved = relative ? profile_relocation(profile, relative, &rest) : NULL;
         if (moved)
-            add_pattern(out, getenv(moved->variable), rest);
+            rule_text_pattern(out, getenv(moved->variable), rest);
         else
             strv_add(out, patterns->items[i]);
     }
@@ -49,16 +38,6 @@ static void add_ancestors(const struct strv *patterns, struct strv *out)
     }
 }
 
-static void add_list(struct buf *out, const char *key, const struct strv *items)
-{
-    buf_printf(out, "  %s:\n", key);
-    for (size_t i = 0; i < items->count; i++) {
-        buf_add_str(out, "  - ");
-        yaml_quote(items->items[i], out);
-        buf_add_char(out, '\n');
-    }
-}
-
 struct file_rule {
     const char *name;
     const char *description;
@@ -76,20 +55,11 @@ static void add_rule(struct buf *out, const struct file_rule *rule)
     buf_printf(out, "%s- name: %s\n  description: %s\n  decision: %s\n  operations: %s\n",
                out->length ? "" : "file_rules:\n", rule->name, rule->description, rule->decision,
                rule->operations ? rule->operations : "'*'");
-    add_list(out, "paths", rule->paths);
+    rule_text_list(out, "paths", rule->paths);
     if (rule->programs && rule->programs->count)
-        add_list(out, "programs", rule->programs);
+        rule_text_list(out, "programs", rule->programs);
     if (rule->grant)
         buf_add_str(out, "  grant: true\n");
-}
-
-/* Exact paths where the executables were found: any program can be given the agent's name. */
-static void list_own_programs(const struct profile *profile, struct strv *out)
-{
-    for (size_t i = 0; i < profile->executables.count; i++)
-        add_pattern(out, profile->executables.items[i], "");
-    for (size_t i = 0; !profile->executables.count && i < profile->executable_names.count; i++)
-        strv_add_owned(out, xasprintf("**/%s", profile->executable_names.items[i]));
 }
 
 static void add_login_rules(const struct profile *profile, const struct profile_home *home, struct buf *out)
@@ -100,11 +70,11 @@ static void add_login_rules(const struct profile *profile, const struct profile_
         AUTO_FREE char *own = profile_home_file(profile, name);
         AUTO_FREE char *private = home->private_home ? xasprintf("%s/%s", home->private_home, name) : NULL;
         if (private)
-            add_pattern(&files, private, "");
+            rule_text_pattern(&files, private, "");
         if (!private || home->borrows_login)
-            add_pattern(&files, own, "");
+            rule_text_pattern(&files, own, "");
     }
-    list_own_programs(profile, &programs);
+    rule_text_own_programs(profile, &programs);
     add_rule(out, &(struct file_rule){.name = "agent-login",
                                       .description = "The agent itself may use its login.",
                                       .decision = "allow",
@@ -144,9 +114,9 @@ static void add_state_rules(const struct profile *profile, const struct profile_
 }
 
 /* A policy that hides the home would hide an agent that is installed there. */
-static int grant_installation(const struct profile *profile, const char *source, struct policy *policy,
-                              struct error *err)
+static int grant_installation(const struct profile *profile, struct policy *policy, struct error *err)
 {
+    AUTO_FREE char *source = xasprintf("profile %s", profile->name);
     struct grant grant = {.kind = GRANT_READ,
                           .pattern = profile->installation,
                           .literal = true,
@@ -163,10 +133,7 @@ int profile_apply(const struct profile *profile, const struct profile_home *home
     AUTO_BUF struct buf text = {0};
     add_login_rules(profile, home, &text);
     add_state_rules(profile, home, &text);
-    AUTO_FREE char *source = xasprintf("profile %s", profile->name);
-    if (grant_installation(profile, source, policy, err) < 0)
-        return -1;
-    if (text.length && policy_add_text(policy, source, text.data, text.length, err) < 0)
+    if (grant_installation(profile, policy, err) < 0 || rule_text_apply(profile, &text, policy, err) < 0)
         return -1;
     return profile->rules ? policy_add_yaml(policy, profile->rules, err) : 0;
 }

@@ -32,3 +32,5 @@ api:
   url_keys: [ANTHROPIC_BASE_URL]
 task:
   args: [-p, "--", "{task}"]
+optional:
+  hosts: ["**.datadoghq.com", "**.sentry.io", statsig.anthropic.com, raw.githubusercontent.com]

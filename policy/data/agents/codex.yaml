@@ -30,3 +30,14 @@ supervision:
   unless: [exec, e, review, login, logout, mcp, plugin, app-server, remote-control, completion, update, doctor,
            sandbox, queue, features, help, --remote, --help, -h, --version, -V]
   reason: its shared background server would run commands outside this session
+optional:
+  hosts: [api.github.com, codeload.github.com, raw.githubusercontent.com]
+  git_args: [' https://github\.com/openai/plugins\.git( |$)']
+policy:
+  file_rules:
+    - name: agent-sandbox-mounts
+      description: bubblewrap opens /tmp in order to mount it.
+      programs: ["**/bwrap"]
+      paths: [/tmp]
+      operations: [list]
+      decision: allow

@@ -16,3 +16,6 @@ api:
   url_variables: [GOOGLE_GEMINI_BASE_URL, GOOGLE_VERTEX_BASE_URL]
 task:
   args: [--prompt, "{task}"]
+optional:
+  hosts: [play.googleapis.com]
+  lists_parents: true

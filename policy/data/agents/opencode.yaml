@@ -31,3 +31,6 @@ api:
 task:
   subcommand: [run]
   args: ["--", "{task}"]
+optional:
+  hosts: ["registry.*.*", api.github.com]
+  lists_parents: true
