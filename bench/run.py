@@ -10,6 +10,7 @@ import json
 import os
 import platform
 import re
+import signal
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -189,6 +190,9 @@ def choose(what: list[str]) -> dict[str, dict[str, Maker]]:
 
 def main() -> int:
     args = parse_arguments()
+    signal.signal(
+        signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM)
+    )  # So that the scratch is removed.
     print(describe_machine(args.rounds))
     times: tables.Times = {}
     with Scratch(args.scratch) as scratch:

@@ -47,7 +47,10 @@ def print_ratios(times: Times, modes: list[str], base: str, with_mean: bool) -> 
         ratios["geometric mean"] = {
             mode: geometric_mean(row[mode] for row in ratios.values()) for mode in whole
         }
-    rows = [[name, *(f"{row[m]:.2f}" if m in row else "-" for m in others)] for name, row in ratios.items()]
+    rows = [
+        [name, *(f"{row[m]:.{2 if row[m] > 0.1 else 3}f}" if m in row else "-" for m in others)]
+        for name, row in ratios.items()
+    ]
     print_table(f"As a multiple of {base}", ["workload", *others], rows)
 
 
