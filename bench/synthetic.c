@@ -32,6 +32,9 @@ static const char policy[] =
     "network_rules:\n"
     "  - {name: network, domains: ['*.example.com'], decision: allow}\n";
 
+static const char bindings[] = "{\"variables\":{\"HOME\":\"" HOME "\",\"PROJECT_ROOT\":\"" WORKSPACE
+                               "\",\"GIT_ROOT\":\"" WORKSPACE "\"}}";
+
 struct generator {
     struct event_sink sink;
     uint64_t random;
@@ -169,6 +172,7 @@ static int write_session(const char *path, uint64_t count, uint64_t new_percent,
                   .home = HOME,
                   .policy_name = "synthetic",
                   .policy = policy,
+                  .policy_state = bindings,
                   .variables = variables},
         .environment = (char *[]){(char[]){"API_KEY=a-secret-value"}, (char[]){"TOKEN=another-one"}, NULL},
     };
