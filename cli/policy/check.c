@@ -8,8 +8,8 @@
 #include <fts.h>
 
 static const struct cli_option options[] = {
-    {.name = "program", .value = "FILE", .help = "the calling executable, for rules with `programs`"},
-    {.name = "depth", .value = "N", .help = "for exec: 0 is the command that run starts (the default), 1 what that starts"},
+    {.name = "program", .value = "FILE", .help = "The calling executable, for rules with `programs`"},
+    {.name = "depth", .value = "N", .help = "For exec: 0 is the command that run starts (the default), 1 what that starts"},
     {0},
 };
 
@@ -139,7 +139,7 @@ const struct command command_policy_check = {
     .max_operands = -1,
     .options_end_after = 2,
     .takes_command = true,
-    .summary = "explain the verdict on one operation",
+    .summary = "Explain the verdict on one operation",
     .description = "Prints the decision, then the rule, without doing anything. OPERATION is a file operation "
                    "(read, list, write, create, delete, rmdir, mkdir, rename, link, symlink, chmod, chown, mknod) "
                    "with its path or two; exec with a command and its arguments; connect or bind with HOST:PORT "

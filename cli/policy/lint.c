@@ -3,7 +3,7 @@
 #include "policy/util/escape.h"
 
 static const struct cli_option options[] = {
-    {.name = "workspace", .value = "DIR", .help = "what ${PROJECT_ROOT} stands for"},
+    {.name = "workspace", .value = "DIR", .help = "What ${PROJECT_ROOT} stands for"},
     {0},
 };
 
@@ -36,7 +36,7 @@ const struct command command_policy_lint = {
     .operands = "FILE",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "find mistakes in a policy",
+    .summary = "Find mistakes in a policy",
     .description = "Reports rules that can never match because an earlier one shadows them, duplicate names, "
                    "grants that expose credentials, glob-style text in a regular expression, and keys that are "
                    "not enforced. Exits with 1 if it finds any, and with 78 if the policy does not load.",

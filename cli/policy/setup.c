@@ -11,22 +11,22 @@
 
 const struct cli_option policy_options[] = {
     {.name = "policy", .value = "NAME|FILE", .configurable = true,
-     .help = "use this policy in place of the default: coding-agent, strict, container, observe or a file"},
+     .help = "Use this policy in place of the default: coding-agent, strict, container, observe or a file"},
     {.name = "overlay", .value = "FILE", .repeatable = true, .configurable = true,
-     .help = "merge this policy file on top"},
+     .help = "Merge this policy file on top"},
     {.name = "ro", .value = "PATH", .repeatable = true, .configurable = true,
-     .help = "grant a tree or glob read-only; a protected path opens only if it is named"},
+     .help = "Grant a tree or glob read-only; a protected path opens only if it is named"},
     {.name = "rw", .value = "PATH", .repeatable = true, .configurable = true,
-     .help = "grant reading and changing a tree or glob"},
+     .help = "Grant reading and changing a tree or glob"},
     {.name = "deny", .value = "PATH", .repeatable = true, .configurable = true,
-     .help = "deny a tree or glob, whatever else grants it"},
+     .help = "Deny a tree or glob, whatever else grants it"},
     {.name = "socket", .value = "PATH", .repeatable = true, .configurable = true,
-     .help = "grant a unix socket; @NAME is an abstract one"},
+     .help = "Grant a unix socket; @NAME is an abstract one"},
     {.name = "with", .value = "TOOL,...", .repeatable = true, .configurable = true,
-     .help = "grant what a tool needs: ssh-agent, gpg, git, gh, glab, npm, pypi, cargo, maven, aws, kube, "
+     .help = "Grant what a tool needs: ssh-agent, gpg, git, gh, glab, npm, pypi, cargo, maven, aws, kube, "
              "docker, podman"},
-    {.name = "workspace", .value = "DIR", .help = "the project's directory (default: the git root, else the current one)"},
-    {.name = "nested", .configurable = true, .help = "let programs set up sandboxes of their own"},
+    {.name = "workspace", .value = "DIR", .help = "The project's directory (default: the git root, else the current one)"},
+    {.name = "nested", .configurable = true, .help = "Let programs set up sandboxes of their own"},
     {0},
 };
 

@@ -2,8 +2,8 @@
 #include "cli/policy/setup.h"
 
 static const struct cli_option options[] = {
-    {.name = "workspace", .value = "DIR", .help = "the project's directory (default: the git root, else the current one)"},
-    {.name = "revoke", .help = "stop trusting it"},
+    {.name = "workspace", .value = "DIR", .help = "The project's directory (default: the git root, else the current one)"},
+    {.name = "revoke", .help = "Stop trusting it"},
     {0},
 };
 
@@ -33,7 +33,7 @@ static int trust(const struct arguments *arguments)
 const struct command command_policy_trust = {
     .name = "policy trust",
     .operands = "",
-    .summary = "let the repository's own policy grant access",
+    .summary = "Let the repository's own policy grant access",
     .description = "Records the hash of the workspace's .agenttrace/policy.yaml. Until then, and again after any "
                    "change to the file, only its deny rules apply. Read the file first.",
     .options = {options},
