@@ -1,32 +1,32 @@
 /* The table of subcommands. */
 #include "cli/command.h"
 
-extern const struct command command_run __attribute__((weak));
-extern const struct command command_report __attribute__((weak));
-extern const struct command command_log __attribute__((weak));
-extern const struct command command_why __attribute__((weak));
-extern const struct command command_replay __attribute__((weak));
-extern const struct command command_learn __attribute__((weak));
-extern const struct command command_diff __attribute__((weak));
-extern const struct command command_undo __attribute__((weak));
-extern const struct command command_verify __attribute__((weak));
-extern const struct command command_export __attribute__((weak));
-extern const struct command command_sessions __attribute__((weak));
-extern const struct command command_stop __attribute__((weak));
-extern const struct command command_prune __attribute__((weak));
-extern const struct command command_approve __attribute__((weak));
-extern const struct command command_policy_show __attribute__((weak));
-extern const struct command command_policy_check __attribute__((weak));
-extern const struct command command_policy_lint __attribute__((weak));
-extern const struct command command_policy_import __attribute__((weak));
-extern const struct command command_policy_trust __attribute__((weak));
-extern const struct command command_doctor __attribute__((weak));
-extern const struct command command_tunnel __attribute__((weak));
-extern const struct command command_wrap __attribute__((weak));
+extern const struct command command_run;
+extern const struct command command_report;
+extern const struct command command_log;
+extern const struct command command_why;
+extern const struct command command_replay;
+extern const struct command command_learn;
+extern const struct command command_diff;
+extern const struct command command_undo;
+extern const struct command command_verify;
+extern const struct command command_export;
+extern const struct command command_sessions;
+extern const struct command command_stop;
+extern const struct command command_prune;
+extern const struct command command_approve;
+extern const struct command command_policy_show;
+extern const struct command command_policy_check;
+extern const struct command command_policy_lint;
+extern const struct command command_policy_import;
+extern const struct command command_policy_trust;
+extern const struct command command_doctor;
+extern const struct command command_tunnel;
+extern const struct command command_wrap;
 
 const struct command *const *commands_all(void)
 {
-    static const struct command *table[] = {
+    static const struct command *const table[] = {
         &command_run,
         &command_report,
         &command_log,
@@ -51,11 +51,5 @@ const struct command *const *commands_all(void)
         &command_tunnel,
         NULL,
     };
-    size_t kept = 0;
-    for (size_t i = 0; i < COUNT_OF(table); i++) {
-        const struct command *command = TAKE(table[i]);
-        if (command)
-            table[kept++] = command;
-    }
     return table;
 }

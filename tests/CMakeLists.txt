@@ -1,6 +1,6 @@
 # Unit tests: tests/PART/**/test_NAME.c is one cmocka program, named unit.PART.NAME.
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
-add_library(test_support STATIC ${support} ${PROJECT_BINARY_DIR}/empty.c)
+add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC audit tracer PkgConfig::CMOCKA)
 add_custom_target(unit_tests)
 foreach(part policy audit tracer cli)

@@ -2,16 +2,9 @@
 
 #include "policy/util/alloc.h"
 
-#pragma weak feature_profile
-#pragma weak feature_environment
-#pragma weak feature_home
-#pragma weak feature_network
-#pragma weak feature_undo
-#pragma weak feature_confinement
-
 static const struct feature *const table[] = {
-    &feature_profile, &feature_environment, &feature_home,    &feature_network,     &feature_undo,
-    &feature_limits,  &feature_headless,    &feature_control, &feature_confinement,
+    &feature_profile, &feature_environment, &feature_home,     &feature_network, &feature_optional,
+    &feature_undo,    &feature_limits,      &feature_headless, &feature_control, &feature_confinement,
 };
 
 struct features {
@@ -39,7 +32,7 @@ struct features *features_new(void)
 {
     struct features *features = xmalloc(sizeof *features);
     for (size_t i = 0; i < COUNT_OF(table); i++)
-        features->states[i] = xcalloc(1, table[i] ? table[i]->state_size : 0);
+        features->states[i] = xcalloc(1, table[i]->state_size);
     return features;
 }
 
@@ -47,7 +40,7 @@ int features_advance(struct features *features, enum phase phase, struct run *ru
 {
     int status = 0;
     for (size_t i = 0; i < COUNT_OF(table) && status == 0; i++) {
-        phase_function *function = table[i] ? function_of(table[i], phase) : NULL;
+        phase_function *function = function_of(table[i], phase);
         if (function)
             status = function(run, features->states[i], err);
     }
@@ -57,14 +50,14 @@ int features_advance(struct features *features, enum phase phase, struct run *ru
 void features_describe(struct features *features, const struct run *run, struct buf *out)
 {
     for (size_t i = 0; i < COUNT_OF(table); i++)
-        if (table[i] && table[i]->describe)
+        if (table[i]->describe)
             table[i]->describe(run, features->states[i], out);
 }
 
 void features_finish(struct features *features, struct run *run)
 {
     for (size_t i = COUNT_OF(table); i-- > 0;)
-        if (table[i] && table[i]->finish)
+        if (table[i]->finish)
             table[i]->finish(run, features->states[i]);
     for (size_t i = 0; i < COUNT_OF(table); i++)
         free(features->states[i]);
@@ -74,7 +67,7 @@ void features_finish(struct features *features, struct run *run)
 const struct cli_option *features_options(size_t index)
 {
     for (size_t i = 0; i < COUNT_OF(table); i++)
-        if (table[i] && table[i]->options && index-- == 0)
+        if (table[i]->options && index-- == 0)
             return table[i]->options;
     return NULL;
 }

@@ -95,6 +95,7 @@ extern const struct feature feature_profile;
 extern const struct feature feature_environment;
 extern const struct feature feature_home;
 extern const struct feature feature_network;
+extern const struct feature feature_optional;
 extern const struct feature feature_undo;
 extern const struct feature feature_limits;
 extern const struct feature feature_headless;
