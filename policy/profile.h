@@ -31,9 +31,11 @@ struct profile_supervision {
 
 /* What the agent tries as it starts, and does well without. */
 struct profile_optional {
-    struct strv hosts;    /* domain globs */
-    struct strv git_args; /* regexes on the arguments of git commands that need the network */
-    bool lists_parents;   /* it lists the directories above the workspace and above its installation */
+    struct strv hosts;     /* domain globs */
+    struct strv git_args;  /* regexes on the arguments of git commands that need the network */
+    struct strv tmux_args; /* the same for its questions to the tmux that it runs in */
+    struct strv writes;    /* policy paths */
+    bool lists_parents;    /* it lists the directories above the workspace and above its installation */
 };
 
 /* When the variable is set, the agent uses its value in place of this directory below the home. */

@@ -16,7 +16,7 @@ static const struct section sections[] = {
     {"login", KEYS("files", "urls")},
     {"api", KEYS("hosts", "url_variables", "url_files", "url_keys")},
     {"task", KEYS("subcommand", "args")},
-    {"optional", KEYS("hosts", "git_args", "lists_parents")},
+    {"optional", KEYS("hosts", "git_args", "tmux_args", "writes", "lists_parents")},
     {"supervision", KEYS("args", "unless", "reason")},
 };
 
@@ -60,6 +60,8 @@ static const struct list_field lists[] = {
     {"task", "args", FIELD(task_args)},
     {"optional", "hosts", FIELD(optional.hosts)},
     {"optional", "git_args", FIELD(optional.git_args)},
+    {"optional", "tmux_args", FIELD(optional.tmux_args)},
+    {"optional", "writes", FIELD(optional.writes)},
     {"supervision", "args", FIELD(supervision.args)},
     {"supervision", "unless", FIELD(supervision.unless)},
 };

@@ -1,4 +1,4 @@
-/* Under a tight policy, an agent's telemetry and probing would bury the denials that matter.
+/* An agent's telemetry and probing would bury the denials that matter.
  * They stay denied, by rules whose names tell them apart. */
 #include "policy/policy.h"
 #include "policy/profile/rule_text.h"
@@ -6,13 +6,16 @@
 
 #include <string.h>
 
-static void begin_rule(struct buf *out, const char *kind, const char *subject)
-{
-    buf_printf(out,
-               "%s%s_rules:\n- name: " PROFILE_OPTIONAL_RULE "-%s\n"
-               "  description: The agent tries this as it starts, and works without it.\n  decision: deny\n",
-               out->length ? "" : "merge: append\n", kind, subject);
-}
+struct optional_rule {
+    const char *name;
+    const char *section;
+    const char *condition; /* a line of YAML, or "" */
+    const char *key;
+    const struct strv *values;
+    /* The default that would deny the request, or what it leads to. */
+    enum request_kind kind;
+    enum operation operation;
+};
 
 static void add_parents(const char *path, struct strv *out)
 {
@@ -25,31 +28,34 @@ static void add_parents(const char *path, struct strv *out)
 int profile_mark_optional(const struct profile *profile, struct policy *policy, struct error *err)
 {
     const struct profile_optional *optional = &profile->optional;
-    bool network_closed = policy_default(policy, KIND_NETWORK, OP_CONNECT) == DECISION_DENY;
-    AUTO_BUF struct buf text = {0};
     AUTO_STRV struct strv programs = {0}, parents = {0};
     rule_text_own_programs(profile, &programs);
-    if (optional->lists_parents && policy_default(policy, KIND_FILE, OP_LIST) == DECISION_DENY) {
+    if (optional->lists_parents) {
         add_parents(policy_variable(policy, "PROJECT_ROOT"), &parents);
         add_parents(profile->installation, &parents);
     }
-
-    if (network_closed && optional->hosts.count && programs.count) {
-        begin_rule(&text, "network", "hosts");
-        rule_text_list(&text, "domains", &optional->hosts);
+    const struct optional_rule rules[] = {
+        {"hosts", "network_rules", "", "domains", &optional->hosts, KIND_NETWORK, OP_CONNECT},
+        {"git", "command_rules", "commands: git", "args_patterns", &optional->git_args, KIND_NETWORK,
+         OP_CONNECT},
+        {"tmux", "command_rules", "commands: tmux", "args_patterns", &optional->tmux_args, KIND_UNIX,
+         OP_CONNECT},
+        {"writes", "file_rules", "operations: [write, create, mkdir]", "paths", &optional->writes, KIND_FILE,
+         OP_WRITE},
+        {"listings", "file_rules", "operations: list", "paths", &parents, KIND_FILE, OP_LIST},
+    };
+    for (const struct optional_rule *rule = rules; programs.count && rule < rules + COUNT_OF(rules); rule++) {
+        if (!rule->values->count || policy_default(policy, rule->kind, rule->operation) != DECISION_DENY)
+            continue;
+        AUTO_BUF struct buf text = {0};
+        buf_printf(&text,
+                   "merge: append\n%s:\n- name: " PROFILE_OPTIONAL_RULE "-%s\n  decision: deny\n  %s\n"
+                   "  description: The agent tries this as it starts, and works without it.\n",
+                   rule->section, rule->name, rule->condition);
+        rule_text_list(&text, rule->key, rule->values);
         rule_text_list(&text, "programs", &programs);
+        if (rule_text_apply(profile, &text, policy, err) < 0)
+            return -1;
     }
-    if (network_closed && optional->git_args.count && programs.count) {
-        begin_rule(&text, "command", "git");
-        buf_add_str(&text, "  commands: [git]\n");
-        rule_text_list(&text, "args_patterns", &optional->git_args);
-        rule_text_list(&text, "programs", &programs);
-    }
-    if (parents.count && programs.count) {
-        begin_rule(&text, "file", "listings");
-        buf_add_str(&text, "  operations: [list]\n");
-        rule_text_list(&text, "paths", &parents);
-        rule_text_list(&text, "programs", &programs);
-    }
-    return rule_text_apply(profile, &text, policy, err);
+    return 0;
 }

@@ -76,6 +76,12 @@ def put(path, content):
     path.write_text(content if isinstance(content, str) else json.dumps(content))
 
 
+def denials(box):
+    """Those that the summary shows."""
+    rows = [row for row in box.events(decision="deny") if not row["rule"].startswith("agent-optional")]
+    return {(row["operation"], row["target"]) for row in rows}
+
+
 def add_node(box):
     node = os.environ.get("TEST_NODE") or shutil.which("node")
     if not node or not os.access(node, os.X_OK):

@@ -7,7 +7,7 @@ import time
 import pytest
 from harness import AGENTTRACE, wait_for
 from mock_model import CLOSING_WORDS
-from real_agents import CODEX_CONFIG, DUMMY_KEY, Island, put, set_up, slow
+from real_agents import CODEX_CONFIG, DUMMY_KEY, Island, denials, put, set_up, slow
 
 pytestmark = [slow, pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")]
 
@@ -112,7 +112,7 @@ def work_and_leave(box, terminal, argv, greeting):
     assert box.query("SELECT exit_status FROM session") == [{"exit_status": 0}]
     (created,) = box.events(operation="create", target=box.work / "made.txt")
     assert created["program"].endswith("/touch")
-    assert [(row["operation"], row["target"]) for row in box.events(decision="deny")] == []
+    assert denials(box) == set()
 
 
 @pytest.mark.parametrize("prepare", [prepare_codex, prepare_claude])

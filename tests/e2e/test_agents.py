@@ -2,13 +2,9 @@
 
 import pytest
 from harness import FAKE_KEY
-from real_agents import AGENTS, DUMMY_KEY, Island, put, set_up, slow
+from real_agents import AGENTS, DUMMY_KEY, Island, denials, put, set_up, slow
 
 EVERY_AGENT = [pytest.param(name, marks=[] if name == "codex" else slow) for name in AGENTS]
-
-
-def denials(box):
-    return {(row["operation"], row["target"]) for row in box.events(decision="deny")}
 
 
 def ancestry(box, event):
@@ -55,7 +51,8 @@ def test_task_meets_no_denial_but_the_intended_ones(box, name, policy):
     agent = set_up(box, name)
     login = box.home / agent.login
     put(login, {"OPENAI_API_KEY": DUMMY_KEY} if name == "codex" else {})
-    island = Island(box, ["echo made > made.txt", f"cat {box.key}", f"cat {login}"])
+    # Through sh, so that no agent's own check of paths answers first.
+    island = Island(box, ["echo made > made.txt", *(f"sh -c 'cat {path}'" for path in (box.key, login))])
     result = island.run(name, *agent.options, flags=["--policy", policy, "--task", "go"])
 
     assert result.returncode == 0, result.stderr
@@ -63,5 +60,6 @@ def test_task_meets_no_denial_but_the_intended_ones(box, name, policy):
     _, key_output, login_output = island.outputs()
     assert "Permission denied" in key_output and "Permission denied" in login_output
     assert denials(box) == {("read", str(box.key)), ("read", str(login))}, result.stderr
+    assert "2 calls denied" in result.stderr
     assert box.native("git", "status", "--porcelain").stdout == "?? made.txt\n"
     assert DUMMY_KEY.encode() not in box.database().read_bytes()

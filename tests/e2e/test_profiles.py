@@ -119,3 +119,15 @@ def test_only_login_urls_open_outside_the_session(box):
     wait_for(lambda: opened.exists() and opened.read_text(), "the browser")
     assert opened.read_text() == f"{LOGIN_URL}?a=1&b=%20 \n"
     assert len(box.events(rule="agent-login-url")) == 1
+
+
+def test_optional_requests_are_refused_and_recorded_but_not_summed_up(box):
+    agent = shutil.copy("/bin/sh", install(box, "helper", ""))
+    own_profile(box, {"executables": {"names": "helper"}, "optional": {"lists_parents": True}})
+    flags = ["--policy", "strict", "--fail-on", "denied"]
+
+    result = box.run(agent, "-c", "echo ../*", flags=flags)
+    assert (result.returncode, result.stdout) == (0, "../*\n") and "nothing denied" in result.stderr
+    assert box.events(decision="deny", rule="agent-optional-listings", target=box.root)
+    assert "1 call denied" in box.run(agent, "-c", "ls ..", flags=flags).stderr
+    assert "../work" in box.run(agent, "-c", "echo ../*").stdout

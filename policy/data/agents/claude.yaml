@@ -34,3 +34,5 @@ task:
   args: [-p, "--", "{task}"]
 optional:
   hosts: ["**.datadoghq.com", "**.sentry.io", statsig.anthropic.com, raw.githubusercontent.com]
+  tmux_args: ['^(display-message -p|show|show-options|show-environment) ']
+  writes: ["${XDG_DATA_HOME:-~/.local/share}/applications{,/claude-*}"]

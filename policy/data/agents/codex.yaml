@@ -33,11 +33,12 @@ supervision:
 optional:
   hosts: [api.github.com, codeload.github.com, raw.githubusercontent.com]
   git_args: [' https://github\.com/openai/plugins\.git( |$)']
+  tmux_args: ['^(display-message -p|show-options) ']
 policy:
   file_rules:
     - name: agent-sandbox-mounts
-      description: bubblewrap opens /tmp in order to mount it.
-      programs: ["**/bwrap"]
-      paths: [/tmp]
-      operations: [list]
+      description: Its sandbox mounts /tmp, and makes empty mount points such as /tmp/.git there.
+      programs: ["**/bwrap", "**/codex", "**/codex-*-linux-*"]
+      paths: [/tmp, "/tmp/.*"]
+      operations: [list, mkdir, rmdir]
       decision: allow

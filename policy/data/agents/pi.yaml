@@ -23,3 +23,6 @@ api:
   url_keys: [baseUrl]
 task:
   args: [-p, "{task}"]
+optional:
+  hosts: [pi.dev, "registry.*.*"]
+  tmux_args: ['^show ']
