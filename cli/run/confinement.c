@@ -5,12 +5,14 @@
 #include "tracer/confine/privileges.h"
 #include "tracer/confine/wall.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 struct confinement {
     struct privileges privileges;
     struct wall wall;
     int landlock_abi;
+    bool obeys_file_modes;
 };
 
 static const struct cli_option options[] = {
@@ -92,7 +94,7 @@ static int settle_layers(struct run *run, int abi, struct error *err)
         {"capabilities", without_capability_drop(run)},
         {"landlock", without_file_wall(run, abi)},
         {"signal-scope", without_signal_scope(run, abi)},
-        {"gate", strv_contains(&run->layers, "gate") ? NULL : "it runs only for an allow-list of host names"},
+        {"gate", strv_contains(&run->layers, "gate") ? NULL : "the network options leave it out"},
     };
     const struct strv *required = arguments_values(run->arguments, "require");
     for (size_t i = 0; i < COUNT_OF(layers); i++) {
@@ -192,10 +194,32 @@ static int start(struct run *run, void *state, struct error *err)
     return 0;
 }
 
+static bool can_use(const char *directory)
+{
+    return faccessat(AT_FDCWD, directory, R_OK | W_OK | X_OK, AT_EACCESS) == 0;
+}
+
+/* The tracer answers a call that is bound to fail from its own lookup. With root's capabilities it would
+ * look into directories that the command cannot search, and give the wrong error. */
+static int ready(struct run *run, void *state, struct error *err)
+{
+    (void)err;
+    struct confinement *confinement = state;
+    const struct privileges *privileges = &confinement->privileges;
+    if (geteuid() != 0 || privileges->user || privileges->keep_all || privileges->keep_packages)
+        return 0;
+    confinement->obeys_file_modes = privileges_obey_file_modes(true);
+    if (!can_use(run->session_directory) || !can_use(run->workspace))
+        privileges_obey_file_modes(false);
+    return 0;
+}
+
 static void finish(struct run *run, void *state)
 {
     (void)run;
     struct confinement *confinement = state;
+    if (confinement->obeys_file_modes)
+        privileges_obey_file_modes(false);
     privileges_free(&confinement->privileges);
     wall_free(&confinement->wall);
 }
@@ -207,5 +231,6 @@ const struct feature feature_confinement = {
     .prepare = prepare,
     .describe = describe,
     .start = start,
+    .ready = ready,
     .finish = finish,
 };

@@ -1,6 +1,7 @@
 """Runs stress-ng under the supervisor and watches the supervisor's size. Shared with bench/."""
 
 import os
+import socket
 import subprocess
 import time
 from typing import NamedTuple
@@ -19,8 +20,10 @@ class Sample(NamedTuple):
 def command(seconds: int) -> list[str]:
     words = ["stress-ng", "--timeout", str(seconds), "--temp-path", ".", "--metrics-brief"]
     words += [word for name in STRESSORS for word in (f"--{name}", "1")]
-    # Few files and threads at a time, so that clearing up is quick, and no TCP port to collide on.
-    return words + "--dentries 64 --dir-dirs 64 --open-max 256 --pthread-max 16 --sock-domain unix".split()
+    # Few files and threads at a time, so that clearing up is quick.
+    words += "--dentries 64 --dir-dirs 64 --open-max 256 --pthread-max 16".split()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return [*words, "--sock-if", "lo", "--sock-port", str(free.getsockname()[1])]
 
 
 def sample(pid: int, start: float) -> Sample:

@@ -122,7 +122,7 @@ def test_an_unwritable_workspace_is_announced_with_the_fix(box):
 def test_layers_follow_the_kernel_and_the_flags(box, abi, flags, expected):
     script = "mkdir a b && echo x >a/f && echo y >a/f && ln a/f b/g"
     assert box.sh(script, flags=flags, env=capped(abi)).returncode == 0
-    assert layers(box) - {"capabilities"} == {"ptrace", "seccomp", "pinning"} | expected
+    assert layers(box) - {"capabilities", "gate"} == {"ptrace", "seccomp", "pinning"} | expected
     for layer in ("landlock", "signal-scope"):
         result = box.run("echo", "ran", flags=[*flags, "--require", layer], env=capped(abi))
         assert (result.returncode, result.stdout) == ((0, "ran\n") if layer in expected else (77, ""))
@@ -201,7 +201,8 @@ def test_fast_keeps_credentials_closed(box):
 @needs_landlock(2)
 def test_fast_works_with_the_strict_policy(box):
     (box.outside / "file").write_text(FAKE_KEY)
-    script = f"echo a >a; echo b >~/b; echo c >$TMPDIR/c; cat a ~/b $TMPDIR/c /dev/null {box.outside}/file {box.key}"
+    script = f"""echo a >a; echo b >~/b; echo c >$TMPDIR/c
+                 cat a ~/b $TMPDIR/c /dev/null {box.outside}/file {box.key}"""
     result = box.sh(script, flags=["--fast", "--policy", "strict"])
     assert result.stdout == "a\nb\nc\n" and "keep stopping" not in result.stderr
     assert result.stderr.count("Permission denied") == 2

@@ -420,7 +420,7 @@ static void make_tree(const char *directory, long seed)
         symlink("c", "a/c"))
         err(2, "make %s", root);
     int fds[SLOTS] = {open(".", O_RDONLY), open("a", O_RDONLY), open("a/a", O_PATH), open("b", O_RDONLY),
-                      make_deep_directory()};
+                      seed % 3 ? open("a", O_PATH) : make_deep_directory()};
     for (int i = 0; i < SLOTS; i++)
         if (dup2(fds[i], FIRST_SLOT + i) < 0 || close(fds[i]) < 0)
             err(2, "fill slot %d", i);

@@ -149,6 +149,18 @@ bool privileges_can_write(const struct privileges *privileges, const char *direc
     return child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status == 0;
 }
 
+bool privileges_obey_file_modes(bool obey)
+{
+    static const cap_value_t overriding[] = {CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH};
+    CLEANUP(cleanup_capabilities) cap_t held = cap_get_proc();
+    for (size_t i = 0; held && i < COUNT_OF(overriding); i++) {
+        cap_flag_value_t permitted = CAP_CLEAR;
+        cap_get_flag(held, overriding[i], CAP_PERMITTED, &permitted);
+        cap_set_flag(held, CAP_EFFECTIVE, 1, &overriding[i], obey ? CAP_CLEAR : permitted);
+    }
+    return held && cap_set_proc(held) == 0;
+}
+
 void privileges_free(struct privileges *privileges)
 {
     free(privileges->user);

@@ -30,4 +30,8 @@ MUST_USE int privileges_apply(const struct privileges *privileges, struct error 
 /* Whether a process with these privileges could make a file in the directory. May fork to find out. */
 bool privileges_can_write(const struct privileges *privileges, const char *directory);
 
+/* For root: makes file modes apply to the calling thread, as they do to a command without capabilities,
+ * or lifts that again. Returns whether that worked. */
+bool privileges_obey_file_modes(bool obey);
+
 void privileges_free(struct privileges *privileges);

@@ -40,6 +40,7 @@ struct planner {
     size_t entries;
     struct strv readable;
     struct strv missing;
+    struct strv expected; /* the missing directories that were planned for */
     struct error *why;
 };
 
@@ -138,20 +139,23 @@ static int plan_growth(struct planner *planner, const struct file_pattern *patte
     AUTO_FREE char *entry = xstrndup(pattern->prefix, length);
     struct stat found;
     bool exists = lstat(entry, &found) == 0;
-    bool is_file = exists ? S_ISREG(found.st_mode) : pattern->shape == SHAPE_EXACT;
+    bool is_last = pattern->prefix[length] == '\0';
+    bool names_file = is_last && pattern->shape == SHAPE_EXACT && (pattern->operations & NAMING_FILES);
+    bool is_file = exists ? is_last && S_ISREG(found.st_mode) : names_file;
     /* The built-in policies name only lock and journal files there, which their tools can do without. */
     is_file &= !text_after(rule_describe(pattern->rule).source, "built-in ");
-    bool is_last = pattern->prefix[length] == '\0';
 
     if ((pattern->operations & NAMING_FILES) &&
-        (!*rest || (is_last && is_file && decide(planner, OP_READ, entry).decision != DECISION_DENY)))
+        (!*rest || (is_file && decide(planner, OP_READ, entry).decision != DECISION_DENY)))
         return error_set(planner->why, 0,
                          "rule %s lets files be made in %s, which holds unreadable paths too",
                          rule_describe(pattern->rule).name, directory);
-    if (exists || strv_contains(&planner->missing, entry) ||
-        decide(planner, OP_MKDIR, entry).decision == DECISION_DENY)
+    if (exists || names_file || strv_contains(&planner->expected, entry))
         return 0;
-    strv_add(&planner->missing, entry);
+    /* One that the session may not make can still be made for it before it starts: a private home. */
+    strv_add(&planner->expected, entry);
+    if (decide(planner, OP_MKDIR, entry).decision != DECISION_DENY)
+        strv_add(&planner->missing, entry);
     return plan_directory(planner, entry);
 }
 
@@ -232,7 +236,9 @@ int wall_plan_reads(struct wall *wall, const struct policy *policy, struct error
         patterns[i] = policy_file_pattern_at(policy, i);
 
     struct planner planner = {.policy = policy, .patterns = patterns, .count = count, .why = why};
-    if (plan_directory(&planner, "/") < 0) {
+    int result = plan_directory(&planner, "/");
+    strv_free(&planner.expected);
+    if (result < 0) {
         strv_free(&planner.readable);
         strv_free(&planner.missing);
         return -1;
