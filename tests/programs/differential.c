@@ -96,7 +96,8 @@ static bool passes_fence(struct place *place)
 {
     for (char *end = place->path + (starts_at_root(place->path) ? strlen(root) : 0);; end++) {
         char saved = *end;
-        if (saved == '/' || saved == '\0') {
+        bool stays = end - place->path >= 2 && memcmp(end - 2, "/.", 2) == 0;
+        if ((saved == '/' || saved == '\0') && !stays) {
             struct stat found;
             *end = '\0';
             int failed = fstatat(place->fd, place->path, &found, 0);
@@ -420,7 +421,7 @@ static void make_tree(const char *directory, long seed)
         symlink("c", "a/c"))
         err(2, "make %s", root);
     int fds[SLOTS] = {open(".", O_RDONLY), open("a", O_RDONLY), open("a/a", O_PATH), open("b", O_RDONLY),
-                      seed % 3 ? open("a", O_PATH) : make_deep_directory()};
+                      make_deep_directory()};
     for (int i = 0; i < SLOTS; i++)
         if (dup2(fds[i], FIRST_SLOT + i) < 0 || close(fds[i]) < 0)
             err(2, "fill slot %d", i);
