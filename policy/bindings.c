@@ -50,7 +50,8 @@ void policy_print_bindings(const struct policy *policy, struct buf *out)
     json_t *variables = json_object(), *links = json_object(), *origins = json_object();
     json_t *protected = json_array();
     for (size_t i = 0; i < policy->used_variables.count; i++)
-        put(variables, policy->used_variables.items[i], policy_variable(policy, policy->used_variables.items[i]));
+        put(variables, policy->used_variables.items[i],
+            policy_variable(policy, policy->used_variables.items[i]));
     for (const struct map_entry *link = NULL; (link = map_next(&policy->links, link));)
         put(links, link->key, link->value);
     for (size_t i = 0, count = policy_rule_count(policy); i < count; i++) {
@@ -62,8 +63,8 @@ void policy_print_bindings(const struct policy *policy, struct buf *out)
     for (size_t i = 0; i < policy->protection_count; i++) {
         const struct protection *protection = &policy->protections[i];
         AUTO_FREE char *path = encode(protection->path);
-        json_array_append_new(protected, json_pack("{s:s, s:b, s:b}", "path", path, "hidden", protection->hidden,
-                                                   "side_files", protection->side_files));
+        json_array_append_new(protected, json_pack("{s:s, s:b, s:b}", "path", path, "hidden",
+                                                   protection->hidden, "side_files", protection->side_files));
     }
     json_t *root = json_pack("{s:o, s:o, s:o, s:o}", "variables", variables, "links", links, "protected",
                              protected, "origins", origins);

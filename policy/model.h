@@ -44,12 +44,13 @@ struct unenforced_key {
 };
 
 struct policy {
-    struct map variables;      /* name to value */
+    struct map variables;       /* name to value */
     struct strv used_variables; /* which the record keeps */
-    struct map links;          /* a symlink's resolved name to its text */
-    struct map resolved;       /* a cache for links_resolve() */
-    bool recorded;             /* the file system is another machine's: `links` is all that is known */
-    struct map origins;        /* if so, "SECTION NAME" to "LINE SOURCE" */
+    struct map links;           /* a symlink's resolved name to its text */
+    struct map resolved;        /* a cache for links_resolve() */
+    struct map missing;         /* the names that it found not to exist */
+    bool recorded;              /* the file system is another machine's: `links` is all that is known */
+    struct map origins;         /* if so, "SECTION NAME" to "LINE SOURCE" */
 
     char *name, *description;
     struct strv layers; /* built-ins and files that were added */

@@ -142,6 +142,7 @@ void policy_free(struct policy *policy)
     struct map *maps[] = {&policy->variables, &policy->links, &policy->resolved, &policy->origins};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i], free);
+    map_free(&policy->missing, NULL);
     policy_free(policy->reference);
     pthread_mutex_destroy(&policy->reference_lock);
     free(policy->protections);

@@ -43,7 +43,8 @@ static void print_duration(struct buf *out, int indent, const char *key, int64_t
     while (milliseconds % units[unit].size != 0)
         unit++;
     if (milliseconds)
-        buf_printf(out, "%*s%s: %" PRId64 "%s\n", indent, "", key, milliseconds / units[unit].size, units[unit].name);
+        buf_printf(out, "%*s%s: %" PRId64 "%s\n", indent, "", key, milliseconds / units[unit].size,
+                   units[unit].name);
 }
 
 static void print_item(struct buf *out, const char *text)

@@ -38,7 +38,8 @@ enum decision policy_default(const struct policy *policy, enum request_kind kind
     };
     if (kind >= RULE_KIND_COUNT)
         return DECISION_ALLOW;
-    return policy->defaults[kind == KIND_FILE && (READ_OPERATIONS & BIT(operation)) ? DEFAULT_READ : slots[kind]];
+    return policy
+        ->defaults[kind == KIND_FILE && (READ_OPERATIONS & BIT(operation)) ? DEFAULT_READ : slots[kind]];
 }
 
 bool policy_has_network_grants(const struct policy *policy)
@@ -87,7 +88,8 @@ static const struct policy *reference_of(struct policy *policy)
 
 static bool is_listed_credential(const struct policy *reference, const char *path)
 {
-    const struct rule *rule = paths_find_rule(&reference->files, &(struct path_question){.path = path, .operation = OP_READ});
+    const struct rule *rule =
+        paths_find_rule(&reference->files, &(struct path_question){.path = path, .operation = OP_READ});
     return rule && text_after(rule->name, CREDENTIAL_RULE_PREFIX);
 }
 
@@ -144,12 +146,14 @@ struct file_pattern policy_file_pattern_at(const struct policy *policy, size_t i
     const struct index_entry *entry = &policy->files.entries[index];
     const struct pattern *pattern = entry->pattern;
     const struct rule *rule = entry->rule;
-    bool everything = pattern->prefix_length == 0 && pattern->token_count == 1 &&
-                      pattern->tokens[0].type == TOKEN_GLOBSTAR;
+    bool everything =
+        pattern->prefix_length == 0 && pattern->token_count == 1 && pattern->tokens[0].type == TOKEN_GLOBSTAR;
     return (struct file_pattern){
         .rule = rule,
         .prefix = entry->base,
-        .shape = pattern->token_count == 0 ? SHAPE_EXACT : pattern->is_tree || everything ? SHAPE_TREE : SHAPE_PATTERN,
+        .shape = pattern->token_count == 0        ? SHAPE_EXACT
+                 : pattern->is_tree || everything ? SHAPE_TREE
+                                                  : SHAPE_PATTERN,
         .operations = rule->operations,
         .decision = rule->decision,
         .conditional = rule->written[FIELD_PROGRAMS].count > 0 || rule->exceptions.count > 0 || rule->unless,

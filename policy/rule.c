@@ -30,10 +30,8 @@ const char *decision_name(enum decision decision)
 struct rule *rule_new(enum request_kind kind, const char *source, unsigned line)
 {
     static const uint32_t operations[RULE_KIND_COUNT] = {
-        [KIND_FILE] = FILE_OPERATIONS,
-        [KIND_COMMAND] = UINT32_MAX,
-        [KIND_NETWORK] = OUTGOING_OPERATIONS,
-        [KIND_UNIX] = OUTGOING_OPERATIONS | SERVING_OPERATIONS,
+        [KIND_FILE] = FILE_OPERATIONS,        [KIND_COMMAND] = UINT32_MAX,
+        [KIND_NETWORK] = OUTGOING_OPERATIONS, [KIND_UNIX] = OUTGOING_OPERATIONS | SERVING_OPERATIONS,
         [KIND_SIGNAL] = UINT32_MAX,
     };
     struct rule *rule = xmalloc(sizeof *rule);
@@ -69,17 +67,30 @@ void rule_free(struct rule *rule)
     pattern_list_free(&rule->programs);
     strv_free(&rule->redirect.args);
     strv_free(&rule->redirect.args_append);
-    void *owned[] = {rule->name,           rule->description,      rule->message,          rule->source,
-                     rule->arguments,      rule->subnets,          rule->ports,            rule->target_pattern,
-                     rule->redirect.written, rule->redirect.expanded, rule};
+    void *owned[] = {rule->name,
+                     rule->description,
+                     rule->message,
+                     rule->source,
+                     rule->arguments,
+                     rule->subnets,
+                     rule->ports,
+                     rule->target_pattern,
+                     rule->redirect.written,
+                     rule->redirect.expanded,
+                     rule};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
 }
 
 struct rule_info rule_describe(const struct rule *rule)
 {
-    return (struct rule_info){rule->name,        rule->kind,   rule->decision,
-                              rule->description, rule->source, rule->line, rule->written[FIELD_PROGRAMS].count > 0};
+    return (struct rule_info){rule->name,
+                              rule->kind,
+                              rule->decision,
+                              rule->description,
+                              rule->source,
+                              rule->line,
+                              rule->written[FIELD_PROGRAMS].count > 0};
 }
 
 bool pattern_list_match(const struct pattern_list *list, const char *text)

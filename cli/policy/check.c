@@ -9,12 +9,15 @@
 
 static const struct cli_option options[] = {
     {.name = "program", .value = "FILE", .help = "The calling executable, for rules with `programs`"},
-    {.name = "depth", .value = "N", .help = "For exec: 0 is the command that run starts (the default), 1 what that starts"},
+    {.name = "depth",
+     .value = "N",
+     .help = "For exec: 0 is the command that run starts (the default), 1 what that starts"},
     {0},
 };
 
 /* Asks about each entry below a moved directory, as the tracer does. */
-static struct verdict walk_moved_tree(const struct policy *policy, const struct request *move, struct verdict verdict)
+static struct verdict walk_moved_tree(const struct policy *policy, const struct request *move,
+                                      struct verdict verdict)
 {
     AUTO_FREE char *root = xstrdup(move->target);
     FTS *tree = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
@@ -120,7 +123,8 @@ static int check(const struct arguments *arguments)
     uint64_t depth = 0;
     if (number_parse(arguments_value(arguments, "depth") ?: "0", INT32_MAX, &depth, &err) < 0)
         return cli_failf(EXIT_USAGE, "--depth: %s", err.message);
-    if (policy_question_parse(arguments_operands(arguments), arguments_value(arguments, "program"), &question, &err) < 0)
+    if (policy_question_parse(arguments_operands(arguments), arguments_value(arguments, "program"), &question,
+                              &err) < 0)
         return cli_fail(EXIT_USAGE, &err);
     if (policy_setup(arguments, &policy, &err) < 0)
         return cli_fail(EXIT_BAD_POLICY, &err);
@@ -140,11 +144,12 @@ const struct command command_policy_check = {
     .options_end_after = 2,
     .takes_command = true,
     .summary = "Explain the verdict on one operation",
-    .description = "Prints the decision, then the rule, without doing anything. OPERATION is a file operation "
-                   "(read, list, write, create, delete, rmdir, mkdir, rename, link, symlink, chmod, chown, mknod) "
-                   "with its path or two; exec with a command and its arguments; connect or bind with HOST:PORT "
-                   "or a socket's path; or signal with a signal and a recipient such as children or external. "
-                   "Exits with 0 if the operation would go ahead as asked, else with 1.",
+    .description =
+        "Prints the decision, then the rule, without doing anything. OPERATION is a file operation "
+        "(read, list, write, create, delete, rmdir, mkdir, rename, link, symlink, chmod, chown, mknod) "
+        "with its path or two; exec with a command and its arguments; connect or bind with HOST:PORT "
+        "or a socket's path; or signal with a signal and a recipient such as children or external. "
+        "Exits with 0 if the operation would go ahead as asked, else with 1.",
     .options = {policy_options, options},
     .run = check,
 };

@@ -31,7 +31,8 @@ const struct command command_policy_import = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Convert sandbox-runtime settings or an OpenShell policy",
-    .description = "Prints the policy as YAML. Whatever could not be carried over is listed on standard error, "
-                   "and in comments at the top. An agentsh policy needs no import.",
+    .description =
+        "Prints the policy as YAML. Whatever could not be carried over is listed on standard error, "
+        "and in comments at the top. An agentsh policy needs no import.",
     .run = import_file,
 };

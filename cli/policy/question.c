@@ -127,7 +127,8 @@ static int parse_signal(const char *word, int *out, struct error *err)
     for (int signal = 1; signal < NSIG; signal++) {
         AUTO_FREE char *number = xasprintf("%d", signal);
         const char *name = signal_name(signal);
-        if (strcasecmp(word, name) == 0 || strcasecmp(word, name + strlen("SIG")) == 0 || text_equal(word, number)) {
+        if (strcasecmp(word, name) == 0 || strcasecmp(word, name + strlen("SIG")) == 0 ||
+            text_equal(word, number)) {
             *out = signal;
             return 0;
         }
@@ -161,7 +162,8 @@ static int ask_signal(struct policy_question *question, const struct strv *words
     }
     request->recipient = request->relations & RELATION_SYSTEM ? 1 : getpid();
     if (!request->relations || words->count > 4)
-        return error_set(err, 0, "write: signal SIGNAL RECIPIENT [PROGRAM], where RECIPIENT is self, children, "
+        return error_set(err, 0,
+                         "write: signal SIGNAL RECIPIENT [PROGRAM], where RECIPIENT is self, children, "
                          "descendants, siblings, parent, session, external, user or system");
     return parse_signal(words->items[1], &request->signal, err);
 }
@@ -169,7 +171,9 @@ static int ask_signal(struct policy_question *question, const struct strv *words
 static int parse_operation(const char *word, enum operation *out, struct error *err)
 {
     const char *names[OP_SYSCALL];
-    const char *meant = strcasecmp(word, "open") == 0 ? "read" : strcasecmp(word, "sendto") == 0 ? "send" : word;
+    const char *meant = strcasecmp(word, "open") == 0     ? "read"
+                        : strcasecmp(word, "sendto") == 0 ? "send"
+                                                          : word;
     AUTO_BUF struct buf all = {0};
     for (enum operation operation = 0; operation < OP_SYSCALL; operation++) {
         names[operation] = operation_name(operation);

@@ -77,7 +77,8 @@ int repository_policy_set_trust(const struct repository_policy *policy, bool tru
     AUTO_BUF struct buf line = {0};
     describe_entry(policy, &file, &line);
     if (!trusted)
-        return unlink(file.data) < 0 && errno != ENOENT ? error_set(err, errno, "cannot remove %s", file.data) : 0;
+        return unlink(file.data) < 0 && errno != ENOENT ? error_set(err, errno, "cannot remove %s", file.data)
+                                                        : 0;
     AUTO_FREE char *store = xstrndup(file.data, (size_t)(path_basename(file.data) - file.data) - 1);
     if (directory_make(store, 0700, err) < 0)
         return -1;

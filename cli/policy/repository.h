@@ -15,8 +15,8 @@ struct repository_policy {
 };
 
 /* Looks in the workspace, then at its git root. */
-MUST_USE int repository_policy_read(const char *workspace, const char *git_root, struct repository_policy *out,
-                                    struct error *err);
+MUST_USE int repository_policy_read(const char *workspace, const char *git_root,
+                                    struct repository_policy *out, struct error *err);
 void repository_policy_free(struct repository_policy *policy);
 
 #define AUTO_REPOSITORY_POLICY CLEANUP(repository_policy_free)
@@ -28,4 +28,5 @@ enum trust {
 };
 
 enum trust repository_policy_trust(const struct repository_policy *policy);
-MUST_USE int repository_policy_set_trust(const struct repository_policy *policy, bool trusted, struct error *err);
+MUST_USE int repository_policy_set_trust(const struct repository_policy *policy, bool trusted,
+                                         struct error *err);

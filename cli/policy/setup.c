@@ -10,22 +10,44 @@
 #include <sys/stat.h>
 
 const struct cli_option policy_options[] = {
-    {.name = "policy", .value = "NAME|FILE", .configurable = true,
+    {.name = "policy",
+     .value = "NAME|FILE",
+     .configurable = true,
      .help = "Use this policy in place of the default: coding-agent, strict, container, observe or a file"},
-    {.name = "overlay", .value = "FILE", .repeatable = true, .configurable = true,
+    {.name = "overlay",
+     .value = "FILE",
+     .repeatable = true,
+     .configurable = true,
      .help = "Merge this policy file on top"},
-    {.name = "ro", .value = "PATH", .repeatable = true, .configurable = true,
+    {.name = "ro",
+     .value = "PATH",
+     .repeatable = true,
+     .configurable = true,
      .help = "Grant a tree or glob read-only; a protected path opens only if it is named"},
-    {.name = "rw", .value = "PATH", .repeatable = true, .configurable = true,
+    {.name = "rw",
+     .value = "PATH",
+     .repeatable = true,
+     .configurable = true,
      .help = "Grant reading and changing a tree or glob"},
-    {.name = "deny", .value = "PATH", .repeatable = true, .configurable = true,
+    {.name = "deny",
+     .value = "PATH",
+     .repeatable = true,
+     .configurable = true,
      .help = "Deny a tree or glob, whatever else grants it"},
-    {.name = "socket", .value = "PATH", .repeatable = true, .configurable = true,
+    {.name = "socket",
+     .value = "PATH",
+     .repeatable = true,
+     .configurable = true,
      .help = "Grant a unix socket; @NAME is an abstract one"},
-    {.name = "with", .value = "TOOL,...", .repeatable = true, .configurable = true,
+    {.name = "with",
+     .value = "TOOL,...",
+     .repeatable = true,
+     .configurable = true,
      .help = "Grant what a tool needs: ssh-agent, gpg, git, gh, glab, npm, pypi, cargo, maven, aws, kube, "
              "docker, podman"},
-    {.name = "workspace", .value = "DIR", .help = "The project's directory (default: the git root, else the current one)"},
+    {.name = "workspace",
+     .value = "DIR",
+     .help = "The project's directory (default: the git root, else the current one)"},
     {.name = "nested", .configurable = true, .help = "Let programs set up sandboxes of their own"},
     {0},
 };
@@ -61,7 +83,8 @@ static void protect_directory(struct policy *policy, const char *resolved, const
     AUTO_FREE char *named = base && base[0] == '/' ? xasprintf("%s/agenttrace", base)
                                                    : xasprintf("%s/%s/agenttrace", directories_home(), usual);
     AUTO_FREE char *target = directories_resolve(named);
-    policy_protect(policy, &(struct protection){.path = text_equal(target, resolved) ? named : resolved, .hidden = hidden});
+    policy_protect(policy, &(struct protection){.path = text_equal(target, resolved) ? named : resolved,
+                                                .hidden = hidden});
 }
 
 static int add_base(const struct arguments *arguments, struct policy *policy, struct error *err)
@@ -86,8 +109,8 @@ static bool is_same_file(const char *a, const char *b)
 static int add_repository(const struct arguments *arguments, struct policy *policy, struct error *err)
 {
     AUTO_REPOSITORY_POLICY struct repository_policy file = {0};
-    if (repository_policy_read(policy_variable(policy, "PROJECT_ROOT"), policy_variable(policy, "GIT_ROOT"), &file,
-                               err) < 0)
+    if (repository_policy_read(policy_variable(policy, "PROJECT_ROOT"), policy_variable(policy, "GIT_ROOT"),
+                               &file, err) < 0)
         return -1;
     if (!file.path || is_same_file(arguments_value(arguments, "policy"), file.path))
         return 0;
@@ -98,8 +121,8 @@ static int add_repository(const struct arguments *arguments, struct policy *poli
     if (policy_add_untrusted(policy, file.path, buf_str(&file.text), file.text.length, &left_out, err) < 0)
         return -1;
     AUTO_FREE char *warning =
-        xasprintf("%s %s, so only its deny rules apply; read it, then run `agenttrace policy trust`", file.path,
-                  trust == TRUST_STALE ? "has changed since it was trusted" : "is not trusted");
+        xasprintf("%s %s, so only its deny rules apply; read it, then run `agenttrace policy trust`",
+                  file.path, trust == TRUST_STALE ? "has changed since it was trusted" : "is not trusted");
     if (left_out)
         policy_add_warning(policy, warning);
     return 0;
@@ -185,7 +208,8 @@ static int add_bundles(const struct arguments *arguments, struct policy *policy,
     return 0;
 }
 
-int policy_setup_finish(const struct arguments *arguments, struct policy *policy, bool quiet, struct error *err)
+int policy_setup_finish(const struct arguments *arguments, struct policy *policy, bool quiet,
+                        struct error *err)
 {
     enum {
         MAX_SHADOWS_SHOWN = 5
@@ -213,7 +237,8 @@ int policy_setup_finish(const struct arguments *arguments, struct policy *policy
 int policy_setup(const struct arguments *arguments, struct policy **out, struct error *err)
 {
     AUTO_POLICY struct policy *policy = NULL;
-    if (policy_setup_begin(arguments, &policy, err) < 0 || policy_setup_finish(arguments, policy, false, err) < 0)
+    if (policy_setup_begin(arguments, &policy, err) < 0 ||
+        policy_setup_finish(arguments, policy, false, err) < 0)
         return -1;
     *out = TAKE(policy);
     return 0;

@@ -16,7 +16,8 @@ static int show_session(const struct arguments *arguments)
     for (const struct cli_option *option = policy_options; option->name; option++) {
         const struct setting *setting = arguments_setting(arguments, option->name);
         if (setting->values.count > 0 && !setting->origin)
-            return cli_failf(EXIT_USAGE, "--%s cannot change the policy that a session ran under", option->name);
+            return cli_failf(EXIT_USAGE, "--%s cannot change the policy that a session ran under",
+                             option->name);
     }
     AUTO_READER struct reader *reader = NULL;
     int status = cli_session_open(arguments_operand(arguments, 0), &reader);
@@ -65,9 +66,10 @@ const struct command command_policy_show = {
     .operands = "[SESSION]",
     .max_operands = 1,
     .summary = "Print the merged policy",
-    .description = "Prints, as YAML that loads again, the policy that the options add up to, or the one that a "
-                   "session really ran under. A comment says where each rule came from. To see what an agent's "
-                   "profile and the network options add, use `run --dry-run`.",
+    .description =
+        "Prints, as YAML that loads again, the policy that the options add up to, or the one that a "
+        "session really ran under. A comment says where each rule came from. To see what an agent's "
+        "profile and the network options add, use `run --dry-run`.",
     .options = {policy_options},
     .run = show,
 };

@@ -2,7 +2,9 @@
 #include "cli/policy/setup.h"
 
 static const struct cli_option options[] = {
-    {.name = "workspace", .value = "DIR", .help = "The project's directory (default: the git root, else the current one)"},
+    {.name = "workspace",
+     .value = "DIR",
+     .help = "The project's directory (default: the git root, else the current one)"},
     {.name = "revoke", .help = "Stop trusting it"},
     {0},
 };
@@ -34,8 +36,9 @@ const struct command command_policy_trust = {
     .name = "policy trust",
     .operands = "",
     .summary = "Let the repository's own policy grant access",
-    .description = "Records the hash of the workspace's .agenttrace/policy.yaml. Until then, and again after any "
-                   "change to the file, only its deny rules apply. Read the file first.",
+    .description =
+        "Records the hash of the workspace's .agenttrace/policy.yaml. Until then, and again after any "
+        "change to the file, only its deny rules apply. Read the file first.",
     .options = {options},
     .run = trust,
 };

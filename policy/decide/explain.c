@@ -19,23 +19,28 @@ static const struct {
     [REASON_OWN_PEER] = {"own-peer", "both ends belong to the session"},
     [REASON_GATE] = {"gate", "the session's gate judges what is asked of it"},
     [REASON_WHY] = {"agenttrace-why", "a session may ask about its own denials"},
-    [REASON_INTERNAL_ADDRESS] = {"internal-address",
-                                 "the name leads to a loopback, private or link-local address that no rule names"},
+    [REASON_INTERNAL_ADDRESS] =
+        {"internal-address",
+         "the name leads to a loopback, private or link-local address that no rule names"},
     [REASON_SCRATCH] = {"scratch", "the object has no name on the host"},
     [REASON_NO_EFFECT] = {"no-effect", "the call fails anyway"},
-    [REASON_NESTED_SANDBOX] = {"nested-sandbox", "the program sets up a sandbox of its own, which needs --nested"},
-    [REASON_SELF_PROTECTION] = {"self-protection",
-                                "agenttrace's own program, configuration and records are out of a session's reach"},
+    [REASON_NESTED_SANDBOX] = {"nested-sandbox",
+                               "the program sets up a sandbox of its own, which needs --nested"},
+    [REASON_SELF_PROTECTION] =
+        {"self-protection",
+         "agenttrace's own program, configuration and records are out of a session's reach"},
     [REASON_SYSCALL] = {"default-syscall", "no rule applies to this system call"},
     REFUSED(NONE) = {"none", ""},
-    REFUSED(UNREADABLE) = {"unreadable", "an argument, a name or a program could not be read, so it cannot be judged"},
+    REFUSED(UNREADABLE) = {"unreadable",
+                           "an argument, a name or a program could not be read, so it cannot be judged"},
     REFUSED(FOREIGN_ABI) = {"foreign-abi", "32-bit and x32 system calls cannot be supervised"},
     REFUSED(ESCAPE) = {"escape", "the call would take a process out of supervision"},
     REFUSED(DEBUGGER) = {"debugger", "debuggers and tracers cannot run inside a session"},
     REFUSED(TERMINAL) = {"terminal-injection", "the call would type into the user's terminal"},
     REFUSED(KERNEL) = {"kernel-interface", "this kernel interface would go around the rules"},
     REFUSED(SUPERVISOR) = {"supervisor", "a session cannot signal, read or change its supervisor"},
-    REFUSED(FOREIGN_PROCESS) = {"foreign-process", "the memory, environment and files of that process are private"},
+    REFUSED(FOREIGN_PROCESS) = {"foreign-process",
+                                "the memory, environment and files of that process are private"},
     REFUSED(OPAQUE_MOUNT) = {"opaque-mount", "this kind of mount would hide where data comes from"},
     REFUSED(FILE_CAPABILITY) = {"file-capability", "a session cannot give capabilities to a file"},
     REFUSED(LIMIT) = {"process-limit", "the session has reached its limit of processes"},
@@ -59,14 +64,17 @@ static bool add_field(const char *name, size_t length, const struct request *req
     if (is_field(name, length, "Path") || is_field(name, length, "Target") || is_field(name, length, "PID")) {
         buf_add_str(out, request->target);
     } else if (is_field(name, length, "Command")) {
-        buf_add_str(out, path_basename((is_command ? request->second ?: request->target : request->program) ?: ""));
+        buf_add_str(
+            out, path_basename((is_command ? request->second ?: request->target : request->program) ?: ""));
     } else if (is_field(name, length, "Args")) {
         request_join_arguments(request, out);
     } else if (is_field(name, length, "Operation") || is_field(name, length, "Signal")) {
         buf_add_str(out, request_operation_name(request));
     } else if (is_field(name, length, "RemoteAddr") || is_field(name, length, "Domain") ||
                is_field(name, length, "Host")) {
-        buf_add_str(out, request->second ?: request->address.family ? ip_format(&request->address, address) : "");
+        buf_add_str(out, request->second
+                             ?: request->address.family ? ip_format(&request->address, address)
+                                                        : "");
     } else if (is_field(name, length, "RemotePort") || is_field(name, length, "Port")) {
         buf_printf(out, "%u", request->port);
     } else {
@@ -77,7 +85,8 @@ static bool add_field(const char *name, size_t length, const struct request *req
 
 static void fill_template(const char *text, const struct request *request, struct buf *out)
 {
-    for (const char *open = NULL, *close = NULL; (open = strstr(text, "{{")) && (close = strstr(open, "}}"));) {
+    for (const char *open = NULL, *close = NULL;
+         (open = strstr(text, "{{")) && (close = strstr(open, "}}"));) {
         buf_add(out, text, (size_t)(open - text));
         const char *dot = open + 2 + strspn(open + 2, " ");
         text = close + 2;
@@ -92,8 +101,9 @@ static void explain_rule(const struct verdict *verdict, const struct request *re
     const struct rule *rule = verdict->rule;
     bool overruled = verdict->decision == DECISION_DENY && rule->decision != DECISION_DENY;
     if (overruled) {
-        buf_add_str(out, rule->kind == KIND_COMMAND ? "matching the arguments against args_patterns took too long"
-                                                    : "a redirected path cannot be renamed or linked");
+        buf_add_str(out, rule->kind == KIND_COMMAND
+                             ? "matching the arguments against args_patterns took too long"
+                             : "a redirected path cannot be renamed or linked");
         return;
     }
     /* Of a call's two names, tell of the one that the rule is about. */

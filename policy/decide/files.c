@@ -12,7 +12,8 @@ struct move {
     bool uneven;            /* some pattern matches only part of the names below one end */
 };
 
-static struct verdict ask(const struct move *move, const char *path, enum operation operation, bool worst_program)
+static struct verdict ask(const struct move *move, const char *path, enum operation operation,
+                          bool worst_program)
 {
     const struct request *request = move->request;
     bool arriving = path != move->from;
@@ -53,11 +54,14 @@ static void hold_if_restricted(struct move *move, const char *path, enum operati
 static void check_gain(struct move *move, const char *from, const char *to, uint32_t operations)
 {
     const uint32_t contents = READ_OPERATIONS | BIT(OP_WRITE);
+    if (!paths_may_restrict(&move->policy->files, from))
+        operations &= decision_grants(move->policy->defaults[DEFAULT_READ]) ? BIT(OP_WRITE) : contents;
     struct move ends = *move;
     ends.from = from;
     ends.to = to;
     for (enum operation operation = 0; operation <= OP_MKNOD; operation++) {
-        for (int worst = 0; (operations & BIT(operation)) && worst <= move->policy->files_depend_on_program; worst++) {
+        for (int worst = 0; (operations & BIT(operation)) && worst <= move->policy->files_depend_on_program;
+             worst++) {
             struct verdict before = ask(&ends, from, operation, worst);
             if (decision_grants(before.decision) || (!before.rule && !(contents & BIT(operation))))
                 continue;
@@ -81,6 +85,8 @@ static uint32_t accesses_of(const struct request *request)
 static void check_arrival(struct move *move)
 {
     uint32_t facts = move->request->facts;
+    if (!paths_may_restrict(&move->policy->files, move->to))
+        return;
     if (facts & FACT_REPLACES) {
         hold_if_restricted(move, move->to, OP_WRITE);
         hold_if_restricted(move, move->to, facts & FACT_SECOND_DIRECTORY ? OP_RMDIR : OP_DELETE);
@@ -128,17 +134,15 @@ static void check_below(struct move *move)
     index_visit(&move->policy->files, move->from, true, compare_below, move);
     if (!move->differs || move->verdict.decision == DECISION_DENY)
         return;
-    if (move->uneven) {
-        move->verdict.inquiry = INQUIRY_WALK;
-        return;
-    }
-    /* Every name below each end is treated alike, so one stands for all. */
+    /* This name stands for all that no pattern singles out. */
     AUTO_BUF struct buf from = {0};
     AUTO_BUF struct buf to = {0};
     buf_printf(&from, "%s/\x01", move->from);
     buf_printf(&to, "%s/\x01", move->to);
     check_gain(move, from.data, to.data, FILE_ACCESSES | BIT(OP_LIST));
     hold_if_restricted(move, to.data, OP_CREATE);
+    if (move->uneven && move->verdict.decision != DECISION_DENY)
+        move->verdict.inquiry = INQUIRY_WALK;
 }
 
 static struct verdict judge_move(const struct policy *policy, const struct request *request)
@@ -158,21 +162,6 @@ static struct verdict judge_move(const struct policy *policy, const struct reque
     return move.verdict;
 }
 
-static struct verdict judge_rename(const struct policy *policy, const struct request *request)
-{
-    const uint32_t not_a_plain_update = FACT_INERT_CONFIG | FACT_DIRECTORY | FACT_SYMLINK | FACT_SPECIAL |
-                                        FACT_CARRIED | FACT_EXCHANGE;
-    struct verdict verdict = judge_move(policy, request);
-    if (verdict.decision != DECISION_DENY || !verdict.rule || !(verdict.rule->unless & FACT_INERT_CONFIG) ||
-        (request->facts & not_a_plain_update))
-        return verdict;
-    struct request inert = *request;
-    inert.facts |= FACT_INERT_CONFIG;
-    if (judge_move(policy, &inert).decision != DECISION_DENY)
-        verdict.inquiry = INQUIRY_GIT_CONFIG;
-    return verdict;
-}
-
 static struct verdict judge_symlink(const struct policy *policy, const struct request *request)
 {
     struct move move = {.policy = policy, .request = request, .to = request->target};
@@ -184,21 +173,43 @@ static struct verdict judge_symlink(const struct policy *policy, const struct re
     return move.verdict;
 }
 
-struct verdict judge_file(const struct policy *policy, const struct request *request)
+static struct verdict judge_operation(const struct policy *policy, const struct request *request)
 {
-    if (request->operation == OP_RENAME && request->second)
-        return judge_rename(policy, request);
-    if (request->operation == OP_LINK && request->second)
+    if ((request->operation == OP_RENAME || request->operation == OP_LINK) && request->second)
         return judge_move(policy, request);
     if (request->operation == OP_SYMLINK)
         return judge_symlink(policy, request);
-    struct path_question question = {
-        .path = request->target, .operation = request->operation, .program = request->program};
+    struct path_question question = {.path = request->target,
+                                     .operation = request->operation,
+                                     .program = request->program,
+                                     .facts = request->facts};
     struct verdict verdict = judge_name(policy, &question);
     /* After a redirect, it is the other file that is read. */
     if ((request->facts & FACT_ALSO_READS) && verdict.decision != DECISION_REDIRECT) {
         question.operation = OP_READ;
         verdict = verdict_stricter(verdict, judge_name(policy, &question));
     }
+    return verdict;
+}
+
+/* git replaces its config by a rename, and libgit2 first creates it empty. */
+static bool may_be_inert(const struct request *request)
+{
+    const uint32_t ruled_out =
+        FACT_INERT_CONFIG | FACT_DIRECTORY | FACT_SYMLINK | FACT_SPECIAL | FACT_CARRIED | FACT_EXCHANGE;
+    return (request->operation == OP_RENAME || request->operation == OP_CREATE) &&
+           !(request->facts & ruled_out);
+}
+
+struct verdict judge_file(const struct policy *policy, const struct request *request)
+{
+    struct verdict verdict = judge_operation(policy, request);
+    if (verdict.decision != DECISION_DENY || !verdict.rule || !(verdict.rule->unless & FACT_INERT_CONFIG) ||
+        !may_be_inert(request))
+        return verdict;
+    struct request inert = *request;
+    inert.facts |= FACT_INERT_CONFIG;
+    if (judge_operation(policy, &inert).decision != DECISION_DENY)
+        verdict.inquiry = INQUIRY_GIT_CONFIG;
     return verdict;
 }

@@ -110,7 +110,8 @@ static bool read_entry(struct reader *reader)
     buf_add_char(&key, ' ');
     buf_add(&value, start, (size_t)(end - start));
     reader->at = end;
-    if (strstr(inert_keys, key.data) || (strstr(location_keys, key.data) && is_ordinary_location(buf_str(&value))))
+    if (strstr(inert_keys, key.data) ||
+        (strstr(location_keys, key.data) && is_ordinary_location(buf_str(&value))))
         return true;
     const struct buf *parts[] = {&key, &reader->subsection, &value};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -136,10 +137,12 @@ static bool keep_active_entries(const char *text, size_t length, struct buf *kep
     return valid;
 }
 
-bool git_config_change_is_inert(const char *before, size_t before_length, const char *after, size_t after_length)
+bool git_config_change_is_inert(const char *before, size_t before_length, const char *after,
+                                size_t after_length)
 {
     AUTO_BUF struct buf old = {0};
     AUTO_BUF struct buf new = {0};
-    return keep_active_entries(before, before_length, &old) && keep_active_entries(after, after_length, &new) &&
-           old.length == new.length && memcmp(buf_str(&old), buf_str(&new), old.length) == 0;
+    return keep_active_entries(before, before_length, &old) &&
+           keep_active_entries(after, after_length, &new) &&
+           old.length == new.length &&memcmp(buf_str(&old), buf_str(&new), old.length) == 0;
 }

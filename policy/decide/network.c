@@ -106,8 +106,9 @@ bool policy_names_address(const struct policy *policy, const struct ip_address *
             return true;
         for (size_t j = 0; j < rule->subjects.count; j++) {
             const struct pattern *domain = &rule->subjects.items[j].pattern;
-            if (domain->token_count == 0 && (text_equal(domain->prefix, text) ||
-                                             (text_equal(domain->prefix, "localhost") && ip_is_loopback(address))))
+            if (domain->token_count == 0 &&
+                (text_equal(domain->prefix, text) ||
+                 (text_equal(domain->prefix, "localhost") && ip_is_loopback(address))))
                 return true;
         }
     }
@@ -143,7 +144,8 @@ struct verdict judge_network(const struct policy *policy, const struct request *
     if (SERVING_OPERATIONS & BIT(request->operation))
         return rule ? verdict_of_rule(rule) : judge_bind(request);
     /* A closing "deny every host" is a default spelled out, and spares the session's own servers too. */
-    if (own_peer && (!rule || (rule->decision == DECISION_DENY && !rule->port_count && rule_fits_any_host(rule))))
+    if (own_peer &&
+        (!rule || (rule->decision == DECISION_DENY && !rule->port_count && rule_fits_any_host(rule))))
         return verdict_of_reason(REASON_OWN_PEER, DECISION_ALLOW);
     if (!rule)
         return verdict_of_default(policy, DEFAULT_NETWORK);

@@ -23,6 +23,23 @@ static bool applies(const struct index_entry *entry, const void *context)
     return rule_fits_program(rule, question->program);
 }
 
+/* Only deletes can be soft. */
+static enum decision decision_for(const struct rule *rule, enum operation operation)
+{
+    bool deletes = operation == OP_DELETE || operation == OP_RMDIR;
+    return rule->decision == DECISION_SOFT_DELETE && !deletes ? DECISION_ALLOW : rule->decision;
+}
+
+static bool restricts(const struct index_entry *entry, const void *context __attribute__((unused)))
+{
+    return !decision_grants(entry->rule->decision);
+}
+
+bool paths_may_restrict(const struct path_index *index, const char *path)
+{
+    return index_find(index, path, NULL, restricts, NULL);
+}
+
 static bool lifts(const struct index_entry *grant, const struct index_entry *denial)
 {
     /* A link that a session planted must not turn the grant of a harmless name into that of a secret. */
@@ -46,7 +63,9 @@ const struct rule *paths_find_rule(const struct path_index *index, const struct 
         }
         /* Under a grant, later rules still flag, keep deleted files, and deny what is narrower. */
         if (decision_grants(rule->decision))
-            return grant_count > 0 && rule->decision == DECISION_ALLOW ? grants[0]->rule : rule;
+            return grant_count > 0 && decision_for(rule, question->operation) == DECISION_ALLOW
+                       ? grants[0]->rule
+                       : rule;
         bool lifted = false;
         for (size_t i = 0; i < grant_count && !lifted; i++)
             lifted = lifts(grants[i], entry);
@@ -60,11 +79,10 @@ struct verdict judge_name(const struct policy *policy, const struct path_questio
 {
     const struct rule *rule = paths_find_rule(&policy->files, question);
     if (!rule)
-        return verdict_of_default(policy, READ_OPERATIONS & BIT(question->operation) ? DEFAULT_READ : DEFAULT_WRITE);
+        return verdict_of_default(policy,
+                                  READ_OPERATIONS & BIT(question->operation) ? DEFAULT_READ : DEFAULT_WRITE);
     struct verdict verdict = verdict_of_rule(rule);
-    if (rule->decision == DECISION_SOFT_DELETE && question->operation != OP_DELETE &&
-        question->operation != OP_RMDIR)
-        verdict.decision = DECISION_ALLOW;
+    verdict.decision = decision_for(rule, question->operation);
     return verdict;
 }
 

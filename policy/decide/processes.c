@@ -12,7 +12,8 @@ void request_join_arguments(const struct request *request, struct buf *out)
 
 static bool fits_command(const struct rule *rule, const struct request *request)
 {
-    if (request->depth < rule->min_depth || request->depth > rule->max_depth || !rule_fits_caller(rule, request))
+    if (request->depth < rule->min_depth || request->depth > rule->max_depth ||
+        !rule_fits_caller(rule, request))
         return false;
     return rule->written[FIELD_COMMANDS].count == 0 || pattern_list_match(&rule->subjects, request->target) ||
            pattern_list_match(&rule->subjects, request->second) ||

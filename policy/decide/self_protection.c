@@ -3,7 +3,8 @@
 
 static bool is_within(const struct protection *protection, const char *path)
 {
-    static const char *const side_files[] = {"-wal", "-shm", "-journal", "-spool", ".spool", "-lock", ".lock"};
+    static const char *const side_files[] = {"-wal",   "-shm",  "-journal", "-spool",
+                                             ".spool", "-lock", ".lock"};
     const char *rest = text_after(path, protection->path);
     if (!rest)
         return false;
@@ -16,7 +17,8 @@ static bool is_within(const struct protection *protection, const char *path)
 
 static bool violates(const struct protection *protection, const struct request *request, const char *path)
 {
-    const uint32_t reshaping = BIT(OP_RENAME) | BIT(OP_DELETE) | BIT(OP_RMDIR) | BIT(OP_SYMLINK) | BIT(OP_LINK);
+    const uint32_t reshaping =
+        BIT(OP_RENAME) | BIT(OP_DELETE) | BIT(OP_RMDIR) | BIT(OP_SYMLINK) | BIT(OP_LINK);
     const uint32_t harmless = READ_OPERATIONS | BIT(OP_EXEC) | OUTGOING_OPERATIONS;
     if (!protection->hidden && (harmless & BIT(request->operation)))
         return false;

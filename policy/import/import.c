@@ -108,7 +108,8 @@ void import_section(struct import *import, const char *key, const struct buf *ru
 
 static bool has_openshell_keys(const struct yaml_value *map)
 {
-    return yaml_get(map, "filesystem_policy") || yaml_get(map, "network_policies") || yaml_get(map, "landlock");
+    return yaml_get(map, "filesystem_policy") || yaml_get(map, "network_policies") ||
+           yaml_get(map, "landlock");
 }
 
 /* The map that holds an OpenShell policy's keys, or NULL. */
@@ -127,7 +128,8 @@ static const struct yaml_value *openshell_body(const struct yaml_value *document
 static const struct yaml_value *sandbox_runtime_body(const struct yaml_value *document)
 {
     const struct yaml_value *body = yaml_get(document, "sandbox") ?: document;
-    return !yaml_get(document, "kind") && (yaml_get(body, "filesystem") || yaml_get(body, "network")) ? body : NULL;
+    return !yaml_get(document, "kind") && (yaml_get(body, "filesystem") || yaml_get(body, "network")) ? body
+                                                                                                      : NULL;
 }
 
 static void add_header(struct import *import, const char *tool, const char *source)
@@ -141,7 +143,8 @@ static void add_header(struct import *import, const char *tool, const char *sour
         escape_terminal(&import->yaml, import->lost.items[i]);
         buf_add_char(&import->yaml, '\n');
     }
-    buf_add_str(&import->yaml, "# To keep credential stores and start-up files closed too, add: extends: protections\n");
+    buf_add_str(&import->yaml,
+                "# To keep credential stores and start-up files closed too, add: extends: protections\n");
     buf_printf(&import->yaml, "version: 1\nname: imported\n%s", body);
 }
 
@@ -162,14 +165,17 @@ int policy_import(const struct yaml_file *file, struct import *out, struct error
             const struct yaml_value *kind = yaml_get(document, "kind");
             import_lose(out, document, "another document (kind: %s) was skipped", kind ? kind->text : "none");
         }
-        static const char *const wrapper[] = {"sandbox", "spec", "policy", "kind", "apiVersion", "metadata", "name", NULL};
+        static const char *const wrapper[] = {"sandbox",    "spec",     "policy", "kind",
+                                              "apiVersion", "metadata", "name",   NULL};
         if (result < 0 || (body && body != document && import_lose_others(out, document, wrapper, err) < 0))
             return -1;
     }
     if (!tool)
-        return error_set(err, 0, "%s: neither sandbox-runtime settings (filesystem, network) nor an OpenShell policy "
-                         "(filesystem_policy, network_policies); an agentsh policy needs no import: pass it to --policy",
-                         documents->source);
+        return error_set(
+            err, 0,
+            "%s: neither sandbox-runtime settings (filesystem, network) nor an OpenShell policy "
+            "(filesystem_policy, network_policies); an agentsh policy needs no import: pass it to --policy",
+            documents->source);
     add_header(out, tool, documents->source);
     return 0;
 }

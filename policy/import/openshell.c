@@ -19,8 +19,9 @@ static int convert_files(const struct yaml_value *document, struct import *impor
         import_paths(import_get(files, "read_write"), "/**", &read_write, err) < 0)
         return -1;
     if (!files) {
-        import_lose(import, document, "there is no filesystem_policy: the system directories were made "
-                                      "readable, and the workspace and /tmp writable");
+        import_lose(import, document,
+                    "there is no filesystem_policy: the system directories were made "
+                    "readable, and the workspace and /tmp writable");
         strv_add(&read_only, "/{usr,bin,sbin,lib,lib64,etc,proc,dev/urandom}/**");
         strv_add(&read_write, "/{tmp,dev/null}/**");
     }
@@ -32,7 +33,8 @@ static int convert_files(const struct yaml_value *document, struct import *impor
     return 0;
 }
 
-static int read_binaries(const struct yaml_value *list, struct import *import, struct strv *out, struct error *err)
+static int read_binaries(const struct yaml_value *list, struct import *import, struct strv *out,
+                         struct error *err)
 {
     for (size_t i = 0; i < yaml_length(list); i++) {
         const struct yaml_value *item = yaml_item(list, i), *path = item;
@@ -76,7 +78,8 @@ static int convert_endpoint(const struct yaml_value *endpoint, const char *name,
     AUTO_STRV struct strv ports = {0};
     if (import_lose_others(import, endpoint, keys, err) < 0 ||
         yaml_texts(import_get(endpoint, "host"), &hosts, err) < 0 ||
-        yaml_texts(import_get(endpoint, "allowed_ips"), &addresses, err) < 0 || read_ports(endpoint, &ports, err) < 0)
+        yaml_texts(import_get(endpoint, "allowed_ips"), &addresses, err) < 0 ||
+        read_ports(endpoint, &ports, err) < 0)
         return -1;
     if (hosts.count + addresses.count == 0 || ports.count == 0) {
         import_lose(import, endpoint, "%s lacks a host or a port, and stays closed", name);
@@ -85,8 +88,10 @@ static int convert_endpoint(const struct yaml_value *endpoint, const char *name,
     for (size_t i = 0; i < COUNT_OF(http_limits); i++) {
         const struct yaml_value *limit = import_get(endpoint, http_limits[i]);
         if (limit && strcmp(limit->text, "full") != 0)
-            import_lose(import, limit, "%s%s%s is lost: HTTP method and path limits need TLS decryption, so every "
-                        "request to %s is allowed", limit->key, limit->text[0] ? ": " : "", limit->text,
+            import_lose(import, limit,
+                        "%s%s%s is lost: HTTP method and path limits need TLS decryption, so every "
+                        "request to %s is allowed",
+                        limit->key, limit->text[0] ? ": " : "", limit->text,
                         hosts.count ? hosts.items[0] : addresses.items[0]);
     }
     import_start_rule(rules, name);
@@ -99,21 +104,26 @@ static int convert_endpoint(const struct yaml_value *endpoint, const char *name,
     return 0;
 }
 
-static int convert_entry(const struct yaml_value *entry, struct import *import, struct buf *rules, struct error *err)
+static int convert_entry(const struct yaml_value *entry, struct import *import, struct buf *rules,
+                         struct error *err)
 {
     static const char *const keys[] = {"name", "description", "endpoints", "binaries", NULL};
-    const struct yaml_value *endpoints = import_get(entry, "endpoints"), *listed = import_get(entry, "binaries");
+    const struct yaml_value *endpoints = import_get(entry, "endpoints"),
+                            *listed = import_get(entry, "binaries");
     AUTO_STRV struct strv binaries = {0};
     const char *name = entry->key;
-    if (import_lose_others(import, entry, keys, err) < 0 || yaml_text(import_get(entry, "name"), &name, err) < 0 ||
+    if (import_lose_others(import, entry, keys, err) < 0 ||
+        yaml_text(import_get(entry, "name"), &name, err) < 0 ||
         read_binaries(listed, import, &binaries, err) < 0)
         return -1;
     if (binaries.count == 0) {
         import_lose(import, entry, "%s names no binaries, so its endpoints stay closed", name);
         return 0;
     }
-    import_lose(import, listed, "the binaries of %s reach its endpoints, but their descendants do not; for a "
-                "script, add its interpreter to `programs`", name);
+    import_lose(import, listed,
+                "the binaries of %s reach its endpoints, but their descendants do not; for a "
+                "script, add its interpreter to `programs`",
+                name);
     for (size_t i = 0; i < yaml_length(endpoints); i++) {
         AUTO_FREE char *numbered = i ? xasprintf("%s-%zu", name, i + 1) : xstrdup(name);
         if (convert_endpoint(yaml_item(endpoints, i), numbered, &binaries, import, rules, err) < 0)
@@ -124,16 +134,19 @@ static int convert_entry(const struct yaml_value *entry, struct import *import, 
 
 int import_openshell(const struct yaml_value *document, struct import *out, struct error *err)
 {
-    static const char *const keys[] = {"version", "kind", "apiVersion", "metadata", "name", "filesystem_policy",
-                                       "network_policies", "landlock", "process", NULL};
+    static const char *const keys[] = {
+        "version",          "kind",     "apiVersion", "metadata", "name", "filesystem_policy",
+        "network_policies", "landlock", "process",    NULL};
     const struct yaml_value *entries = import_get(document, "network_policies");
-    const struct yaml_value *process = import_get(document, "process"), *landlock = import_get(document, "landlock");
+    const struct yaml_value *process = import_get(document, "process"),
+                            *landlock = import_get(document, "landlock");
     AUTO_BUF struct buf rules = {0};
     buf_add_str(&out->yaml, "\ndefaults:\n  read: deny\n  command: allow\n");
     if (import_lose_others(out, document, keys, err) < 0 || convert_files(document, out, err) < 0)
         return -1;
     if (landlock)
-        import_lose(out, landlock, "landlock: it is used where the kernel has it; to insist, run with --require landlock");
+        import_lose(out, landlock,
+                    "landlock: it is used where the kernel has it; to insist, run with --require landlock");
     if (process)
         import_lose(out, process, "process: choose the user with --user");
     if (entries && entries->type == YAML_TEXT)

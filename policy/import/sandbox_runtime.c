@@ -17,7 +17,8 @@ static int convert_list(const struct yaml_value *section, const char *key, const
 
 static int convert_files(const struct yaml_value *files, struct import *import, struct error *err)
 {
-    static const char *const keys[] = {"denyRead", "allowRead", "allowWrite", "denyWrite", "allowGitConfig", NULL};
+    static const char *const keys[] = {"denyRead",  "allowRead",      "allowWrite",
+                                       "denyWrite", "allowGitConfig", NULL};
     AUTO_STRV struct strv always_denied = {0};
     AUTO_STRV struct strv devices = {0};
     AUTO_BUF struct buf rules = {0};
@@ -27,7 +28,8 @@ static int convert_files(const struct yaml_value *files, struct import *import, 
         convert_list(files, "allowRead", IMPORT_READING, "allow", &rules, err) < 0 ||
         convert_list(files, "denyRead", IMPORT_READING, "deny", &rules, err) < 0)
         return -1;
-    strv_add(&always_denied, "**/.{bashrc,bash_profile,zshrc,zprofile,profile,gitconfig,gitmodules,ripgreprc,mcp.json}");
+    strv_add(&always_denied,
+             "**/.{bashrc,bash_profile,zshrc,zprofile,profile,gitconfig,gitmodules,ripgreprc,mcp.json}");
     strv_add(&always_denied, "**/.{vscode,idea,claude/commands,claude/agents,git/hooks}/**");
     if (!git_config)
         strv_add(&always_denied, "**/.git/config");
@@ -45,7 +47,8 @@ static int convert_files(const struct yaml_value *files, struct import *import, 
 static char *domain_glob(const char *host, size_t length)
 {
     bool bracketed = length > 2 && host[0] == '[' && host[length - 1] == ']';
-    return xasprintf("%s%.*s", text_after(host, "*.") ? "*" : "", (int)length - 2 * bracketed, host + bracketed);
+    return xasprintf("%s%.*s", text_after(host, "*.") ? "*" : "", (int)length - 2 * bracketed,
+                     host + bracketed);
 }
 
 /* The ":" before an entry's port, or NULL. */

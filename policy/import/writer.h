@@ -14,14 +14,15 @@ void import_lose(struct import *import, const struct yaml_value *where, const ch
 
 /* Lists as lost each key of the map that is not among the NULL-terminated `handled`. NULL is an empty
  * map; anything else that is no map is an error. */
-MUST_USE int import_lose_others(struct import *import, const struct yaml_value *map, const char *const *handled,
-                                struct error *err);
+MUST_USE int import_lose_others(struct import *import, const struct yaml_value *map,
+                                const char *const *handled, struct error *err);
 
 /* A map's value, or NULL if it is absent or empty: other tools take both for "not set". */
 const struct yaml_value *import_get(const struct yaml_value *map, const char *key);
 
 /* Appends a glob for each listed path, in which only * ? and [ are special, with `suffix` after it. */
-MUST_USE int import_paths(const struct yaml_value *list, const char *suffix, struct strv *out, struct error *err);
+MUST_USE int import_paths(const struct yaml_value *list, const char *suffix, struct strv *out,
+                          struct error *err);
 
 /* A rule is a name, then any lists (an empty one is left out), then a decision. */
 void import_start_rule(struct buf *out, const char *name);

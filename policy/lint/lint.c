@@ -64,7 +64,8 @@ void policy_find_shadowed_denials(const struct policy *policy, struct strv *find
 
 static bool repeats_by_mistake(const char *star)
 {
-    return isalnum((unsigned char)star[-1]) || strchr("/-=_", star[-1]) || (star[-1] == ' ' && strchr(". ", star[1]));
+    return isalnum((unsigned char)star[-1]) || strchr("/-=_", star[-1]) ||
+           (star[-1] == ' ' && strchr(". ", star[1]));
 }
 
 /* In a glob, "*" stands alone; in a regular expression it follows what it repeats. */
@@ -100,8 +101,10 @@ static void check_rule(const struct policy *policy, const struct rule *rule, str
     for (size_t i = 0; i < rule->written[FIELD_ARGS_PATTERNS].count; i++) {
         const char *regex = rule->written[FIELD_ARGS_PATTERNS].items[i];
         if (looks_like_glob(regex))
-            report(findings, rule, "has \"%s\", which looks like a glob; args_patterns are regular expressions, "
-                   "where * repeats one character: write .* for any text", regex);
+            report(findings, rule,
+                   "has \"%s\", which looks like a glob; args_patterns are regular expressions, "
+                   "where * repeats one character: write .* for any text",
+                   regex);
     }
 }
 
@@ -113,14 +116,17 @@ static void check_credentials(const struct policy *policy, struct strv *findings
     for (size_t i = 0; reference && i < reference->files.count; i++) {
         const struct index_entry *store = &reference->files.entries[i];
         /* The machine's own are kept by their file modes, and "read /etc" is a usual grant. */
-        if (!text_after(store->rule->name, "credentials") || text_equal(store->rule->name, "credentials-system"))
+        if (!text_after(store->rule->name, "credentials") ||
+            text_equal(store->rule->name, "credentials-system"))
             continue;
         AUTO_FREE char *path = xasprintf("%s%s", store->base, store->pattern->is_tree ? "/\x01" : "");
-        const struct rule *rule = paths_find_rule(&policy->files, &(struct path_question){.path = path, .operation = OP_READ});
+        const struct rule *rule =
+            paths_find_rule(&policy->files, &(struct path_question){.path = path, .operation = OP_READ});
         if (!rule || !decision_grants(rule->decision) || map_get(&reported, &rule, sizeof rule))
             continue;
         map_entry(&reported, &rule, sizeof rule)->value = (void *)rule;
-        report(findings, rule, "exposes credentials, such as %s: deny them first, or add `extends: protections`",
+        report(findings, rule,
+               "exposes credentials, such as %s: deny them first, or add `extends: protections`",
                store->base);
     }
     map_free(&reported, NULL);
@@ -137,6 +143,7 @@ void policy_lint(const struct policy *policy, struct strv *findings)
     check_credentials(policy, findings);
     for (size_t i = 0; i < policy->unenforced_count; i++) {
         const struct unenforced_key *key = &policy->unenforced[i];
-        strv_add_owned(findings, xasprintf("%s:%u: the key %s is not enforced", key->source, key->line, key->key));
+        strv_add_owned(findings,
+                       xasprintf("%s:%u: the key %s is not enforced", key->source, key->line, key->key));
     }
 }

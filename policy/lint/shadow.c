@@ -7,10 +7,12 @@ static bool list_covers(const struct pattern_list *outer, const struct pattern *
 {
     for (size_t i = 0; i < outer->count; i++) {
         const struct pattern *pattern = &outer->items[i].pattern;
-        bool covers = pattern->separator == inner->separator
-                          ? pattern_covers(pattern, inner)
-                          : !pattern->separator && (pattern_match(pattern, "") ||
-                                                    (!inner->token_count && pattern_match(pattern, path_basename(inner->prefix))));
+        bool covers =
+            pattern->separator == inner->separator
+                ? pattern_covers(pattern, inner)
+                : !pattern->separator &&
+                      (pattern_match(pattern, "") ||
+                       (!inner->token_count && pattern_match(pattern, path_basename(inner->prefix))));
         if (covers)
             return true;
     }
@@ -45,7 +47,8 @@ static bool ports_cover(const struct rule *outer, const struct rule *inner)
     for (size_t i = 0; outer->port_count > 0 && i < inner->port_count; i++) {
         bool covered = false;
         for (size_t j = 0; j < outer->port_count; j++)
-            covered |= outer->ports[j].low <= inner->ports[i].low && inner->ports[i].high <= outer->ports[j].high;
+            covered |=
+                outer->ports[j].low <= inner->ports[i].low && inner->ports[i].high <= outer->ports[j].high;
         if (!covered)
             return false;
     }
@@ -127,7 +130,8 @@ static void cover_from_index(const struct path_index *index, struct coverage *co
     buf_add_str(&sample, coverage->subject->prefix[0] ? "" : "/");
     pattern_sample(coverage->subject, &sample);
     const struct index_entry *entry = NULL;
-    while (coverage->left && (entry = index_find(index, sample.data, entry, covers_subject, coverage->subject)) &&
+    while (coverage->left &&
+           (entry = index_find(index, sample.data, entry, covers_subject, coverage->subject)) &&
            entry->rule->position < coverage->rule->position)
         take(coverage, entry->rule);
 }

@@ -35,7 +35,8 @@ static void add_twin(struct policy *policy, struct pattern_list *list)
     struct rule_pattern *twin = ARRAY_PUSH(list->items, list->count);
     twin->is_twin = true;
     bool more_follows = written.token_count > 0;
-    pattern_rebase(&written, length, more_follows && text_equal(resolved, "/") ? "" : resolved, &twin->pattern);
+    pattern_rebase(&written, length, more_follows && text_equal(resolved, "/") ? "" : resolved,
+                   &twin->pattern);
 }
 
 static int add_domain(struct policy *policy, struct pattern_list *list, char *glob, struct error *err)
@@ -45,7 +46,8 @@ static int add_domain(struct policy *policy, struct pattern_list *list, char *gl
     if (ip_parse(glob, &address))
         return add_pattern(policy, list, ip_format(&address, canonical), GLOB_DOMAIN, err);
     if (strpbrk(glob, "/: "))
-        return error_set(err, 0, "a domain is a host name alone: ports go in `ports` and networks in `cidrs`");
+        return error_set(err, 0,
+                         "a domain is a host name alone: ports go in `ports` and networks in `cidrs`");
     for (char *at = glob; *at; at++)
         *at = (char)tolower((unsigned char)*at);
     if (text_ends_with(glob, "."))
@@ -67,7 +69,8 @@ static int add_alternative(struct policy *policy, struct pattern_list *list, cha
         return add_pattern(policy, list, name, GLOB_TEXT, err);
     }
     AUTO_FREE char *path = NULL;
-    if (path_complete(policy, glob, true, &path, err) < 0 || add_pattern(policy, list, path, GLOB_PATH, err) < 0)
+    if (path_complete(policy, glob, true, &path, err) < 0 ||
+        add_pattern(policy, list, path, GLOB_PATH, err) < 0)
         return -1;
     add_twin(policy, list);
     return 0;

@@ -81,7 +81,8 @@ static int spare_inner_trees(struct policy *policy, struct rule *guard, const st
     for (size_t i = 0; i < other->subjects.count; i++) {
         const struct pattern *pattern = &other->subjects.items[i].pattern;
         struct pattern_list inner = {&other->subjects.items[i], 1};
-        if (!pattern->is_tree || !covers_one(&guard->subjects, &inner) || covers_one(&inner, &guard->subjects))
+        if (!pattern->is_tree || !covers_one(&guard->subjects, &inner) ||
+            covers_one(&inner, &guard->subjects))
             continue;
         AUTO_FREE char *glob = grant_glob(&(struct grant){.pattern = pattern->prefix, .literal = true}, true);
         if (rule_add_entry(policy, guard, FIELD_EXCEPT, glob, err) < 0)
@@ -117,8 +118,8 @@ static int add_network_rule(struct policy *policy, const struct grant *grant, st
 {
     AUTO_RULE struct rule *rule = start_rule(policy, grant, KIND_NETWORK, DECISION_ALLOW, "");
     AUTO_FREE char *subdomains = xasprintf("**.%s", grant->pattern);
-    if (rule_add_entry(policy, rule, grant->kind == GRANT_ADDRESS ? FIELD_CIDRS : FIELD_DOMAINS, grant->pattern,
-                       err) < 0 ||
+    if (rule_add_entry(policy, rule, grant->kind == GRANT_ADDRESS ? FIELD_CIDRS : FIELD_DOMAINS,
+                       grant->pattern, err) < 0 ||
         (grant->kind == GRANT_DOMAIN && rule_add_entry(policy, rule, FIELD_DOMAINS, subdomains, err) < 0))
         return -1;
     for (size_t i = 0; i < grant->port_count; i++) {

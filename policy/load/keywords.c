@@ -41,12 +41,24 @@ static int look_up(const char *what, const char *word, const struct keyword *key
 int operations_parse(enum request_kind kind, const char *word, uint32_t *out, struct error *err)
 {
     static const struct keyword file[] = {
-        {"read", BIT(OP_READ)},       {"list", BIT(OP_LIST)},     {"write", BIT(OP_WRITE)},
-        {"create", BIT(OP_CREATE)},   {"delete", BIT(OP_DELETE)}, {"rmdir", BIT(OP_RMDIR)},
-        {"mkdir", BIT(OP_MKDIR)},     {"rename", BIT(OP_RENAME)}, {"link", BIT(OP_LINK)},
-        {"symlink", BIT(OP_SYMLINK)}, {"chmod", BIT(OP_CHMOD)},   {"chown", BIT(OP_CHOWN)},
-        {"mknod", BIT(OP_MKNOD)},     {"open", READ_OPERATIONS},  {"*", FILE_OPERATIONS},
-        {"stat", 0},                  {"access", 0},              {"readlink", 0},
+        {"read", BIT(OP_READ)},
+        {"list", BIT(OP_LIST)},
+        {"write", BIT(OP_WRITE)},
+        {"create", BIT(OP_CREATE)},
+        {"delete", BIT(OP_DELETE)},
+        {"rmdir", BIT(OP_RMDIR)},
+        {"mkdir", BIT(OP_MKDIR)},
+        {"rename", BIT(OP_RENAME)},
+        {"link", BIT(OP_LINK)},
+        {"symlink", BIT(OP_SYMLINK)},
+        {"chmod", BIT(OP_CHMOD)},
+        {"chown", BIT(OP_CHOWN)},
+        {"mknod", BIT(OP_MKNOD)},
+        {"open", READ_OPERATIONS},
+        {"*", FILE_OPERATIONS},
+        {"stat", 0},
+        {"access", 0},
+        {"readlink", 0},
     };
     static const struct keyword network[] = {
         {"connect", OUTGOING_OPERATIONS},
@@ -67,7 +79,8 @@ int operations_parse(enum request_kind kind, const char *word, uint32_t *out, st
 
 int unless_parse(const char *word, uint32_t *out, struct error *err)
 {
-    static const struct keyword facts[] = {{"inert_git_config", FACT_INERT_CONFIG}, {"own_peer", FACT_OWN_PEER}};
+    static const struct keyword facts[] = {{"inert_git_config", FACT_INERT_CONFIG},
+                                           {"own_peer", FACT_OWN_PEER}};
     uint64_t set = 0;
     int result = look_up("exemption", word, facts, COUNT_OF(facts), &set, err);
     *out = (uint32_t)set;
@@ -115,7 +128,8 @@ int subnet_parse(const char *text, struct subnet *out, struct error *err)
     const char *slash = strchrnul(text, '/');
     AUTO_FREE char *address = xstrndup(text, (size_t)(slash - text));
     uint64_t bits = strchr(address, ':') ? 128 : 32;
-    bool valid = ip_parse(address, &out->address) && (!*slash || number_parse(slash + 1, bits, &bits, err) == 0);
+    bool valid =
+        ip_parse(address, &out->address) && (!*slash || number_parse(slash + 1, bits, &bits, err) == 0);
     bool mapped = valid && out->address.family == AF_INET && strchr(address, ':');
     if (!valid || (mapped && bits < MAPPED_BITS))
         return error_set(err, 0, "\"%s\" is not an address or a CIDR such as 192.0.2.0/24", text);

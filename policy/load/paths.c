@@ -19,7 +19,8 @@ int path_complete(struct policy *policy, const char *text, bool is_glob, char **
 {
     bool anywhere = is_glob && text_after(text, "**");
     if (text[0] == '~' && text[1] && text[1] != '/')
-        return error_set(err, 0, "\"%s\": only ~ and ~/ are understood; write another user's home in full", text);
+        return error_set(err, 0, "\"%s\": only ~ and ~/ are understood; write another user's home in full",
+                         text);
     AUTO_BUF struct buf whole = {0};
     if (text[0] != '/' && !anywhere) {
         const char *start = policy_variable(policy, text[0] == '~' ? "HOME" : "PROJECT_ROOT") ?: "/";
@@ -56,7 +57,10 @@ static const char *link_text(struct policy *policy, const char *path)
     struct map_entry *entry = map_entry_str(&policy->links, path);
     if (!entry->value) {
         char text[PATH_MAX];
-        ssize_t length = readlink(path, text, sizeof text);
+        bool in_nothing = map_get(&policy->missing, path, (size_t)(strrchr(path, '/') - path));
+        ssize_t length = in_nothing ? 0 : readlink(path, text, sizeof text);
+        if (in_nothing || (length < 0 && errno == ENOENT))
+            map_entry_str(&policy->missing, path)->value = policy;
         entry->value = xstrndup(text, length > 0 ? (size_t)length : 0);
     }
     return *(char *)entry->value ? entry->value : NULL;

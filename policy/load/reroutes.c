@@ -23,7 +23,8 @@ static int read_match(struct reroute *reroute, const struct yaml_value *map, str
 static int read_dns(struct policy *policy, struct reroute *reroute, const struct yaml_value *map,
                     struct error *err)
 {
-    static const char *const keys[] = {"name", "description", "match", "resolve_to", "visibility", "on_failure", NULL};
+    static const char *const keys[] = {"name",       "description", "match", "resolve_to",
+                                       "visibility", "on_failure",  NULL};
     const char *address = "";
     if (yaml_check_keys(map, keys, err) < 0 || read_match(reroute, map, err) < 0 ||
         yaml_text(yaml_get(map, "resolve_to"), &address, err) < 0)
@@ -95,6 +96,6 @@ int reroutes_read(struct policy *policy, const struct yaml_value *document, stru
 {
     if (read_list(policy, &policy->dns_redirects, yaml_get(document, "dns_redirects"), read_dns, err) < 0)
         return -1;
-    return read_list(policy, &policy->connect_redirects, yaml_get(document, "connect_redirects"), read_connect,
-                     err);
+    return read_list(policy, &policy->connect_redirects, yaml_get(document, "connect_redirects"),
+                     read_connect, err);
 }

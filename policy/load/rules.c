@@ -7,21 +7,25 @@
 
 #define COMMON_KEYS "name", "description", "decision", "message", "timeout", "programs", "grant"
 #define COMMAND_ENV_KEYS "env_allow", "env_deny", "env_max_bytes", "env_max_keys", "env_block_iteration"
-#define COMMON_DECISIONS (BIT(DECISION_ALLOW) | BIT(DECISION_DENY) | BIT(DECISION_AUDIT) | BIT(DECISION_APPROVE))
+#define COMMON_DECISIONS \
+    (BIT(DECISION_ALLOW) | BIT(DECISION_DENY) | BIT(DECISION_AUDIT) | BIT(DECISION_APPROVE))
 
 static const struct {
     const char *keys[20];
     const char *unenforced[8];
     uint32_t decisions;
 } kinds[RULE_KIND_COUNT] = {
-    [KIND_FILE] = {.keys = {COMMON_KEYS, "paths", "except", "operations", "unless", "redirect_to", "preserve_tree"},
+    [KIND_FILE] = {.keys = {COMMON_KEYS, "paths", "except", "operations", "unless", "redirect_to",
+                            "preserve_tree"},
                    .decisions = COMMON_DECISIONS | BIT(DECISION_SOFT_DELETE) | BIT(DECISION_REDIRECT)},
-    [KIND_COMMAND] = {.keys = {COMMON_KEYS, "commands", "args_patterns", "context", "redirect_to", COMMAND_ENV_KEYS},
+    [KIND_COMMAND] = {.keys = {COMMON_KEYS, "commands", "args_patterns", "context", "redirect_to",
+                               COMMAND_ENV_KEYS},
                       .unenforced = {COMMAND_ENV_KEYS},
                       .decisions = COMMON_DECISIONS | BIT(DECISION_REDIRECT)},
     [KIND_NETWORK] = {.keys = {COMMON_KEYS, "domains", "cidrs", "ports", "operations", "unless"},
                       .decisions = COMMON_DECISIONS},
-    [KIND_UNIX] = {.keys = {COMMON_KEYS, "paths", "except", "operations", "unless"}, .decisions = COMMON_DECISIONS},
+    [KIND_UNIX] = {.keys = {COMMON_KEYS, "paths", "except", "operations", "unless"},
+                   .decisions = COMMON_DECISIONS},
     [KIND_SIGNAL] = {.keys = {COMMON_KEYS, "signals", "target", "redirect_to", "fallback"},
                      .unenforced = {"fallback"},
                      .decisions = COMMON_DECISIONS | BIT(DECISION_REDIRECT) | BIT(DECISION_ABSORB)},
@@ -39,9 +43,11 @@ int prose_read(const struct yaml_value *value, char **out, struct error *err)
     return 0;
 }
 
-static int read_lists(struct policy *policy, struct rule *rule, const struct yaml_value *map, struct error *err)
+static int read_lists(struct policy *policy, struct rule *rule, const struct yaml_value *map,
+                      struct error *err)
 {
-    const uint32_t never_empty = BIT(FIELD_PATHS) | BIT(FIELD_COMMANDS) | BIT(FIELD_SIGNALS) | BIT(FIELD_PROGRAMS);
+    const uint32_t never_empty =
+        BIT(FIELD_PATHS) | BIT(FIELD_COMMANDS) | BIT(FIELD_SIGNALS) | BIT(FIELD_PROGRAMS);
     const struct yaml_value *empty = NULL;
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         const struct yaml_value *list = yaml_get(map, rule_field_keys[field]);
@@ -166,7 +172,8 @@ static int read_redirect(struct policy *policy, struct rule *rule, const struct 
     if (yaml_bool(yaml_get(map, "preserve_tree"), &rule->redirect.preserve_tree, err) < 0)
         return -1;
     if (rule->decision != DECISION_REDIRECT) {
-        note_unenforced(policy, map, decision_name(rule->decision), (const char *const[]){"redirect_to", NULL});
+        note_unenforced(policy, map, decision_name(rule->decision),
+                        (const char *const[]){"redirect_to", NULL});
         return 0;
     }
     if (value && value->type == YAML_MAP && rule->kind == KIND_COMMAND) {
@@ -218,7 +225,8 @@ int rule_read(struct policy *policy, enum request_kind kind, const struct yaml_v
         prose_read(yaml_get(map, "message"), &rule->message, err) < 0 ||
         yaml_duration(yaml_get(map, "timeout"), &rule->timeout_ms, err) < 0 ||
         read_context(rule, yaml_get(map, "context"), err) < 0 ||
-        read_target(policy, rule, yaml_get(map, "target"), err) < 0 || read_redirect(policy, rule, map, err) < 0)
+        read_target(policy, rule, yaml_get(map, "target"), err) < 0 ||
+        read_redirect(policy, rule, map, err) < 0)
         return -1;
     note_unenforced(policy, map, rule_section_keys[kind], kinds[kind].unenforced);
     *out = TAKE(rule);

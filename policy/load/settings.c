@@ -4,9 +4,9 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
-#define FOREIGN_SECTIONS                                                                                \
+#define FOREIGN_SECTIONS                                                                                  \
     "metadata", "registry_rules", "mcp_rules", "package_rules", "process_contexts", "process_identities", \
-        "transparent_commands", "providers", "http_services", "db_services", "database_rules",          \
+        "transparent_commands", "providers", "http_services", "db_services", "database_rules",            \
         "database_connection_rules", "policies"
 #define FOREIGN_LIMITS \
     "memory_swap_max_mb", "cpu_quota_percent", "disk_read_bps_max", "disk_write_bps_max", "net_bandwidth_mbps"
@@ -35,8 +35,8 @@ static int read_defaults(struct policy *policy, const struct yaml_value *map, st
     for (size_t slot = 0; slot < DEFAULT_COUNT; slot++) {
         int decision = (int)policy->defaults[slot];
         /* In the order of enum decision. */
-        if (yaml_choice(yaml_get(map, default_keys[slot]), KEYS("allow", "deny", "audit", "approve"), &decision,
-                        err) < 0)
+        if (yaml_choice(yaml_get(map, default_keys[slot]), KEYS("allow", "deny", "audit", "approve"),
+                        &decision, err) < 0)
             return -1;
         policy->defaults[slot] = (enum decision)decision;
     }
@@ -61,8 +61,9 @@ static int read_name_globs(const struct yaml_value *list, struct strv *out, stru
 static int read_env_policy(struct policy *policy, const struct yaml_value *map, struct error *err)
 {
     struct policy_settings *settings = &policy->settings;
-    if (yaml_check_keys(map, KEYS("allow", "deny", "pass", "remove_secrets", "max_bytes", "max_keys", "block_iteration"),
-                        err) < 0 ||
+    if (yaml_check_keys(
+            map, KEYS("allow", "deny", "pass", "remove_secrets", "max_bytes", "max_keys", "block_iteration"),
+            err) < 0 ||
         read_name_globs(yaml_get(map, "allow"), &settings->env_allow, err) < 0 ||
         read_name_globs(yaml_get(map, "deny"), &settings->env_deny, err) < 0 ||
         read_name_globs(yaml_get(map, "pass"), &settings->env_pass, err) < 0 ||
@@ -104,8 +105,8 @@ static int read_limits(struct policy *policy, const struct yaml_value *map, stru
 {
     struct policy_settings *settings = &policy->settings;
     if (yaml_check_keys(map,
-                        KEYS("max_memory_mb", "pids_max", "command_timeout", "session_timeout", "idle_timeout",
-                             FOREIGN_LIMITS),
+                        KEYS("max_memory_mb", "pids_max", "command_timeout", "session_timeout",
+                             "idle_timeout", FOREIGN_LIMITS),
                         err) < 0 ||
         yaml_number(yaml_get(map, "max_memory_mb"), INT32_MAX, &settings->max_memory_mb, err) < 0 ||
         yaml_number(yaml_get(map, "pids_max"), INT32_MAX, &settings->pids_max, err) < 0 ||
@@ -119,7 +120,8 @@ static int read_limits(struct policy *policy, const struct yaml_value *map, stru
 
 static int read_audit(struct policy *policy, const struct yaml_value *map, struct error *err)
 {
-    if (yaml_check_keys(map, KEYS("log_allowed", "retention_days", "log_denied", "log_approved", FOREIGN_AUDIT),
+    if (yaml_check_keys(map,
+                        KEYS("log_allowed", "retention_days", "log_denied", "log_approved", FOREIGN_AUDIT),
                         err) < 0 ||
         yaml_bool(yaml_get(map, "log_allowed"), &policy->settings.log_allowed, err) < 0 ||
         yaml_number(yaml_get(map, "retention_days"), INT32_MAX, &policy->settings.retention_days, err) < 0)
@@ -144,16 +146,37 @@ static int read_header(struct policy *policy, const struct yaml_value *document,
 static int check_keys(const struct yaml_value *document, struct error *err)
 {
     static const char *const keys[] = {
-        "version", "name", "description", "extends", "merge", "defaults", "nested_sandboxes", "private_home",
-        "keep_package_caps", "warning", "file_rules", "command_rules", "network_rules", "unix_socket_rules",
-        "signal_rules", "env_policy", "env_inject", "resource_limits", "audit", "dns_redirects",
-        "connect_redirects", FOREIGN_SECTIONS, NULL,
+        "version",
+        "name",
+        "description",
+        "extends",
+        "merge",
+        "defaults",
+        "nested_sandboxes",
+        "private_home",
+        "keep_package_caps",
+        "warning",
+        "file_rules",
+        "command_rules",
+        "network_rules",
+        "unix_socket_rules",
+        "signal_rules",
+        "env_policy",
+        "env_inject",
+        "resource_limits",
+        "audit",
+        "dns_redirects",
+        "connect_redirects",
+        FOREIGN_SECTIONS,
+        NULL,
     };
     const struct yaml_value *other = yaml_get(document, "filesystem_policy") ?: yaml_get(document, "network_policies")
                                      ?: yaml_get(document, "filesystem") ?: yaml_get(yaml_get(document, "network"), "allowedDomains");
     if (other)
-        return yaml_fail(other, err, "unknown key \"%s\": this looks like another tool's file; convert it with "
-                         "`agenttrace policy import`", other->key);
+        return yaml_fail(other, err,
+                         "unknown key \"%s\": this looks like another tool's file; convert it with "
+                         "`agenttrace policy import`",
+                         other->key);
     return yaml_check_keys(document, keys, err);
 }
 

@@ -50,7 +50,8 @@ static char *read_git_pointer(const char *directory, const char *name, const cha
 
 /* The git directory of a linked worktree or a submodule. A session can write the .git file that points
  * to it, so the pointer counts only when something outside the checkout agrees. */
-static void find_outside_git_directory(const char *root, const char *dot_git, struct strv *out)
+static void find_outside_git_directory(const char *root, const char *dot_git, struct strv *out,
+                                       struct strv *own)
 {
     AUTO_FREE char *directory = read_git_pointer(root, ".git", "gitdir: ");
     if (!directory)
@@ -62,8 +63,10 @@ static void find_outside_git_directory(const char *root, const char *dot_git, st
     if (back && text_equal(back, dot_git) && text_equal(path_basename(parent), "worktrees")) {
         AUTO_FREE char *common = parent_of(parent);
         AUTO_FREE char *head = xasprintf("%s/HEAD", common);
-        if (access(head, F_OK) == 0)
+        if (access(head, F_OK) == 0) {
             strv_add(out, common);
+            strv_add(own, directory);
+        }
     } else if (superproject && path_below(root, superproject)) {
         strv_add(out, directory);
     }
@@ -74,13 +77,15 @@ static void describe_git(struct policy *policy, const char *root)
     AUTO_FREE char *dot_git = xasprintf("%s/.git", root);
     AUTO_STRV struct strv existing = {0};
     AUTO_STRV struct strv outside = {0};
+    AUTO_STRV struct strv own = {0};
     struct stat info;
     if (lstat(dot_git, &info) == 0 && (S_ISDIR(info.st_mode) || info.st_size > 0)) {
         strv_add(&existing, dot_git);
-        find_outside_git_directory(root, dot_git, &outside);
+        find_outside_git_directory(root, dot_git, &outside, &own);
     }
     set_list(policy, "DOT_GIT", &existing);
     set_list(policy, "GIT_DIRS", &outside);
+    set_list(policy, "WORKTREE_GIT_DIR", &own);
 }
 
 static void describe_search_path(struct policy *policy, const struct policy_context *context)
@@ -109,8 +114,9 @@ static void describe_search_path(struct policy *policy, const struct policy_cont
 void variables_take_context(struct policy *policy, const struct policy_context *context)
 {
     /* Kept in the record even when unused, for a replay under another policy. */
-    static const char *const usual[] = {"PATH",           "TMPDIR",        "USER",           "XDG_CACHE_HOME",
-                                        "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"};
+    static const char *const usual[] = {"PATH",           "TMPDIR",          "USER",
+                                        "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME",
+                                        "XDG_STATE_HOME", "XDG_RUNTIME_DIR"};
     for (char *const *entry = context->environment; entry && *entry; entry++) {
         const char *equals = strchrnul(*entry, '=');
         AUTO_FREE char *name = xstrndup(*entry, (size_t)(equals - *entry));

@@ -129,7 +129,8 @@ static void expand_list(const char *value, const char *tail, bool as_glob, struc
     }
 }
 
-int variables_expand(struct policy *policy, const char *text, bool as_glob, struct strv *out, struct error *err)
+int variables_expand(struct policy *policy, const char *text, bool as_glob, struct strv *out,
+                     struct error *err)
 {
     /* Left as text, "$HOME/.ssh" would quietly name something in the workspace. */
     size_t bare = text[0] == '$' ? name_length(text + 1) : 0;

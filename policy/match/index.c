@@ -34,7 +34,8 @@ size_t pattern_base_length(const struct pattern *pattern)
     return (size_t)(strrchr(pattern->prefix, '/') - pattern->prefix);
 }
 
-static struct bucket *keyed_bucket(struct index_node *node, enum key_kind kind, const char *key, size_t length)
+static struct bucket *keyed_bucket(struct index_node *node, enum key_kind kind, const char *key,
+                                   size_t length)
 {
     struct map_entry *entry = map_entry(&node->keyed[kind], key, length);
     if (!entry->value)
@@ -42,7 +43,8 @@ static struct bucket *keyed_bucket(struct index_node *node, enum key_kind kind, 
     return entry->value;
 }
 
-static struct bucket *choose_bucket(struct index_node *node, const struct pattern *pattern, size_t base_length)
+static struct bucket *choose_bucket(struct index_node *node, const struct pattern *pattern,
+                                    size_t base_length)
 {
     const char *start = pattern->prefix + base_length;
     size_t length = *start == '/' ? strnlen(++start, 63) : 0;
@@ -58,7 +60,8 @@ static struct bucket *choose_bucket(struct index_node *node, const struct patter
     return &node->unkeyed;
 }
 
-struct index_entry *index_add(struct path_index *index, const struct rule *rule, const struct pattern *pattern)
+struct index_entry *index_add(struct path_index *index, const struct rule *rule,
+                              const struct pattern *pattern)
 {
     size_t base_length = pattern_base_length(pattern);
     if (!index->root)

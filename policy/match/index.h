@@ -9,8 +9,8 @@ struct rule;
 struct index_entry {
     const struct rule *rule;
     const struct pattern *pattern;
-    char *base;   /* the pattern's literal directory, or its whole path */
-    char *sample; /* for a grant: what it names */
+    char *base;                 /* the pattern's literal directory, or its whole path */
+    char *sample;               /* for a grant: what it names */
     const char *written_sample; /* for a grant's resolved twin: what the path as written names */
 };
 
@@ -24,7 +24,8 @@ struct path_index {
 size_t pattern_base_length(const struct pattern *pattern);
 
 /* Appends an entry, whose address holds until the next one is added. */
-struct index_entry *index_add(struct path_index *index, const struct rule *rule, const struct pattern *pattern);
+struct index_entry *index_add(struct path_index *index, const struct rule *rule,
+                              const struct pattern *pattern);
 void index_free(struct path_index *index);
 
 typedef bool index_filter(const struct index_entry *entry, const void *context);

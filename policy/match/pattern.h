@@ -76,7 +76,7 @@ enum reach {
 /* How a path pattern stands to the names strictly below a directory. */
 struct outlook {
     enum reach reach;
-    bool named; /* the pattern spells out the directory's own name on the way to them */
+    bool named;        /* the pattern spells out the directory's own name on the way to them */
     size_t after_name; /* if so, the token that follows that name */
     size_t prefix_used;
     uint64_t states[(PATTERN_MAX_TOKENS + 1) / 64];

@@ -200,10 +200,12 @@ void pattern_sample(const struct pattern *pattern, struct buf *out)
 void pattern_describe(const struct pattern *pattern, struct buf *out)
 {
     static const char *const wildcards[] = {
-        [TOKEN_ANY] = "?", [TOKEN_CLASS] = "[...]", [TOKEN_STAR] = "*", [TOKEN_GLOBSTAR] = "**", [TOKEN_OPTIONAL] = "",
+        [TOKEN_ANY] = "?",       [TOKEN_CLASS] = "[...]", [TOKEN_STAR] = "*",
+        [TOKEN_GLOBSTAR] = "**", [TOKEN_OPTIONAL] = "",
     };
     buf_add_str(out, pattern->prefix);
-    for (const struct token *token = pattern->tokens; token && token < pattern->tokens + pattern->token_count; token++) {
+    for (const struct token *token = pattern->tokens; token && token < pattern->tokens + pattern->token_count;
+         token++) {
         if (token->type == TOKEN_CHARACTER)
             add_character(out, token->character);
         else

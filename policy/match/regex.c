@@ -12,7 +12,7 @@ enum {
 
 /* PCRE2 counts steps afresh at each starting point, and not at all inside a repeat that it has made
  * possessive. One anchored search without that optimisation makes the limit hold for the whole text. */
-#define OPTIONS (PCRE2_ANCHORED | PCRE2_NO_AUTO_POSSESS | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY)
+#define OPTIONS (PCRE2_NO_AUTO_POSSESS | PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY)
 
 static pcre2_code *compile(const char *pattern, uint32_t options, struct error *err)
 {
@@ -30,11 +30,15 @@ static pcre2_code *compile(const char *pattern, uint32_t options, struct error *
 
 int regex_compile(const char *pattern, bool whole, struct regex **out, struct error *err)
 {
-    pcre2_code *code = compile(pattern, OPTIONS | (whole ? PCRE2_ENDANCHORED | PCRE2_CASELESS : 0), err);
-    if (code && !whole) {
+    pcre2_code *code =
+        compile(pattern, OPTIONS | (whole ? PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_CASELESS : 0), err);
+    /* A pattern that starts with ^ or .* is anchored already, and a second .* would square its work. */
+    uint32_t options = 0;
+    if (code && pcre2_pattern_info(code, PCRE2_INFO_ALLOPTIONS, &options) == 0 &&
+        !(options & PCRE2_ANCHORED)) {
         AUTO_FREE char *search = xasprintf(".*?(?:%s\\E)", pattern);
         pcre2_code_free(code);
-        code = compile(search, OPTIONS, err);
+        code = compile(search, OPTIONS | PCRE2_ANCHORED, err);
     }
     if (!code)
         return error_prefix(err, "bad regular expression \"%.200s\"%s", pattern,

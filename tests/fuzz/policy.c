@@ -11,13 +11,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static struct policy *load(const char *text, size_t length)
 {
-    static const char bindings[] = "{\"variables\": {\"HOME\": \"/h\", \"PROJECT_ROOT\": \"/h/w\", \"GIT_ROOT\": \"/h/w\","
-                                   " \"PATH_DIRS\": \"/bin:/h/b\"}, \"links\": {\"/bin\": \"usr/bin\", \"/a\": \"/\"}}";
+    static const char bindings[] =
+        "{\"variables\": {\"HOME\": \"/h\", \"PROJECT_ROOT\": \"/h/w\", \"GIT_ROOT\": \"/h/w\","
+        " \"PATH_DIRS\": \"/bin:/h/b\"}, \"links\": {\"/bin\": \"usr/bin\", \"/a\": \"/\"}}";
     AUTO_POLICY struct policy *policy = NULL;
     struct error err;
     if (policy_new_recorded(bindings, &policy, &err) < 0)
         abort();
-    return policy_add_text(policy, "f", text, length, &err) < 0 || policy_finish(policy, &err) < 0 ? NULL : TAKE(policy);
+    return policy_add_text(policy, "f", text, length, &err) < 0 || policy_finish(policy, &err) < 0
+               ? NULL
+               : TAKE(policy);
 }
 
 static void ask_everything(const struct policy *policy)
@@ -25,10 +28,21 @@ static void ask_everything(const struct policy *policy)
     static const char *const argv[] = {"git", "push", "--force"};
     for (enum operation operation = 0; operation < OP_SYSCALL; operation++) {
         struct request request = {
-            .kind = operation <= OP_MKNOD ? KIND_FILE : operation == OP_EXEC ? KIND_COMMAND : operation == OP_SIGNAL ? KIND_SIGNAL
-                    : operation % 2 ? KIND_UNIX : KIND_NETWORK,
-            .operation = operation, .facts = FACT_DIRECTORY, .program = "/usr/bin/sh", .target = "/h/w/a", .second = "/h/w/.git",
-            .argv = argv, .argc = COUNT_OF(argv), .port = 443, .signal = 9, .relations = RELATION_CHILD,
+            .kind = operation <= OP_MKNOD    ? KIND_FILE
+                    : operation == OP_EXEC   ? KIND_COMMAND
+                    : operation == OP_SIGNAL ? KIND_SIGNAL
+                    : operation % 2          ? KIND_UNIX
+                                             : KIND_NETWORK,
+            .operation = operation,
+            .facts = FACT_DIRECTORY,
+            .program = "/usr/bin/sh",
+            .target = "/h/w/a",
+            .second = "/h/w/.git",
+            .argv = argv,
+            .argc = COUNT_OF(argv),
+            .port = 443,
+            .signal = 9,
+            .relations = RELATION_CHILD,
         };
         struct verdict verdict = policy_decide(policy, &request);
         AUTO_BUF struct buf message = {0};

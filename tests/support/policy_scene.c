@@ -58,12 +58,14 @@ struct request scene_file(enum operation operation, const char *path)
 
 struct request scene_move(enum operation operation, const char *from, const char *to, uint32_t facts)
 {
-    return (struct request){.kind = KIND_FILE, .operation = operation, .target = from, .second = to, .facts = facts};
+    return (struct request){
+        .kind = KIND_FILE, .operation = operation, .target = from, .second = to, .facts = facts};
 }
 
 struct request scene_connect(const char *host, const char *address, uint16_t port)
 {
-    struct request request = {.kind = KIND_NETWORK, .operation = OP_CONNECT, .target = "", .second = host, .port = port};
+    struct request request = {
+        .kind = KIND_NETWORK, .operation = OP_CONNECT, .target = "", .second = host, .port = port};
     if (address)
         assert_true(ip_parse(address, &request.address));
     return request;
@@ -76,13 +78,18 @@ struct request scene_socket(const char *path, uint32_t facts)
 
 struct request scene_signal(int signal, uint32_t relations)
 {
-    return (struct request){.kind = KIND_SIGNAL, .operation = OP_SIGNAL, .target = "500", .signal = signal,
-                            .recipient = 500, .relations = relations};
+    return (struct request){.kind = KIND_SIGNAL,
+                            .operation = OP_SIGNAL,
+                            .target = "500",
+                            .signal = signal,
+                            .recipient = 500,
+                            .relations = relations};
 }
 
 struct request scene_exec(const char *file, const char *const *argv)
 {
-    struct request request = {.kind = KIND_COMMAND, .operation = OP_EXEC, .target = file, .second = argv[0], .argv = argv};
+    struct request request = {
+        .kind = KIND_COMMAND, .operation = OP_EXEC, .target = file, .second = argv[0], .argv = argv};
     while (argv[request.argc])
         request.argc++;
     return request;

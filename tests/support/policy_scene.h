@@ -29,4 +29,5 @@ struct request scene_signal(int signal, uint32_t relations);
 struct request scene_exec(const char *file, const char *const *argv);
 #define SCENE_EXEC(file, ...) scene_exec(file, (const char *const[]){__VA_ARGS__, NULL})
 
-#define assert_verdict(policy, request, expected) assert_string_equal(scene_verdict(policy, request), expected)
+#define assert_verdict(policy, request, expected) \
+    assert_string_equal(scene_verdict(policy, request), expected)

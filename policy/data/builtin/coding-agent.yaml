@@ -26,6 +26,7 @@ file_rules:
       - "${GOMODCACHE[@]}/**"
       - "${GOCACHE[@]}/**"
       - "${XDG_CONFIG_HOME:-~/.config}/go/telemetry/**"
+      - "${XDG_CONFIG_HOME:-~/.config}/{chromium,google-chrome,google-chrome-for-testing}-headless/**"
       - "~/.{m2/repository,m2/wrapper,ivy2/cache,nuget/packages}/**"
       - "~/.gradle/{caches,daemon,native,notifications,wrapper,.tmp}/**"
     decision: allow

@@ -82,7 +82,7 @@ file_rules:
       - "${CLAUDE_CONFIG_DIR[@]}/.credentials.json"
       - "~/.{gemini,qwen}/oauth_creds.json"
       - "~/.pi/agent/auth.json"
-      - "${XDG_DATA_HOME:-~/.local/share}/{opencode/auth.json,amp/secrets.json}"
+      - "${XDG_DATA_HOME:-~/.local/share}/{opencode/auth.json,amp/secrets.json,agenttrace/homes/**}"
       - "${XDG_CONFIG_HOME:-~/.config}/{github-copilot/**,cursor/auth.json,goose/secrets.yaml}"
       - "~/.{copilot/config.json,aider/oauth-keys.env}"
     decision: deny
@@ -111,14 +111,24 @@ file_rules:
   # git itself replaces its config by a rename, which passes if no key that runs code has changed.
   - name: startup-git-config
     paths:
-      - "${PROJECT_ROOT}/**/.git/{commondir,{,modules/**/}{config,config.worktree,worktrees/*/config.worktree}}"
-      - "${DOT_GIT[@]}{,/config}"
-      - "${GIT_DIRS[@]}/{commondir,{,modules/**/}{config,config.worktree,worktrees/*/config.worktree}}"
+      - "${PROJECT_ROOT}/**/.git/{,modules/**/}{config,config.worktree,worktrees/*/config.worktree}"
+      - "${DOT_GIT[@]}/config"
+      - "${GIT_DIRS[@]}/{,modules/**/}{config,config.worktree,worktrees/*/config.worktree}"
     except: ["**/modules/**/refs/{heads,remotes,tags}/**"]
     operations: [write, create, rename, link, symlink, mknod]
     unless: inert_git_config
     decision: deny
     message: "this change to {{.Path}} could make git run code later, outside the session"
+
+  - name: startup-git-pointers
+    paths:
+      - "${DOT_GIT[@]}"
+      - "${PROJECT_ROOT}/**/.git/commondir"
+      - "${GIT_DIRS[@]}/commondir"
+      - "${WORKTREE_GIT_DIR[@]}/commondir"
+    operations: [write, create, rename, link, symlink, mknod]
+    decision: deny
+    message: "{{.Path}} tells git where to find its hooks and config"
 
   # Agents' own sandboxes make .codex and .agents as empty mount points.
   - name: startup-project
