@@ -174,6 +174,7 @@ int undo_plan_make(struct undo_store *store, const struct plan_options *options,
     for (size_t i = 0; i < plan->count; i++)
         check_entry(plan, plan->entries[i], options->force);
     check_trees(plan);
+    plan_spare_repositories(plan, options->force);
     check_what_stays(plan);
     *out = plan;
     return 0;

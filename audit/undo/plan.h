@@ -110,6 +110,7 @@ MUST_USE int original_open(const struct undo_plan *plan, const struct original *
 /* The steps of undo_plan_make(). */
 void plan_survey(struct undo_plan *plan);
 void plan_find_originals(struct undo_plan *plan);
+void plan_spare_repositories(struct undo_plan *plan, bool force);
 
 /* Whether something stamped `stamp_ns` was done after the session, other than by an `undo`. */
 bool plan_is_later(struct undo_plan *plan, int64_t stamp_ns, const struct node *node);

@@ -14,6 +14,7 @@ struct listing {
 
     /* The .git directory or rebuildable tree whose entries are being summed up. */
     char *bulk;
+    bool bulk_goes;
     size_t bulk_restored, bulk_removed;
 };
 
@@ -43,12 +44,10 @@ static void end_bulk(struct listing *listing)
     AUTO_FREE char *bulk = TAKE(listing->bulk);
     if (!bulk)
         return;
-    bool removal = listing->bulk_restored == 0;
     AUTO_FREE char *counts =
-        removal || listing->bulk_removed == 0
-            ? xasprintf("entries: %zu", listing->bulk_restored + listing->bulk_removed)
-            : xasprintf("entries: %zu, and %zu to remove", listing->bulk_restored, listing->bulk_removed);
-    print_line(verb_for(listing, removal), path_in_workspace(bulk, listing->store->workspace), true, counts);
+        xasprintf("in it: %zu back, %zu removed", listing->bulk_restored, listing->bulk_removed);
+    print_line(verb_for(listing, listing->bulk_goes), path_in_workspace(bulk, listing->store->workspace),
+               true, counts);
     listing->bulk_restored = listing->bulk_removed = 0;
 }
 
@@ -60,13 +59,18 @@ static void list_done(struct listing *listing, const struct entry *entry)
     *(removal ? &listing->removed : &listing->restored) += 1;
     if (listing->bulk && !path_below(entry->path, listing->bulk))
         end_bulk(listing);
-    if (length > 0 && entry->path[length]) {
-        listing->bulk = listing->bulk ?: xstrndup(entry->path, length);
-        *(removal ? &listing->bulk_removed : &listing->bulk_restored) += 1;
-    } else {
+    bool inside = length > 0 && entry->path[length];
+    bool whole_tree = entry->original || entry->holds;
+    if (!inside && (length == 0 || !directory || whole_tree)) {
         print_line(verb_for(listing, removal), path_in_workspace(entry->path, listing->store->workspace),
                    directory, entry->action == ACTION_ATTRIBUTES ? "mode, owner or time" : "");
+        return;
     }
+    if (!listing->bulk) {
+        listing->bulk = xstrndup(entry->path, length);
+        listing->bulk_goes = removal && !inside;
+    }
+    *(removal ? &listing->bulk_removed : &listing->bulk_restored) += inside;
 }
 
 static void list_gap(void *context, const char *path, const char *reason)

@@ -160,6 +160,19 @@ def test_later_changes_are_skipped_unless_forced(box, later, named):
         assert (displaced(forced) / named).read_bytes() == mine[1]
 
 
+@pytest.mark.parametrize("later", ["git commit -qm mine --allow-empty", "git branch mine"])
+@pytest.mark.parametrize("start", ["git init -q; git commit -qm first --allow-empty", "true"])
+def test_later_commits_keep_the_objects_that_they_rest_on(box, start, later):
+    prepare(box, start)
+    script = "test -d .git || git init -q; echo x >f; git add f; git commit -qm agent"
+    act(box, script, flags=["--policy", "observe"])
+    prepare(box, later)
+    assert "git has been used" in undo(box, status=1).stdout
+    assert not (box.work / "f").exists()
+    assert box.native("git", "fsck").returncode == 0
+    assert "agent" in box.native("git", "log", "--all").stdout
+
+
 def test_a_moved_file_that_was_edited_later_stays(box):
     prepare(box, "echo old >a")
     act(box, "mv a b")

@@ -47,6 +47,14 @@ def test_the_tree_comes_back(box, store, seed):
 
 
 @seeds
+def test_with_three_processes_changing_the_same_names(box, store, seed):
+    before = build(box, 600 + seed)
+    box.sh(" & ".join(quoted(*random_changes(3 * seed + n, 200)) for n in range(3)) + "; wait", check=True)
+    undo(box)
+    assert state(box) == before
+
+
+@seeds
 def test_the_session_sees_what_it_would_without_a_store(box, seed):
     build(box, 200 + seed)
     twin = box.outside / "twin"

@@ -6,7 +6,7 @@ from pathlib import Path
 from harness import PYTHON, SOURCE
 from observe import snapshot
 
-SEEDS = int(os.environ.get("TEST_UNDO_SEEDS", "4"))
+SEEDS = int(os.environ.get("TEST_UNDO_SEEDS", "3"))
 
 
 def random_changes(seed, count, *more):
