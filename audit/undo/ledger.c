@@ -65,8 +65,8 @@ static enum gap why_opaque(const struct ledger *ledger, const char *path, struct
     if (rest && *rest && tree_is_rebuildable(&ledger->rebuildable, rest + 1))
         return GAP_REBUILDABLE;
     struct node node;
-    bool closed = look == LOOK_WALK && faccessat(place.dir, place.name, R_OK | X_OK, AT_EACCESS) < 0 &&
-                  node_read(place, &node) == 0 && node.uid != geteuid();
+    bool closed = look == LOOK_WALK && !node_allows(place, R_OK | X_OK) && node_read(place, &node) == 0 &&
+                  node.uid != geteuid();
     return closed ? GAP_UNREADABLE : GAP_NONE;
 }
 

@@ -117,6 +117,11 @@ int node_list(struct place place, struct strv *names)
     }
 }
 
+bool node_allows(struct place place, int access)
+{
+    return faccessat(place.dir, place.name, access, AT_EACCESS) == 0;
+}
+
 int node_open(struct place place, const struct node *expected)
 {
     AUTO_CLOSE int fd =

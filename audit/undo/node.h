@@ -52,6 +52,9 @@ MUST_USE int node_read_path(const char *path, struct node *out);
 MUST_USE int node_read_link(struct place place, struct buf *text);
 MUST_USE int node_list(struct place place, struct strv *names);
 
+/* By the calling thread's rights as they are, which for root may lack the usual capabilities. */
+bool node_allows(struct place place, int access);
+
 /* Opens a regular file for reading. ESTALE when the name no longer leads to `expected`. */
 MUST_USE int node_open(struct place place, const struct node *expected);
 

@@ -75,7 +75,8 @@ static int look(struct undo_plan *plan, struct entry *entry, const struct map *t
     }
     if (!S_ISDIR(entry->now.mode))
         return 0;
-    if (plan->store->writable && (entry->now.mode & S_IRWXU) != S_IRWXU && geteuid() != 0)
+    if (plan->store->writable && (entry->now.mode & S_IRWXU) != S_IRWXU &&
+        !node_allows(place, R_OK | W_OK | X_OK))
         entry->opened = node_set_mode(place, entry->now.mode | S_IRWXU) == 0;
     /* Outside the workspace, only removals were followed. */
     bool inside = path_below(entry->path, plan->store->workspace);

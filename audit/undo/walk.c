@@ -63,8 +63,8 @@ enum progress walk_directory(struct vault *vault, const char *path, enum walk_ki
         return PROGRESS_FAILED;
     }
     /* A directory can be moved by an owner who may not list it. Its mode is in the journal first. */
-    bool opened = S_ISDIR(node.mode) && (node.mode & OWNER_LISTS) != OWNER_LISTS && geteuid() != 0 &&
-                  journal_flush(&vault->ledger.journal) == 0 &&
+    bool opened = S_ISDIR(node.mode) && (node.mode & OWNER_LISTS) != OWNER_LISTS &&
+                  !node_allows(place, R_OK | X_OK) && journal_flush(&vault->ledger.journal) == 0 &&
                   node_set_mode(place, node.mode | OWNER_LISTS) == 0;
     enum progress progress = visit_entries(vault, path, place, kind, effort);
     if (opened && node_set_mode(place, node.mode) < 0 && !errno_means_absent()) {
