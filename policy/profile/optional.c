@@ -2,9 +2,6 @@
  * They stay denied, by rules whose names tell them apart. */
 #include "policy/policy.h"
 #include "policy/profile/rule_text.h"
-#include "policy/util/alloc.h"
-
-#include <string.h>
 
 struct optional_rule {
     const char *name;
@@ -17,22 +14,14 @@ struct optional_rule {
     enum operation operation;
 };
 
-static void add_parents(const char *path, struct strv *out)
-{
-    for (const char *slash = path; slash && (slash = strchr(slash + 1, '/'));) {
-        AUTO_FREE char *parent = xstrndup(path, (size_t)(slash - path));
-        rule_text_pattern(out, parent, "");
-    }
-}
-
 int profile_mark_optional(const struct profile *profile, struct policy *policy, struct error *err)
 {
     const struct profile_optional *optional = &profile->optional;
     AUTO_STRV struct strv programs = {0}, parents = {0};
     rule_text_own_programs(profile, &programs);
     if (optional->lists_parents) {
-        add_parents(policy_variable(policy, "PROJECT_ROOT"), &parents);
-        add_parents(profile->installation, &parents);
+        rule_text_parents(&parents, policy_variable(policy, "PROJECT_ROOT"));
+        rule_text_parents(&parents, profile->installation);
     }
     const struct optional_rule rules[] = {
         {"hosts", "network_rules", "", "domains", &optional->hosts, KIND_NETWORK, OP_CONNECT},

@@ -5,12 +5,22 @@
 #include "policy/util/alloc.h"
 #include "policy/util/yaml.h"
 
+#include <string.h>
+
 void rule_text_pattern(struct strv *out, const char *prefix, const char *rest)
 {
     struct buf pattern = {0};
     glob_escape(prefix, &pattern);
     buf_add_str(&pattern, rest);
     strv_add_owned(out, buf_take(&pattern));
+}
+
+void rule_text_parents(struct strv *out, const char *path)
+{
+    for (const char *slash = path; slash && (slash = strchr(slash + 1, '/'));) {
+        AUTO_FREE char *parent = xstrndup(path, (size_t)(slash - path));
+        rule_text_pattern(out, parent, "");
+    }
 }
 
 void rule_text_list(struct buf *out, const char *key, const struct strv *items)

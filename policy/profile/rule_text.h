@@ -6,6 +6,9 @@
 /* Adds the pattern for `prefix` as it stands, followed by the pattern `rest`. */
 void rule_text_pattern(struct strv *out, const char *prefix, const char *rest);
 
+/* Adds a pattern for each directory between "/" and `path`, which may be NULL. */
+void rule_text_parents(struct strv *out, const char *path);
+
 /* Appends one key of a rule, with its list. */
 void rule_text_list(struct buf *out, const char *key, const struct strv *items);
 

@@ -4,6 +4,8 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
+#include <libgen.h>
+
 #define CHANGES "[write, create, delete, rmdir, mkdir, rename, link, symlink, chmod, chown, mknod]"
 
 /* A private home is writable as a whole, so it needs none of the paths below "~". */
@@ -113,6 +115,32 @@ static void add_state_rules(const struct profile *profile, const struct profile_
                                       .paths = &ancestors});
 }
 
+/* bubblewrap opens each directory on the way to what it mounts. */
+static void add_sandbox_rule(const struct profile *profile, const struct policy *policy, struct buf *out)
+{
+    AUTO_STRV struct strv parents = {0}, programs = {0};
+    rule_text_parents(&parents, policy_variable(policy, "PROJECT_ROOT"));
+    const char *temporary = getenv("TMPDIR");
+    if (temporary && *temporary == '/') {
+        rule_text_parents(&parents, temporary);
+        rule_text_pattern(&parents, temporary, "");
+    }
+    strv_add(&programs, "/{,usr/,usr/local/,nix/store/*/}bin/bwrap");
+    for (size_t i = 0; i < profile->executables.count; i++) {
+        /* PREFIX/bin/agent brings its own in PREFIX/RESOURCES/. */
+        AUTO_FREE char *prefix = xstrdup(profile->executables.items[i]);
+        rule_text_pattern(&programs, dirname(dirname(prefix)), "/*/bwrap");
+    }
+    if (!profile->executables.count)
+        strv_add(&programs, "**/bwrap");
+    add_rule(out, &(struct file_rule){.name = "agent-sandbox-parents",
+                                      .description = "The directories that lead to its sandbox's mounts.",
+                                      .decision = "allow",
+                                      .operations = "list",
+                                      .paths = &parents,
+                                      .programs = &programs});
+}
+
 /* A policy that hides the home would hide an agent that is installed there. */
 static int grant_installation(const struct profile *profile, struct policy *policy, struct error *err)
 {
@@ -133,6 +161,8 @@ int profile_apply(const struct profile *profile, const struct profile_home *home
     AUTO_BUF struct buf text = {0};
     add_login_rules(profile, home, &text);
     add_state_rules(profile, home, &text);
+    if (profile->nested_sandboxes && policy_default(policy, KIND_FILE, OP_LIST) == DECISION_DENY)
+        add_sandbox_rule(profile, policy, &text);
     if (grant_installation(profile, policy, err) < 0 || rule_text_apply(profile, &text, policy, err) < 0)
         return -1;
     return profile->rules ? policy_add_yaml(policy, profile->rules, err) : 0;
