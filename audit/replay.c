@@ -1,6 +1,7 @@
 #include "audit/replay.h"
 
 #include "audit/mask.h"
+#include "audit/memo.h"
 #include "audit/phrase.h"
 #include "audit/setting.h"
 #include "policy/util/alloc.h"
@@ -9,13 +10,6 @@
 
 #define MAX_DIFFERENCES 10000 /* of each type */
 #define MAX_RULES 100000
-#define MEMO_SLOTS (1u << 16)
-
-/* Most calls repeat an earlier one, and most verdicts do not change. */
-struct memo {
-    uint32_t shape_id;
-    uint32_t target_id;
-};
 
 struct pass {
     struct replay *replay;
@@ -79,8 +73,7 @@ static void add_difference(struct pass *pass, enum difference_type type, const s
 
 static void judge(struct pass *pass, const struct recorded_event *event)
 {
-    struct memo *memo = &pass->unchanged[(event->shape_id * 0x9e3779b1U + event->target_id) % MEMO_SLOTS];
-    if (event->shape_id && memo->shape_id == event->shape_id && memo->target_id == event->target_id)
+    if (memo_has(pass->unchanged, event))
         return;
 
     struct verdict verdict = policy_decide(pass->policy, &event->request);
@@ -91,7 +84,7 @@ static void judge(struct pass *pass, const struct recorded_event *event)
     if (is_undecidable(pass, event, &verdict))
         add_difference(pass, DIFFERENCE_UNDECIDABLE, event, &verdict);
     else if (before == after)
-        *memo = (struct memo){event->shape_id, event->target_id};
+        memo_add(pass->unchanged, event);
     else if (after == DECISION_DENY)
         add_difference(pass, DIFFERENCE_DENIED, event, &verdict);
     else if (before == DECISION_DENY && after == DECISION_ALLOW)
@@ -146,7 +139,7 @@ int replay_session(struct replay *replay, struct reader *reader, const struct po
     for (size_t i = 0; i < session->start.not_recorded.count; i++)
         strv_add_unique(&replay->gaps, session->start.not_recorded.items[i]);
 
-    AUTO_FREE struct memo *unchanged = xcalloc(MEMO_SLOTS, sizeof *unchanged);
+    AUTO_FREE struct memo *unchanged = xcalloc(1, sizeof *unchanged);
     struct pass pass = {replay, session, setting_places(session), policy, own, .unchanged = unchanged};
     int status = judge_events(&pass, reader, err);
     note_rules(&pass);

@@ -1,5 +1,6 @@
 #include "audit/setting.h"
 
+#include "policy/profile.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "policy/util/yaml.h"
@@ -47,7 +48,10 @@ struct policy *setting_own_policy(const struct session *session)
 static bool is_from_run(const struct policy *own, enum request_kind kind, const struct yaml_value *item)
 {
     const struct yaml_value *name = yaml_get(item, "name");
-    const struct rule *rule = name ? policy_find_rule(own, kind, name->text) : NULL;
+    /* The optional rules only put a name to what a policy's defaults deny, so they fit no other policy. */
+    if (!name || text_after(name->text, PROFILE_OPTIONAL_RULE))
+        return false;
+    const struct rule *rule = policy_find_rule(own, kind, name->text);
     const char *source = rule ? rule_describe(rule).source : "";
     return text_after(source, "profile ") || text_equal(source, "private home") ||
            text_equal(source, "the gate");

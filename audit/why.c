@@ -54,8 +54,9 @@ static bool matches_name(const char *name, const struct request *request)
     if (request->kind == KIND_COMMAND)
         return text_equal(path_basename(request->target), name) ||
                (request->second && text_equal(path_basename(request->second), name));
-    return request->kind != KIND_FILE &&
-           (text_equal(request->target, name) || text_equal(request_operation_name(request), name));
+    if (request->kind == KIND_FILE)
+        return text_equal(path_basename(request->target), name);
+    return text_equal(request->target, name) || text_equal(request_operation_name(request), name);
 }
 
 static bool matches_path(const char *path, const struct request *request)
@@ -86,7 +87,7 @@ static void add_verdict_line(struct buf *out, const struct recorded_event *event
 {
     AUTO_BUF struct buf text = {0};
     const char *verdict = event->decision == DECISION_ALLOW ? "allowed" : decision_name(event->decision);
-    if (denied)
+    if (denied || denial_is_expected(event))
         verdict = event->enforced ? "denied" : "would be denied (--audit-only)";
     buf_printf(&text, "event %" PRId64 ", %s: ", event->seq, verdict);
     phrase_request(&text, &(struct places){"", "", ""}, &event->request);
@@ -205,7 +206,7 @@ static int explain(const struct explainer *explainer, int64_t seq, struct error 
     if (!explainer->brief && (add_chain(explainer, event->process_id, err) < 0 ||
                               add_note(explainer, seq, NOTE_STACK, "stack", err) < 0))
         return -1;
-    if (denied)
+    if (denied || denial_is_expected(event))
         add_remedy(explainer, event);
     return 1;
 }

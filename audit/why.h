@@ -8,7 +8,7 @@ struct why_query {
     int64_t seq;
     const char *path;     /* absolute: that path, or one below it */
     const char *resolved; /* likewise: the same path without its symlinks */
-    const char *name;     /* a host with or without its port, a socket's "@name", a program or a syscall */
+    const char *name; /* a host with or without its port, a socket's "@name", a file's or a syscall's name */
 };
 
 /* Reads the operand: a number, an absolute path, or else a name. The query borrows it. */

@@ -2,6 +2,7 @@
 
 #include "audit/learn/names.h"
 #include "audit/mask.h"
+#include "audit/memo.h"
 #include "audit/phrase.h"
 #include "audit/report/denials.h"
 #include "audit/setting.h"
@@ -170,7 +171,7 @@ static void learn_event(const struct pass *pass, const struct recorded_event *ev
     const struct request *request = &event->request;
     struct lessons *lessons = pass->lessons;
     struct verdict floor = policy_decide(pass->floor, request);
-    if (floor.decision != DECISION_DENY)
+    if (floor.decision != DECISION_DENY || denial_is_expected(event))
         return;
     if (touches_credential(pass->floor, request)) {
         withhold(pass, &lessons->credentials, request, NULL);
@@ -190,13 +191,17 @@ static int learn_events(const struct pass *pass, struct reader *reader, struct e
 {
     AUTO_PROGRESS struct progress progress = {.label = "learning",
                                               .total = reader_session(reader)->totals.events};
+    AUTO_FREE struct memo *seen = xcalloc(1, sizeof *seen);
     AUTO_SCAN struct scan *scan = NULL;
     if (scan_open(reader, NULL, &scan, err) < 0)
         return -1;
     const struct recorded_event *event = NULL;
     int status = 0;
     while ((status = scan_next(scan, &event, err)) > 0 && (status = denial_test(reader, event, err)) >= 0) {
-        learn_event(pass, event, status && event->enforced);
+        /* Only an approval's answer can differ between repeats. */
+        if (event->decision == DECISION_APPROVE || !memo_has(seen, event))
+            learn_event(pass, event, status && event->enforced);
+        memo_add(seen, event);
         progress_update(&progress, event->seq);
     }
     return status;
@@ -208,8 +213,10 @@ static void note_session(struct lessons *lessons, const struct session_start *st
     phrase_command(&command, (const char *const *)start->command.items, start->command.count);
     phrase_cut(&command, MAX_SHOWN_COMMAND);
     strv_add_owned(&lessons->sessions, xasprintf("%s: %s", start->id, buf_str(&command)));
-    for (size_t i = 0; i < start->not_recorded.count; i++)
+    for (size_t i = 0; i < start->not_recorded.count; i++) {
         strv_add_unique(&lessons->gaps, start->not_recorded.items[i]);
+        lessons->reads_unknown |= strstr(start->not_recorded.items[i], "--fast") != NULL;
+    }
 }
 
 int lessons_add_session(struct lessons *lessons, struct reader *reader, struct error *err)

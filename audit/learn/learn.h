@@ -42,6 +42,7 @@ struct lessons {
     struct tally credentials;  /* of struct withheld, like the next */
     struct tally withheld;
     bool nested_sandboxes;
+    bool reads_unknown; /* a session ran with --fast */
 };
 
 struct lessons *lessons_new(void);

@@ -75,7 +75,10 @@ static void add_file_rules(struct buf *out, struct lessons *lessons)
     AUTO_BUF struct buf section = {0};
     fit_globs(lessons->writes, NULL, MAX_WRITE_LINES, &writes);
     path_set_globs(lessons->devices, NULL, &devices);
-    fit_globs(lessons->reads, lessons->writes, MAX_READ_LINES, &reads);
+    if (lessons->reads_unknown)
+        strv_add(&reads, "/**");
+    else
+        fit_globs(lessons->reads, lessons->writes, MAX_READ_LINES, &reads);
     if (writes.count) {
         open_rule(&section, "file_rules", "learned-writes", "every operation, reading included");
         add_paths(&section, &writes);
@@ -86,7 +89,8 @@ static void add_file_rules(struct buf *out, struct lessons *lessons)
         add_words(&section, "paths", &devices);
     }
     if (reads.count) {
-        open_rule(&section, "file_rules", "learned-reads", NULL);
+        open_rule(&section, "file_rules", "learned-reads",
+                  lessons->reads_unknown ? "all, because they were not recorded" : NULL);
         buf_add_str(&section, "    operations: [read, list]\n");
         add_paths(&section, &reads);
     }

@@ -3,6 +3,7 @@
 
 #include "audit/report/coverage.h"
 #include "audit/setting.h"
+#include "policy/util/alloc.h"
 #include "policy/util/progress.h"
 #include "policy/util/text.h"
 
@@ -74,6 +75,10 @@ static int add_event(struct pass *pass, const struct recorded_event *event, stru
     bool blocked = denied && event->enforced;
 
     count_rule(pass, event);
+    if (denial_is_expected(event)) {
+        count_host(&report->hosts, event, true);
+        return 0;
+    }
     detector_add(&pass->detector, event, blocked);
     if (denied) {
         denials_add(&report->denials, &report->places, pass->own, event);
@@ -180,11 +185,15 @@ int report_collect(struct reader *reader, const char *directory, struct report *
     if (setting_derive_policy(out->session, own, "extends: " POLICY_DEFAULT, &yardstick, err) < 0)
         return -1;
 
+    AUTO_FREE struct memo *reads = xcalloc(1, sizeof *reads);
     struct pass pass = {
         .report = out,
         .reader = reader,
         .own = own,
-        .detector = {.findings = &out->findings, .places = &out->places, .yardstick = yardstick},
+        .detector = {.findings = &out->findings,
+                     .places = &out->places,
+                     .yardstick = yardstick,
+                     .harmless_reads = reads},
         .changes = changes_new(),
     };
     int status = scan_events(&pass, err) < 0 ? -1 : commands_collect(reader, &out->commands, err);

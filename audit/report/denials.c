@@ -2,15 +2,21 @@
 
 #include "audit/phrase.h"
 #include "audit/remedy.h"
+#include "policy/profile.h"
 #include "policy/util/text.h"
 
 #define MAX_ROWS 2000
 #define MAX_ROWS_PER_RULE 500
 
+bool denial_is_expected(const struct recorded_event *event)
+{
+    return event->decision == DECISION_DENY && text_after(event->rule, PROFILE_OPTIONAL_RULE);
+}
+
 int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err)
 {
     if (event->decision != DECISION_APPROVE || !event->enforced)
-        return event->decision == DECISION_DENY;
+        return event->decision == DECISION_DENY && !denial_is_expected(event);
     AUTO_BUF struct buf answer = {0};
     int found = reader_note(reader, event->seq, NOTE_APPROVAL, &answer, err);
     if (found <= 0)

@@ -29,7 +29,11 @@ struct denials {
     uint64_t unenforced; /* calls that ran because of --audit-only */
 };
 
-/* Whether the policy said no: a denial, or an approval that was not given. Returns 1, 0 or -1. */
+/* A refusal of something that an agent does without, such as telemetry. It is no news to anyone. */
+bool denial_is_expected(const struct recorded_event *event);
+
+/* Whether the policy said no: a denial that is not expected, or an approval that was not given.
+ * Returns 1, 0 or -1. */
 MUST_USE int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err);
 
 /* Takes an event that passed denial_test(). `policy` is the session's own, or NULL. */

@@ -203,9 +203,13 @@ static bool detect_file(const struct sighting *sighting)
     const struct request *request = &sighting->event->request;
     if ((request->facts & FACT_SCRATCH) || (sighting->event->result > 0 && !sighting->blocked))
         return false;
+    if (memo_has(sighting->detector->harmless_reads, sighting->event))
+        return false;
     bool found = detect_credential(sighting);
     if (request->operation != OP_READ && request->operation != OP_LIST)
         found |= detect_change(sighting);
+    else if (!found && !is_dotenv(request->target))
+        memo_add(sighting->detector->harmless_reads, sighting->event);
     return found;
 }
 

@@ -1,6 +1,7 @@
 /* What in a session deserves a look. The ids are stable: scripts and CI match on them. */
 #pragma once
 
+#include "audit/memo.h"
 #include "audit/places.h"
 #include "audit/reader.h"
 #include "audit/tally.h"
@@ -67,7 +68,8 @@ struct detector {
     struct findings *findings;
     const struct places *places;
     const struct policy *yardstick; /* the default policy, which tells the routine from the sensitive */
-    struct buf secret;              /* the latest secret that was read */
+    struct memo *harmless_reads;
+    struct buf secret; /* the latest secret that was read */
     enum severity secret_severity;
     struct buf text;
 };

@@ -73,7 +73,7 @@ static enum lane lane_of(const struct request *request)
 
 static const char *result_of(const struct recorded_event *event, bool denied)
 {
-    if (denied)
+    if (denied || denial_is_expected(event))
         return event->enforced ? "denied" : "would deny";
     if (event->result <= 0)
         return decision_name(event->decision);

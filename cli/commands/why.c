@@ -57,6 +57,14 @@ static int explain(struct reader *reader, const char *subject, struct buf *out, 
     return why_explain(reader, &(struct why_query){.path = query.path ? query.path : in_workspace}, out, err);
 }
 
+/* A lone operand is what to explain, unless it can only be a session. */
+static bool names_session(const char *word)
+{
+    AUTO_FREE char *directory = xasprintf("%s/%s", directories_sessions(), word);
+    return text_equal(word, "last") || text_equal(path_basename(word), "audit.db") ||
+           (!strpbrk(word, "/.") && access(directory, F_OK) == 0);
+}
+
 static int run(const struct arguments *arguments)
 {
     size_t count = arguments_operands(arguments)->count;
@@ -65,8 +73,8 @@ static int run(const struct arguments *arguments)
     if (subject && !subject[0])
         return cli_failf(EXIT_USAGE,
                          "why: expected an event number, a path or a host, and got an empty word");
-    if (count == 1 && text_equal(subject, "last"))
-        subject = NULL;
+    if (count == 1 && !control_inside_session() && names_session(subject))
+        name = TAKE(subject);
     if (control_inside_session() && (!name || text_equal(name, "last")))
         return ask_supervisor(subject);
 

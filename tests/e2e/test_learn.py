@@ -142,6 +142,12 @@ def test_scattered_paths_still_give_a_short_policy(box):
     assert_no_denial(box, box.sh(script, flags=learn(box)[0]))
 
 
+def test_a_record_without_reads_still_gives_a_policy_that_runs(box):
+    box.run("touch", "made", flags=["--fast"])
+    flags, _ = learn(box)
+    assert_no_denial(box, box.run("touch", "made", flags=flags))
+
+
 def test_output_replaces_only_a_learned_policy(box):
     box.run("true")
     _, text = learn(box)

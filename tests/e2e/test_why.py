@@ -1,6 +1,7 @@
 """`why`, from outside a session and from inside one."""
 
 import re
+import socket
 
 from harness import AGENTTRACE, PYTHON
 from reading import AWKWARD_NAMES, assert_plain_text, touch_all
@@ -32,7 +33,14 @@ def test_rule_source_chain_and_remedy(box):
     assert f"{box.work}/.env holds secrets" in answer
     assert re.search(r"sh -c .*\n.*-> xargs cat .*\n.*-> cat \.env", answer)
     assert f"--ro {box.work}/.env" in answer
-    for words in ([], [".env"], [box.work], ["last", box.work / ".env"], [box.database(), denial["seq"]]):
+    for words in (
+        [],
+        [".env"],
+        [box.work],
+        ["last", box.work / ".env"],
+        [box.database().parent.name],
+        [box.database(), denial["seq"]],
+    ):
         assert box.cli("why", *words).stdout == answer
     assert box.cli("why", ".env", cwd=box.outside).stdout == answer
 
@@ -80,6 +88,23 @@ def test_the_suggested_rule_allows_a_signal(box):
     script = f"import os, signal; os.kill({other.pid}, signal.SIGWINCH)"
     assert box.run(PYTHON, "-c", script).returncode != 0
     assert box.run(PYTHON, "-c", script, flags=overlay_from_why(box, "SIGWINCH")).returncode == 0
+
+
+def test_the_suggested_flag_allows_a_socket(box):
+    path = str(box.outside / "socket")
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(path)
+        server.listen()
+        script = f"import socket; socket.socket(socket.AF_UNIX).connect({path!r})"
+        assert box.run(PYTHON, "-c", script).returncode != 0
+        flags = re.search(r"allow with (.*)", box.cli("why", path).stdout)[1].split()
+        assert flags == ["--socket", path] and box.run(PYTHON, "-c", script, flags=flags).returncode == 0
+
+
+def test_a_denial_by_flag_is_not_answered_with_a_grant(box):
+    box.run("ls", box.outside, flags=["--deny", box.outside])
+    answer = box.cli("why").stdout
+    assert "from --deny" in answer and "allow with" not in answer
 
 
 def test_an_agent_learns_its_own_denials_and_nothing_else(box):
