@@ -1,5 +1,7 @@
 #include "cli/control.h"
 
+#include "cli/command.h"
+#include "cli/session.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
@@ -30,6 +32,14 @@ struct control_address control_address_for_why(const char *session_id)
     snprintf(name, sizeof address.name.sun_path - 1, "agenttrace/why/%s", session_id);
     address.length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name));
     return address;
+}
+
+int control_find_session(const char *name, struct session_entry *session)
+{
+    int status = cli_session_find_live(name, session);
+    if (status == 0 && !session->directory)
+        return cli_failf(EXIT_BAD_SESSION, "%s is not among this user's sessions", session->database);
+    return status;
 }
 
 static int connect_to(const struct control_address *address)

@@ -7,6 +7,7 @@
  * or CONTROL_FAILED and a message. */
 #pragma once
 
+#include "audit/sessions.h"
 #include "policy/util/buf.h"
 #include "policy/util/error.h"
 
@@ -36,6 +37,9 @@ struct control_address {
 struct control_address control_address_in(int dirfd);
 
 struct control_address control_address_for_why(const char *session_id);
+
+/* cli_session_find_live(), for a session whose directory, and so whose control socket, is known. */
+MUST_USE int control_find_session(const char *name, struct session_entry *session);
 
 /* Sends a request to the supervisor of the session in `directory`, and replaces `answer` with its answer.
  * A supervisor that is suspended cannot reply; `wake` continues it first.

@@ -1,6 +1,5 @@
 #include "cli/command.h"
 #include "cli/control.h"
-#include "cli/session.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
@@ -193,11 +192,9 @@ static int approve(const struct arguments *arguments)
                                   "'agenttrace approve' in another terminal");
 
     AUTO_SESSION_ENTRY struct session_entry session = {0};
-    int status = cli_session_find_live(arguments_operand(arguments, 0), &session);
+    int status = control_find_session(arguments_operand(arguments, 0), &session);
     if (status != 0)
         return status;
-    if (!session.directory)
-        return cli_failf(EXIT_BAD_SESSION, "%s is not among this user's sessions", session.database);
 
     AUTO_BUF struct buf list = {0};
     if (control_request(session.directory, CONTROL_LIST, false, &list, &err) < 0)

@@ -1,6 +1,5 @@
 #include "cli/command.h"
 #include "cli/control.h"
-#include "cli/session.h"
 
 #include <poll.h>
 
@@ -12,11 +11,9 @@ enum {
 static int stop(const struct arguments *arguments)
 {
     AUTO_SESSION_ENTRY struct session_entry session = {0};
-    int status = cli_session_find_live(arguments_operand(arguments, 0), &session);
+    int status = control_find_session(arguments_operand(arguments, 0), &session);
     if (status != 0)
         return status;
-    if (!session.directory)
-        return cli_failf(EXIT_BAD_SESSION, "%s is not among this user's sessions", session.database);
 
     /* A session that has just begun does not listen yet, and one that is ending listens no more. */
     bool asked = false;
