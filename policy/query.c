@@ -4,6 +4,7 @@
 #include "policy/util/text.h"
 
 #define CREDENTIAL_RULE_PREFIX "credentials"
+#define MAX_WARNINGS 100
 
 const char *policy_name(const struct policy *policy)
 {
@@ -17,7 +18,8 @@ const struct strv *policy_warnings(const struct policy *policy)
 
 void policy_add_warning(struct policy *policy, const char *text)
 {
-    strv_add_unique(&policy->warnings, text);
+    if (policy->warnings.count < MAX_WARNINGS)
+        strv_add_unique(&policy->warnings, text);
 }
 
 const struct policy_settings *policy_settings(const struct policy *policy)

@@ -149,7 +149,9 @@ struct verdict judge_network(const struct policy *policy, const struct request *
         return verdict_of_reason(REASON_OWN_PEER, DECISION_ALLOW);
     if (!rule)
         return verdict_of_default(policy, DEFAULT_NETWORK);
-    if (rule->decision != DECISION_DENY && rule->subnet_count == 0 && strays_inside(policy, request))
+    bool opens_all = decision_grants(rule->decision) && rule_fits_any_host(rule);
+    if (rule->decision != DECISION_DENY && rule->subnet_count == 0 && !opens_all &&
+        strays_inside(policy, request))
         return verdict_of_reason(REASON_INTERNAL_ADDRESS, DECISION_DENY);
     return verdict_of_rule(rule);
 }

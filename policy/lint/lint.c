@@ -117,7 +117,8 @@ static void check_credentials(const struct policy *policy, struct strv *findings
         const struct index_entry *store = &reference->files.entries[i];
         /* The machine's own are kept by their file modes, and "read /etc" is a usual grant. */
         if (!text_after(store->rule->name, "credentials") ||
-            text_equal(store->rule->name, "credentials-system"))
+            text_equal(store->rule->name, "credentials-system") ||
+            text_equal(store->rule->name, "credentials-raw-disks"))
             continue;
         AUTO_FREE char *path = xasprintf("%s%s", store->base, store->pattern->is_tree ? "/\x01" : "");
         const struct rule *rule =

@@ -13,14 +13,28 @@ enum entry_form {
     FORM_DOMAIN,
 };
 
-static int add_pattern(struct policy *policy, struct pattern_list *list, const char *glob,
-                       enum glob_syntax syntax, struct error *err)
+int policy_count_pattern(struct policy *policy, size_t bytes, struct error *err)
 {
-    policy->pattern_bytes += strlen(glob);
+    policy->pattern_bytes += bytes;
     if (++policy->pattern_count > POLICY_MAX_PATTERNS || policy->pattern_bytes > POLICY_MAX_PATTERN_BYTES)
         return error_set(err, 0, "the policy expands too far (the limit is %d patterns and %d MiB)",
                          POLICY_MAX_PATTERNS, POLICY_MAX_PATTERN_BYTES >> 20);
+    return 0;
+}
+
+static int add_pattern(struct policy *policy, struct pattern_list *list, const char *glob,
+                       enum glob_syntax syntax, struct error *err)
+{
+    if (policy_count_pattern(policy, strlen(glob), err) < 0)
+        return -1;
     return pattern_compile(glob, syntax, &ARRAY_PUSH(list->items, list->count)->pattern, err);
+}
+
+static int add_regex(struct policy *policy, struct rule *rule, const char *text, struct error *err)
+{
+    struct regex **regex = ARRAY_PUSH(rule->arguments, rule->argument_count);
+    return regex_compile(text, false, regex, err) < 0 ? -1
+                                                      : policy_count_pattern(policy, regex_size(*regex), err);
 }
 
 /* Requests carry resolved paths, so a pattern that leads through a symlink needs its target too. */
@@ -141,7 +155,7 @@ int rule_add_entry(struct policy *policy, struct rule *rule, enum field field, c
     case FIELD_DOMAINS:
         return add_glob(policy, &rule->subjects, text, FORM_DOMAIN, err);
     case FIELD_ARGS_PATTERNS:
-        return regex_compile(text, false, ARRAY_PUSH(rule->arguments, rule->argument_count), err);
+        return add_regex(policy, rule, text, err);
     case FIELD_CIDRS:
     case FIELD_PORTS:
         return add_number(policy, rule, field, text, err);

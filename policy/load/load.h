@@ -36,6 +36,9 @@ const char *links_resolve(struct policy *policy, const char *path);
 
 /* fields.c */
 
+/* Counts a glob or a regular expression against the policy's limits. */
+MUST_USE int policy_count_pattern(struct policy *policy, size_t bytes, struct error *err);
+
 /* Adds one entry to a list of the rule, as written and compiled. */
 MUST_USE int rule_add_entry(struct policy *policy, struct rule *rule, enum field field, const char *text,
                             struct error *err);

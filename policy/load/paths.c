@@ -49,34 +49,34 @@ int path_complete(struct policy *policy, const char *text, bool is_glob, char **
 }
 
 /* The text of the symlink with this resolved name, or NULL. Each name is looked at only once. */
-static const char *link_text(struct policy *policy, const char *path)
+static const char *link_text(struct policy *policy, const struct buf *path)
 {
     /* The links in /proc would be followed for the supervisor, not for the caller. */
-    if (policy->recorded || path_below(path, "/proc"))
-        return map_get_str(&policy->links, path);
-    struct map_entry *entry = map_entry_str(&policy->links, path);
-    if (!entry->value) {
+    const char *known = map_get(&policy->links, path->data, path->length);
+    if (!known && !policy->recorded && !path_below(path->data, "/proc")) {
         char text[PATH_MAX];
-        bool in_nothing = map_get(&policy->missing, path, (size_t)(strrchr(path, '/') - path));
-        ssize_t length = in_nothing ? 0 : readlink(path, text, sizeof text);
-        if (in_nothing || (length < 0 && errno == ENOENT))
-            map_entry_str(&policy->missing, path)->value = policy;
-        entry->value = xstrndup(text, length > 0 ? (size_t)length : 0);
+        ssize_t length = readlink(path->data, text, sizeof text);
+        if (length < 0 && errno != EINVAL)
+            map_entry(&policy->missing, path->data, path->length)->value = policy;
+        known = map_entry(&policy->links, path->data, path->length)->value =
+            xstrndup(text, length > 0 ? (size_t)length : 0);
     }
-    return *(char *)entry->value ? entry->value : NULL;
+    return known && *known ? known : NULL;
 }
 
 /* Walks `rest` from the directory in `path`, where "" is the root. */
 static void walk(struct policy *policy, struct buf *path, const char *rest, unsigned *links_left)
 {
-    while (*rest) {
+    for (bool missing = false; *rest;) {
         size_t length = strcspn(rest, "/");
         if (length == 2 && text_after(rest, "..")) {
             drop_last_component(path);
+            missing = false;
         } else if (length > 1 || (length == 1 && *rest != '.')) {
+            missing = missing || map_get(&policy->missing, buf_str(path), path->length);
             buf_add_char(path, '/');
             buf_add(path, rest, length);
-            const char *text = *links_left ? link_text(policy, path->data) : NULL;
+            const char *text = *links_left && !missing ? link_text(policy, path) : NULL;
             if (text) {
                 --*links_left;
                 drop_last_component(path);

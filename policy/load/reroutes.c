@@ -6,7 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
-static int read_match(struct reroute *reroute, const struct yaml_value *map, struct error *err)
+static int read_match(struct policy *policy, struct reroute *reroute, const struct yaml_value *map,
+                      struct error *err)
 {
     const struct yaml_value *value = yaml_get(map, "match");
     const char *match = "", *name = NULL;
@@ -17,7 +18,10 @@ static int read_match(struct reroute *reroute, const struct yaml_value *map, str
     reroute->match = xstrdup(match);
     reroute->name = xstrdup(name ?: match);
     reroute->dns.name = reroute->connect.name = reroute->name;
-    return regex_compile(match, true, &reroute->regex, err) < 0 ? yaml_locate(value, err) : 0;
+    if (regex_compile(match, true, &reroute->regex, err) < 0 ||
+        policy_count_pattern(policy, regex_size(reroute->regex), err) < 0)
+        return yaml_locate(value, err);
+    return 0;
 }
 
 static int read_dns(struct policy *policy, struct reroute *reroute, const struct yaml_value *map,
@@ -26,7 +30,7 @@ static int read_dns(struct policy *policy, struct reroute *reroute, const struct
     static const char *const keys[] = {"name",       "description", "match", "resolve_to",
                                        "visibility", "on_failure",  NULL};
     const char *address = "";
-    if (yaml_check_keys(map, keys, err) < 0 || read_match(reroute, map, err) < 0 ||
+    if (yaml_check_keys(map, keys, err) < 0 || read_match(policy, reroute, map, err) < 0 ||
         yaml_text(yaml_get(map, "resolve_to"), &address, err) < 0)
         return -1;
     if (!ip_parse(address, &reroute->dns.address))
@@ -47,7 +51,7 @@ static int read_connect(struct policy *policy, struct reroute *reroute, const st
     AUTO_FREE char *message = NULL;
     int failure = 0;
     if (yaml_check_keys(map, keys, err) < 0 || yaml_check_keys(tls, tls_keys, err) < 0 ||
-        read_match(reroute, map, err) < 0 || yaml_text(yaml_get(map, "redirect_to"), &to, err) < 0 ||
+        read_match(policy, reroute, map, err) < 0 || yaml_text(yaml_get(map, "redirect_to"), &to, err) < 0 ||
         yaml_text(yaml_get(map, "redirect_to_unix"), &to_unix, err) < 0 ||
         prose_read(yaml_get(map, "message"), &message, err) < 0 ||
         yaml_choice(yaml_get(map, "on_failure"), failures, &failure, err) < 0)

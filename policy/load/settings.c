@@ -198,7 +198,7 @@ int settings_read(struct policy *policy, const struct yaml_value *document, stru
         return -1;
     settings->nested_sandboxes = nested;
     if (warning)
-        strv_add_unique(&policy->warnings, warning);
+        policy_add_warning(policy, warning);
     note_unenforced(policy, document, NULL, KEYS(FOREIGN_SECTIONS));
     return 0;
 }

@@ -104,7 +104,8 @@ static void describe_search_path(struct policy *policy, const struct policy_cont
         AUTO_FREE char *parent = parent_of(directory);
         const char *name = path_basename(directory);
         bool installation = (text_ends_with(name, "bin") || text_equal(name, "shims")) &&
-                            !path_below(local, parent) && !text_equal(parent, "/tmp");
+                            !path_below(local, parent) && !path_below(context->workspace, parent) &&
+                            !text_equal(parent, "/tmp");
         strv_add_unique(&toolchains, installation ? parent : directory);
     }
     set_list(policy, "PATH_DIRS", &directories);

@@ -142,7 +142,7 @@ int variables_expand(struct policy *policy, const char *text, bool as_glob, stru
     const char *after_list = length ? text_after(name + length, "[@]}") : NULL;
     if (length && text_after(name + length, ":-}/") && !use_variable(policy, name, length)) {
         AUTO_FREE char *warning = xasprintf("%s matches nothing: %.*s is not set", text, (int)length, name);
-        strv_add_unique(&policy->warnings, warning);
+        policy_add_warning(policy, warning);
         return 0;
     }
     struct expansion expansion = {.policy = policy, .as_glob = as_glob, .err = err};

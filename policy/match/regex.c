@@ -62,6 +62,13 @@ enum regex_result regex_match(const struct regex *regex, const char *text, size_
     return result >= 0 ? REGEX_YES : result == PCRE2_ERROR_NOMATCH ? REGEX_NO : REGEX_GAVE_UP;
 }
 
+size_t regex_size(const struct regex *regex)
+{
+    size_t size = 0;
+    pcre2_pattern_info((const pcre2_code *)regex, PCRE2_INFO_SIZE, &size);
+    return size;
+}
+
 void regex_free(struct regex *regex)
 {
     pcre2_code_free((pcre2_code *)regex);

@@ -18,4 +18,6 @@ MUST_USE int regex_compile(const char *pattern, bool whole, struct regex **out, 
 
 /* Any thread may call this. */
 enum regex_result regex_match(const struct regex *regex, const char *text, size_t length);
+/* The bytes that it takes in memory. */
+size_t regex_size(const struct regex *regex);
 void regex_free(struct regex *regex);

@@ -196,6 +196,13 @@ TEST(a_closing_denial_covers_addresses_but_not_the_session_itself)
     assert_verdict(policy, request, "allow gate");
 }
 
+TEST(a_rule_for_every_host_is_no_allow_list)
+{
+    AUTO_POLICY struct policy *policy =
+        scene_policy("network_rules: {name: all, domains: '*', decision: audit}");
+    assert_verdict(policy, scene_connect("intranet.test", "192.168.0.1", 443), "audit all");
+}
+
 TEST(socket_and_signal_rules)
 {
     AUTO_POLICY struct policy *policy = everything();
@@ -288,6 +295,7 @@ int main(void)
         cmocka_unit_test(messages_are_filled_in),
         cmocka_unit_test(network_rules_work_with_a_name_an_address_or_both),
         cmocka_unit_test(a_closing_denial_covers_addresses_but_not_the_session_itself),
+        cmocka_unit_test(a_rule_for_every_host_is_no_allow_list),
         cmocka_unit_test(socket_and_signal_rules),
         cmocka_unit_test(each_signal_target_means_its_relation),
         cmocka_unit_test(refusals_and_nested_sandboxes),

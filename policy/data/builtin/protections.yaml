@@ -97,6 +97,13 @@ file_rules:
     decision: deny
     message: "{{.Path}} holds this machine's credentials"
 
+  # Root owns these even without capabilities.
+  - name: credentials-raw-disks
+    paths: ["/dev/{{sd,vd,xvd,nvme,mmcblk,md,dm-}*,root,mem}"]
+    operations: [read]
+    decision: deny
+    message: "{{.Path}} would give away every file, whatever the rules say"
+
   # Removal is left to the rules that follow, so that a whole repository can be deleted and restored.
   - name: startup-git-hooks
     paths:
