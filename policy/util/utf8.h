@@ -1,8 +1,6 @@
 /* Reading UTF-8 that may be malformed, as file names are. */
 #pragma once
 
-#include "policy/util/escape.h"
-
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -13,10 +11,21 @@
 /* The character at *text, which must not be at its NUL. Moves *text past it. */
 static inline uint32_t utf8_take(const char **text)
 {
-    uint32_t byte = (unsigned char)**text, c = byte;
-    size_t length = byte < 0x80 ? 1 : utf8_decode(*text, &c);
-    *text += length ?: 1;
-    return length ? c : UTF8_STRAY + byte;
+    static const uint32_t smallest[] = {0, 0x80, 0x800, 0x10000};
+    const unsigned char *bytes = (const unsigned char *)(*text)++;
+    if (bytes[0] < 0x80)
+        return bytes[0];
+    unsigned more = bytes[0] >= 0xF8 ? 0 : bytes[0] >= 0xF0 ? 3 : bytes[0] >= 0xE0 ? 2 : bytes[0] >= 0xC0;
+    uint32_t c = bytes[0] & (0x3FU >> more);
+    for (unsigned i = 1; i <= more; i++) {
+        if ((bytes[i] & 0xC0) != 0x80)
+            return UTF8_STRAY + bytes[0];
+        c = c << 6 | (bytes[i] & 0x3FU);
+    }
+    if (more == 0 || c < smallest[more] || c > 0x10FFFF || (c >= 0xD800 && c <= 0xDFFF))
+        return UTF8_STRAY + bytes[0];
+    *text += more;
+    return c;
 }
 
 static inline bool utf8_is_stray(uint32_t c)
