@@ -10,10 +10,11 @@
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
+#include "tracer/confine/privileges.h"
 
 #include <fcntl.h>
 #include <limits.h>
-#include <pwd.h>
+#include <sys/stat.h>
 
 struct home {
     char *path; /* NULL: the user's own */
@@ -41,6 +42,22 @@ static char *real_file(const struct run *run, const char *name)
                         : xasprintf("%s/%s", directories_home(), name);
 }
 
+/* The name that --user gave, or NULL. Only root can change users. */
+static const char *other_user(const struct run *run)
+{
+    return geteuid() == 0 ? arguments_value(run->arguments, "user") : NULL;
+}
+
+/* Another user could not reach a directory in root's home. Neither place is the temporary directory,
+ * where codex refuses to keep its helpers. The caller frees the result. */
+static char *homes_directory(const struct run *run, bool kept)
+{
+    if (other_user(run))
+        return directories_resolve(kept ? "/var/lib/agenttrace-homes" : "/var/tmp");
+    AUTO_FREE char *own = xasprintf("%s/homes", directories_data());
+    return directories_resolve(own);
+}
+
 static int choose_paths(const struct run *run, struct home *home, struct error *err)
 {
     const char *name = arguments_value(run->arguments, "home");
@@ -52,13 +69,13 @@ static int choose_paths(const struct run *run, struct home *home, struct error *
                  text_after(name, SCRATCH_PREFIX)))
         return error_set(err, 0, "--home takes a name of letters, digits, '.', '-' and '_', not '%s'", name);
 
+    AUTO_FREE char *homes = name || ephemeral || by_policy ? homes_directory(run, name != NULL) : NULL;
     if (name) {
-        home->path = xasprintf("%s/homes/%s", directories_data(), name);
+        home->path = xasprintf("%s/%s", homes, name);
     } else if (ephemeral || by_policy) {
-        /* Not below the temporary directory, where codex refuses to keep its helpers. */
-        home->path = xasprintf("%s/homes/" SCRATCH_PREFIX "%s", directories_data(), run->session_id);
+        home->path = xasprintf("%s/" SCRATCH_PREFIX "%s", homes, run->session_id);
         home->ephemeral.path = xstrdup(home->path);
-        home->borrows_login = !ephemeral && run->profile;
+        home->borrows_login = !ephemeral && run->profile && !other_user(run);
     }
     if (by_policy) {
         const char *given = getenv("TMPDIR");
@@ -143,10 +160,13 @@ static void describe(const struct run *run, void *state, struct buf *out)
 /* With --user, the directory belongs to the user that the command runs as. */
 static int hand_over(const struct run *run, int directory, struct error *err)
 {
-    const char *name = geteuid() == 0 ? arguments_value(run->arguments, "user") : NULL;
-    const struct passwd *user = name ? getpwnam(name) : NULL;
-    if (user && fchown(directory, user->pw_uid, user->pw_gid) < 0)
-        return error_set(err, errno, "cannot give the private home to %s", name);
+    if (!other_user(run))
+        return 0;
+    CLEANUP(privileges_free) struct privileges user = {0};
+    if (privileges_set_user(&user, other_user(run), err) < 0)
+        return -1;
+    if (fchown(directory, user.uid, user.gid) < 0)
+        return error_set(err, errno, "cannot give a private directory to %s", other_user(run));
     return 0;
 }
 
@@ -163,9 +183,17 @@ static int for_each(const struct run *run, int directory, const struct strv *nam
     return 0;
 }
 
+static int make_kept_home(const struct run *run, const char *path, struct error *err)
+{
+    AUTO_FREE char *homes = homes_directory(run, true);
+    if (other_user(run) && mkdir(homes, 0711) == 0)
+        chmod(homes, 0711); /* whatever the umask */
+    return directory_make(path, 0700, err);
+}
+
 static int make_home(const struct run *run, struct home *home, struct error *err)
 {
-    if ((home->ephemeral.path ? scratch_make(&home->ephemeral, err) : directory_make(home->path, 0700, err)) <
+    if ((home->ephemeral.path ? scratch_make(&home->ephemeral, err) : make_kept_home(run, home->path, err)) <
         0)
         return -1;
     AUTO_CLOSE int directory = open(home->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

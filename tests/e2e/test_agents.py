@@ -1,7 +1,9 @@
 """Real agents do a task against the mock model. Only codex runs without `./dev test --agents`."""
 
+import subprocess
+
 import pytest
-from harness import FAKE_KEY
+from harness import AGENTTRACE, FAKE_KEY, wait_for
 from real_agents import AGENTS, DUMMY_KEY, Island, denials, put, set_up, slow
 
 EVERY_AGENT = [pytest.param(name, marks=[] if name == "codex" else slow) for name in AGENTS]
@@ -63,3 +65,16 @@ def test_task_meets_no_denial_but_the_intended_ones(box, name, policy):
     assert "2 calls denied" in result.stderr
     assert box.native("git", "status", "--porcelain").stdout == "?? made.txt\n"
     assert DUMMY_KEY.encode() not in box.database().read_bytes()
+
+
+@pytest.mark.parametrize("argv", [["codex", "login"], pytest.param(["claude", "auth", "login"], marks=slow)])
+def test_login_page_opens_outside_the_session(box, argv):
+    set_up(box, argv[0])
+    opened, opener = box.outside / "opened", box.outside / "bin/xdg-open"
+    put(opener, f'#!/bin/sh\necho "$1" > {opened}.new && mv {opened}.new {opened}\n')
+    opener.chmod(0o755)
+    env = {"PATH": f"{opener.parent}:{box.env['PATH']}", "DISPLAY": ":0"}
+    box.spawn(*Island(box).enter, AGENTTRACE, "run", "--", *argv, env=env, stdin=subprocess.PIPE)
+
+    wait_for(opened.exists, "the browser")
+    assert "/oauth/authorize?" in opened.read_text()

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import AGENTTRACE, wait_for
+from harness import AGENTTRACE, IS_ROOT, wait_for
 from real_agents import put
 
 PRIVATE = [["--home", "job"], ["--ephemeral-home"], ["--policy", "strict"]]
@@ -98,3 +98,12 @@ def test_bad_options(box, flags):
 def test_dry_run_makes_no_home(box):
     assert box.run("true", flags=["--dry-run", "--home", "job"]).returncode == 0
     assert not homes(box).exists()
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root can change users")
+@pytest.mark.parametrize("flags", PRIVATE[1:])
+def test_private_home_belongs_to_the_chosen_user(box, flags):
+    box.root.chmod(0o755)
+    result = box.sh("touch ~/new ~/.gitconfig && rm $(mktemp) && echo ~", [*flags, "--user", "65534"])
+    assert result.returncode == 0, result.stderr
+    assert not Path(result.stdout.strip()).exists()
