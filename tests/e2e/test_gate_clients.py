@@ -84,7 +84,9 @@ def test_a_tls_hello_for_another_name_closes_the_tunnel(box, secure):
     script = f"""for h in www.good bad; do
         curl -s --connect-to ::good.test: https://$h.test:{secure.port}/page || echo closed; done"""
     assert box.sh(script, flags=allow_good(box, secure)).stdout == "hello\nclosed\n"
-    assert [row["target"] for row in box.events(kind="network", decision="deny")] == [f"bad.test:{secure.port}"]
+    assert [row["target"] for row in box.events(kind="network", decision="deny")] == [
+        f"bad.test:{secure.port}"
+    ]
     assert len(secure.seen) == 1
 
 
@@ -114,7 +116,9 @@ def test_npm(box, secure, site):
     if not shutil.which("npm"):
         pytest.skip("npm is not installed")
     versions = {"1.2.3": {"name": "thing", "version": "1.2.3"}}
-    (site / "thing").write_text(json.dumps({"name": "thing", "dist-tags": {"latest": "1.2.3"}, "versions": versions}))
+    (site / "thing").write_text(
+        json.dumps({"name": "thing", "dist-tags": {"latest": "1.2.3"}, "versions": versions})
+    )
     script = f"""for h in good bad; do
         npm view thing version --no-update-notifier --cafile "$SSL_CERT_FILE" \
             --fetch-retries 0 --registry https://$h.test:{secure.port}/

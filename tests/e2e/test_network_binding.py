@@ -10,7 +10,12 @@ from servers import ADDRESS, Web, bound
 
 WAYS = ["tcp-connect", "tcp-fastopen-sendto", "tcp-fastopen-sendmsg", "tcp-fastopen-sendmmsg"]
 WAYS += ["udp-connect", "udp-sendto", "udp-sendmsg", "udp-sendmmsg", "udp-unspec-sendto"]
-MODES = {"open": [], "allow": ["--allow", "good.test"], "none": ["--net", "none"], "strict": ["--policy", "strict"]}
+MODES = {
+    "open": [],
+    "allow": ["--allow", "good.test"],
+    "none": ["--net", "none"],
+    "strict": ["--policy", "strict"],
+}
 
 
 def is_reached(server):
@@ -71,7 +76,10 @@ for family in socket.AF_VSOCK, socket.AF_TIPC, socket.AF_PACKET:
     except OSError as error:
         print(error.errno)
 """
-    assert box.run(PYTHON, "-c", script, flags=["--allow", "good.test"]).stdout.split() == [str(errno.EACCES)] * 3
+    assert (
+        box.run(PYTHON, "-c", script, flags=["--allow", "good.test"]).stdout.split()
+        == [str(errno.EACCES)] * 3
+    )
     assert len(box.events(kind="network", decision="deny")) == 3
     box.run(PYTHON, "-c", script)
     assert not box.events(kind="network", decision="deny")

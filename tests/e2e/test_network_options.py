@@ -53,7 +53,9 @@ def test_the_open_default_records_the_host_and_the_bytes_but_no_more(box, web):
 
 def test_the_variables_point_at_this_sessions_gate(box):
     seen = variables(box, env={"npm_config_https_proxy": "http://old.test:1", "TRUST_PROXY": "1"})
-    assert {seen[name] for name in [*PROXY_NAMES, "npm_config_https_proxy"]} == {f"http://{seen['AGENTTRACE_GATE']}"}
+    assert {seen[name] for name in [*PROXY_NAMES, "npm_config_https_proxy"]} == {
+        f"http://{seen['AGENTTRACE_GATE']}"
+    }
     assert seen["NO_PROXY"] == seen["no_proxy"] == "localhost,127.0.0.1,::1"
     assert seen["NODE_USE_ENV_PROXY"] == seen["TRUST_PROXY"] == "1"
 
@@ -64,7 +66,9 @@ def test_an_earlier_sessions_variables_do_not_carry_over(box, web):
     del earlier["AGENTTRACE_SESSION"]
     later = box.run("curl", "-s", f"http://good.test:{web.port}/page", flags=overlay(box), env=earlier)
     assert later.stdout == "hello\n"
-    assert not {*PROXY_NAMES, "AGENTTRACE_GATE", "GIT_SSH_COMMAND"} & set(variables(box, flags=["--no-gate"], env=earlier))
+    assert not {*PROXY_NAMES, "AGENTTRACE_GATE", "GIT_SSH_COMMAND"} & set(
+        variables(box, flags=["--no-gate"], env=earlier)
+    )
 
 
 def test_a_process_outside_the_session_is_not_served(box, web):
@@ -151,7 +155,10 @@ def test_an_upstream_proxy_gets_credentials_that_the_command_never_sees(box, ups
         env; cat /proc/$PPID/cmdline /proc/$PPID/environ"""
     result = box.sh(script, flags=[*flags, "--allow", "good.test"], env=env)
     token = base64.b64encode(f"me:{PASSWORD}".encode()).decode()
-    assert result.stdout.startswith("from upstream\nhello\nagenttrace: ") and "--allow\0good.test" in result.stdout
+    assert (
+        result.stdout.startswith("from upstream\nhello\nagenttrace: ")
+        and "--allow\0good.test" in result.stdout
+    )
     assert upstream.seen == [
         ("GET", "http://good.test/plain", f"Basic {token}"),
         ("CONNECT", "good.test:443", f"Basic {token}"),
@@ -177,7 +184,14 @@ def test_a_dead_upstream_is_named(box):
 
 
 def test_a_dns_failure_is_named(box):
-    isolated = ["unshare", "-rn", "sh", "-ec", 'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up; exec "$@"', "-"]
+    isolated = [
+        "unshare",
+        "-rn",
+        "sh",
+        "-ec",
+        'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up; exec "$@"',
+        "-",
+    ]
     if box.native(*isolated, "true").returncode:
         pytest.skip("cannot make a network namespace, in which DNS fails without sending anything")
     result = box.native(*isolated, AGENTTRACE, "run", "--", "curl", "-si", "http://good.test/")

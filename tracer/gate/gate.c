@@ -80,7 +80,6 @@ static void on_mail(void *context, unsigned ready)
 static void *serve(void *argument)
 {
     struct gate *gate = argument;
-    watch_arm(gate->sweep, SWEEP_INTERVAL_MS);
     loop_run(gate->loop);
     for (struct connection *each = LIST_FIRST(&gate->connections), *following; each; each = following) {
         following = LIST_NEXT(each, siblings);
@@ -113,6 +112,7 @@ static int open_loop(struct gate *gate, struct error *err)
     }
     if (!gate->listener_watch || !gate->mailbox_watch)
         return error_set(err, errno, "cannot set up an event loop");
+    watch_arm(gate->sweep, SWEEP_INTERVAL_MS);
     return 0;
 }
 
