@@ -31,7 +31,7 @@ bool destination_covers(const struct destination *destination, const struct endp
 static bool is_made_of(struct span text, const char *characters)
 {
     for (size_t i = 0; i < text.length; i++)
-        if (!memchr(characters, text.data[i], strlen(characters)))
+        if (!is_one_of(text.data[i], characters))
             return false;
     return text.length > 0;
 }

@@ -17,8 +17,7 @@ struct framing {
 static bool all_token(struct span text)
 {
     for (size_t i = 0; i < text.length; i++)
-        if (!isalnum((unsigned char)text.data[i]) &&
-            !(text.data[i] && strchr("!#$%&'*+-.^_`|~", text.data[i])))
+        if (!isalnum((unsigned char)text.data[i]) && !is_one_of(text.data[i], "!#$%&'*+-.^_`|~"))
             return false;
     return true;
 }

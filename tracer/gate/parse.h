@@ -24,6 +24,12 @@ static inline struct span span_of(const char *text)
     return (struct span){text, strlen(text)};
 }
 
+/* Unlike strchr(), it does not find NUL in every set. */
+static inline bool is_one_of(char c, const char *set)
+{
+    return c && strchr(set, c);
+}
+
 /* Compares without regard to case. */
 static inline bool span_is(struct span span, const char *text)
 {

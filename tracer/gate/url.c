@@ -5,7 +5,7 @@
 static size_t length_before(struct span text, const char *stops)
 {
     size_t length = 0;
-    while (length < text.length && !memchr(stops, text.data[length], strlen(stops)))
+    while (length < text.length && !is_one_of(text.data[length], stops))
         length++;
     return length;
 }
