@@ -63,6 +63,8 @@ target_link_libraries(cli PUBLIC audit tracer)
 add_executable(agenttrace cli/main.c)
 target_link_libraries(agenttrace PRIVATE cli)
 
+include(cli/dist/packaging.cmake)
+
 if(AGENTTRACE_TESTS)
   pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
   if(CMOCKA_FOUND)
