@@ -67,6 +67,8 @@ static void add_row(struct page *page, const char *row)
 {
     if (!page->columns.count) {
         split_row(row, &page->columns);
+        buf_add_str(page->out, ".PP\n\\&");
+        add_inline(page, page->columns.count ? page->columns.items[0] : "");
         return;
     }
     if (!row[strspn(row, "|-: ")])

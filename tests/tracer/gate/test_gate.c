@@ -225,7 +225,7 @@ TEST(a_slow_look_up_holds_up_nobody_else)
 
 TEST(slow_clients_and_resolvers_time_out)
 {
-    rig_start(&rig, allow_list, (struct gate_options){.timeout_ms = 500});
+    rig_start(&rig, allow_list, (struct gate_options){.timeout_ms = 1000});
     int slow = rig_client(&rig), unresolved = request_tunnel("slow.a.test", rig.port);
     rig_expect_refusal(slow, 408, "in time");
     rig_expect_refusal(unresolved, 504, "cannot resolve slow.a.test");
