@@ -87,7 +87,7 @@ struct undo_plan {
  * only store_restore() closes them again. The store must outlive the plan. */
 MUST_USE int undo_plan_make(struct undo_store *store, const struct plan_options *options,
                             struct undo_plan **out, struct error *err);
-void undo_plan_free(struct undo_plan **plan);
+void undo_plan_free(struct undo_plan **pointer);
 #define AUTO_UNDO_PLAN CLEANUP(undo_plan_free)
 
 /* Whether the path is, or is below, one that `pattern` names. */

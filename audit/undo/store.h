@@ -40,7 +40,7 @@ struct undo_store {
  * one. */
 MUST_USE int undo_store_open(const char *session_dir, bool writable, struct undo_store **out,
                              struct error *err);
-void undo_store_close(struct undo_store **store);
+void undo_store_close(struct undo_store **pointer);
 #define AUTO_UNDO_STORE CLEANUP(undo_store_close)
 
 /* Takes in the records of a view that lives as long as the store. */
