@@ -42,7 +42,7 @@ def state_bytes(box):
 def test_the_open_default_records_the_host_and_the_bytes_but_no_more(box, web):
     request = f"url = http://Good.Test.:{web.port}/page?mark-of-query\nheader = X-Mark:mark-of-header\n"
     result = box.run("curl", "-sK-", "-w", "%{size_header}", flags=overlay(box), input=request)
-    (row,) = [row for row in box.events(kind="network") if row["rule"] != "gate"]
+    (row,) = box.events(kind="network")
     assert (row["target"], row["decision"], row["errno"]) == (f"good.test:{web.port}", "allow", 0)
     assert row["program"].endswith("/curl")
     body, head_size = result.stdout.split()
