@@ -160,7 +160,8 @@ static bool runs_as_judged(const struct call *call, const struct identity *image
     const struct strv *prefix = &plan->executable.prefix;
     const struct operand *operand = &call->operands[0];
     size_t judged = plan->argv.count ? plan->argv.count : 1;
-    if (!identity_same(image, &plan->executable.image) || argv->count != prefix->count + judged)
+    if (!argv->items || !identity_same(image, &plan->executable.image) ||
+        argv->count != prefix->count + judged)
         return false;
     if (!prefix->count)
         return same_words(argv->items, plan->argv.items, plan->argv.count);
