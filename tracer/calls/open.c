@@ -160,8 +160,14 @@ static void pin(struct task *task, struct operand *operand, struct open_how how)
         return;
     }
     operand_pin(task, operand);
-    if (call->spec->flags)
+    if (call->spec->flags) {
         call->args[call->spec->flags - 1] = how.flags;
+    } else if (!call->spec->block && !writes(how.flags)) {
+        /* creat() has no flags to change. */
+        call->number = SYS_open;
+        call->args[1] = how.flags;
+        call->args[2] = how.mode;
+    }
     if (operand->lookup.name.length >= PATH_MAX && call->event.request.operation == OP_CREATE)
         call->finish = finish_deep_create;
     if (call->spec->block && PINNING) {
@@ -210,12 +216,13 @@ enum step decode_open(struct task *task)
             break;
         }
         struct request request = describe(task, operand, how.flags);
-        /* libgit2 makes an empty config and fills it by a rename. An empty one is inert, and stays so
+        /* libgit2 makes an empty config and fills it by a rename, and sandboxes make empty mount points.
+         * An empty file is inert, and stays so
          * behind a descriptor that cannot write. */
-        if (exclusive && !futile && !task->tracer->options.audit_only &&
+        if (!operand->lookup.exists && !futile && !task->tracer->options.audit_only &&
             judge_quietly(task, &request).inquiry == INQUIRY_GIT_CONFIG) {
             request.facts |= FACT_INERT_CONFIG;
-            how.flags &= ~(uint64_t)O_ACCMODE;
+            how.flags = (how.flags & ~(uint64_t)(O_ACCMODE | O_TRUNC)) | O_EXCL;
         }
         step = operand_judge(task, operand, &request, futile, &again);
     }
