@@ -31,7 +31,7 @@ static int ask_supervisor(const char *subject)
     bool is_path =
         query.path || (query.name && query.name[0] != '@' &&
                        (strchr(query.name, '/') || query.name[0] == '.' || access(query.name, F_OK) == 0));
-    AUTO_FREE char *path = is_path ? subject_path(subject, false) : NULL;
+    AUTO_FREE char *path = subject && is_path ? subject_path(subject, false) : NULL;
     AUTO_BUF struct buf answer = {0};
     struct error err;
     if (control_ask_why(path ? path : subject, &answer, &err) < 0)
@@ -73,7 +73,7 @@ static int run(const struct arguments *arguments)
     if (subject && !subject[0])
         return cli_failf(EXIT_USAGE,
                          "why: expected an event number, a path or a host, and got an empty word");
-    if (count == 1 && !control_inside_session() && names_session(subject))
+    if (subject && !name && !control_inside_session() && names_session(subject))
         name = TAKE(subject);
     if (control_inside_session() && (!name || text_equal(name, "last")))
         return ask_supervisor(subject);

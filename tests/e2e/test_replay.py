@@ -7,7 +7,7 @@ import pytest
 from harness import Box
 from reading import AWKWARD_NAMES, assert_plain_text, touch_all
 
-WORK = "git init -q; echo x > a; mkdir d; mv a d; mv d e; git config user.name N; rm -r e; cat ~/.ssh/id; kill $$"
+WORK = "git init -q; git config user.name N; mkdir d; echo x > d/a; mv d e; rm -r e; cat ~/.ssh/id"
 
 
 def replay(box, *words):
