@@ -1,6 +1,7 @@
 /* `run`'s kernel confinement: the user, capabilities, Landlock, --fast and --require. */
 #include "cli/run/run.h"
 
+#include "cli/directories.h"
 #include "policy/util/text.h"
 #include "tracer/confine/privileges.h"
 #include "tracer/confine/wall.h"
@@ -141,6 +142,16 @@ static void warn_of_unwritable_workspace(const struct run *run, const struct pri
             run->workspace, found.st_uid);
 }
 
+/* Rules about "~" follow HOME, so they miss the credentials in another home. */
+static void warn_of_other_home(const struct run *run, const struct privileges *privileges)
+{
+    AUTO_FREE char *home = privileges->home ? realpath(privileges->home, NULL) : NULL;
+    if (home && !run->audit_only && !text_equal(home, directories_home()))
+        run_say(run,
+                "HOME stays %s, so the rules about ~ do not protect %s: start with HOME=%s to change that",
+                directories_home(), home, home);
+}
+
 static int confine(void *state, struct error *err)
 {
     const struct confinement *confinement = state;
@@ -163,6 +174,7 @@ static int prepare(struct run *run, void *state, struct error *err)
     privileges->keep_setfcap = settings->nested_sandboxes;
     warn_of_unwritable_workspace(run, privileges);
     if (privileges->user) {
+        warn_of_other_home(run, privileges);
         run_setenv(run, "USER", privileges->user);
         run_setenv(run, "LOGNAME", privileges->user);
     }

@@ -161,6 +161,7 @@ SELF = {
     "terminate": signalling(signal.SIGTERM),
     "tgkill": Case(lambda side: syscall(SYS["tgkill"], process(side), process(side), signal.SIGCONT)),
     "pidfd-signal": Case(lambda side: signal.pidfd_send_signal(os.pidfd_open(process(side)), signal.SIGCONT)),
+    "set-signal": Case(lambda side: fcntl.fcntl(os.pipe()[0], fcntl.F_SETSIG, pick(side, 9, signal.SIGIO))),
     "signal-by-ownership": Case(lambda side: fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, process(side))),
     "prlimit": Case(lambda side: syscall(SYS["prlimit"], process(side), 7, struct.pack("QQ", 9, 9))),
     **{

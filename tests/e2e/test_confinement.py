@@ -86,6 +86,12 @@ def test_user_runs_the_command_as_that_user(box, name, group):
     assert box.events(target=box.key, decision="deny") and "cannot write the workspace" not in result.stderr
 
 
+@as_root
+def test_user_warns_when_home_is_not_that_users(box):
+    assert f"HOME={os.path.expanduser('~root')}" in box.run("true", flags=["--user", "root"]).stderr
+    assert "HOME=" not in box.run("true", flags=["--user", "4321"]).stderr
+
+
 def test_user_is_checked_before_the_start(box):
     unknown = box.run("touch", "ran", flags=["--user", "no-such-user"])
     assert unknown.returncode == 64 and "no-such-user" in unknown.stderr
