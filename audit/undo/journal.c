@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #define ALIGNMENT 8
+#define WINDOW_GROWTH_MAX (256u << 10)
 
 struct record_head {
     uint32_t type, size;
@@ -103,18 +104,56 @@ int journal_patch(int fd, size_t offset, const void *bytes, size_t size)
     return 0;
 }
 
+static void unmap_window(struct journal *journal)
+{
+    if (journal->window)
+        munmap(TAKE(journal->window), journal->window_end - journal->window_start);
+}
+
+/* Maps the next stretch of the file. Its blocks are allocated first, so that a full disk shows here. */
+static int move_window(struct journal *journal, uint64_t needed)
+{
+    uint64_t start = journal->length & ~((uint64_t)getpagesize() - 1);
+    uint64_t end = needed + (journal->length < WINDOW_GROWTH_MAX ? journal->length : WINDOW_GROWTH_MAX);
+    if (posix_fallocate(journal->fd, (off_t)start, (off_t)(end - start)) != 0) {
+        end = needed;
+        if ((errno = posix_fallocate(journal->fd, (off_t)start, (off_t)(end - start))) != 0)
+            return -1;
+    }
+    char *window = mmap(NULL, end - start, PROT_READ | PROT_WRITE, MAP_SHARED, journal->fd, (off_t)start);
+    if (window == MAP_FAILED)
+        return -1;
+    unmap_window(journal);
+    journal->window = window;
+    journal->window_start = start;
+    journal->window_end = end;
+    return 0;
+}
+
 int journal_flush(struct journal *journal)
 {
     struct buf *pending = &journal->pending;
-    if (journal_patch(journal->fd, journal->length, pending->data, pending->length) < 0) {
-        int cause = errno;
-        if (ftruncate(journal->fd, (off_t)journal->length) == 0)
-            errno = cause;
+    uint64_t head = 0;
+    uint64_t needed = journal->length + pending->length + sizeof head;
+    if (pending->length == 0)
+        return 0;
+    if (needed > journal->window_end && move_window(journal, needed) < 0)
         return -1;
-    }
+    /* A zero head ends the journal. The first is written last, so all the records appear at once. */
+    char *at = journal->window + (journal->length - journal->window_start);
+    memcpy(at + sizeof head, pending->data + sizeof head, pending->length - sizeof head);
+    memset(at + pending->length, 0, sizeof head);
+    memcpy(&head, pending->data, sizeof head);
+    __atomic_store_n((uint64_t *)at, head, __ATOMIC_RELEASE);
     journal->length += pending->length;
     buf_truncate(pending, 0);
     return 0;
+}
+
+void journal_release(struct journal *journal)
+{
+    unmap_window(journal);
+    buf_free(&journal->pending);
 }
 
 int journal_map(int fd, struct journal_view *out, struct error *err)
@@ -155,7 +194,8 @@ bool journal_next(const struct journal_view *view, struct record *record)
         return false;
     memcpy(&head, view->bytes + offset, sizeof head);
     offset += sizeof head;
-    if (view->length - offset < padded(head.size) || view->bytes[offset + head.size] != '\0')
+    if (head.size == 0 || view->length - offset < padded(head.size) ||
+        view->bytes[offset + head.size] != '\0')
         return false;
     *record = (struct record){head.type, view->bytes + offset, head.size};
     return true;

@@ -6,7 +6,7 @@
  *     undo/displaced/N/   what the Nth `undo` took out of the way
  *
  * The journal says what each touched path held when the session began, and never what a call did. So it
- * is right whether or not the last call ran, and a record that kill -9 cut short can be ignored. */
+ * is right whether or not the last call ran, whenever kill -9 came. */
 #pragma once
 
 #include "audit/undo/node.h"
@@ -94,9 +94,11 @@ struct journal {
     int fd;
     uint64_t length;    /* of what is safely written */
     struct buf pending; /* records that wait for journal_flush() */
+    char *window;       /* a mapping of the file around `length`, so that appending takes no system call */
+    uint64_t window_start, window_end;
 };
 
-/* Adds a record of a fixed part and a tail, either of which may be empty. A NUL follows the tail. */
+/* Adds a record of a fixed part and a tail, one of which may be empty. A NUL follows the tail. */
 void journal_add(struct journal *journal, enum record_type type, const void *fixed, size_t fixed_size,
                  const void *tail, size_t tail_size);
 void journal_add_text(struct journal *journal, enum record_type type, const char *text);
@@ -105,6 +107,9 @@ void journal_add_name(struct journal *journal, const struct name_record *name, c
 
 /* After a failure, with errno set, the file is as before and the records are still pending. */
 MUST_USE int journal_flush(struct journal *journal);
+
+/* Frees its memory, and leaves the file open. */
+void journal_release(struct journal *journal);
 
 /* Overwrites a field of the header or of a record. */
 int journal_patch(int fd, size_t offset, const void *bytes, size_t size);

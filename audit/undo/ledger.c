@@ -212,7 +212,7 @@ void ledger_add_unseen(struct ledger *ledger, const char *path)
 void ledger_free(struct ledger *ledger)
 {
     close_fd(&ledger->journal.fd);
-    buf_free(&ledger->journal.pending);
+    journal_release(&ledger->journal);
     free(ledger->workspace);
     free(ledger->crowded);
     strv_free(&ledger->rebuildable);

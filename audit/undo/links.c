@@ -74,9 +74,9 @@ int store_find_links(struct undo_store *store, struct error *err)
     buf_add(&store->more_records, store->header, sizeof *store->header);
     buf_add(&store->more_records, search.found.pending.data, search.found.pending.length);
     /* A full disk must not keep the user from undoing; it only makes a second try less thorough. */
-    if (store->writable && ftruncate(store->journal, (off_t)store->whole_length) == 0)
+    if (store->writable)
         (void)!journal_flush(&search.found);
-    buf_free(&search.found.pending);
+    journal_release(&search.found);
     return store_load(store, &(struct journal_view){store->more_records.data, store->more_records.length},
                       err);
 }

@@ -26,7 +26,7 @@ struct undo_store {
     bool writable;
     bool live; /* the session, or an `undo`, is running */
     struct journal_view view;
-    size_t whole_length; /* of the journal, without a record that was cut short */
+    size_t whole_length; /* of the journal, up to the end of its last record */
     const struct journal_header *header;
     const char *workspace;
     struct strv rebuildable, unseen;
