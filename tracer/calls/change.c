@@ -46,6 +46,8 @@ static int argument_error(const struct call *call, uint32_t flags)
     if ((flags & ~call->spec->valid_flags) ||
         (call->spec->operation == OP_WRITE && (int64_t)call->given[1] < 0))
         return EINVAL;
+    if (call->given_number == SYS_utimensat && !call->given[1] && (int)call->given[0] != AT_FDCWD && flags)
+        return EINVAL;
     mode_t mode = (mode_t)call_arg(call, call->spec->mode);
     if (!(mode & S_IFMT) || S_ISREG(mode) || S_ISCHR(mode) || S_ISBLK(mode) || S_ISFIFO(mode) ||
         S_ISSOCK(mode))

@@ -47,6 +47,11 @@ static void depend(struct lookup *out, enum dependence dependence)
         out->dependence = dependence;
 }
 
+static uint64_t same_mount(const struct walk *walk)
+{
+    return walk->query->resolve & RESOLVE_NO_XDEV;
+}
+
 static int open_start(const struct walk *walk, struct object *object)
 {
     char path[48];
@@ -157,7 +162,8 @@ static void leap(struct walk *walk)
     if (!slash || !slash[1] || strstr(from, ".."))
         return;
     *slash = '\0';
-    if (object_open(&walk->here, walk->here.fd, from, O_DIRECTORY, RESOLVE_NO_SYMLINKS) == 0)
+    if (object_open(&walk->here, walk->here.fd, from, O_DIRECTORY, RESOLVE_NO_SYMLINKS | same_mount(walk)) ==
+        0)
         walk->at = (size_t)(slash + 1 - walk->rest.data);
     *slash = '/';
 }
@@ -169,7 +175,7 @@ static int step_dots(struct walk *walk)
     bool up = walk->component.length == 2;
     if (up && at_root && (walk->query->resolve & RESOLVE_BENEATH))
         return EXDEV;
-    return object_open(&walk->here, walk->here.fd, up && !at_root ? ".." : ".", 0, 0);
+    return object_open(&walk->here, walk->here.fd, up && !at_root ? ".." : ".", 0, same_mount(walk));
 }
 
 enum {
@@ -193,10 +199,10 @@ static int step(struct walk *walk)
     if (out->ends_in_dots)
         return step_dots(walk);
 
-    if (last && out->trailing_slash && walk->query->creates_file)
-        return EISDIR;
     AUTO_OBJECT struct object next = NO_OBJECT;
-    int code = object_open(&next, walk->here.fd, walk->component.data, O_NOFOLLOW, 0);
+    int code = object_open(&next, walk->here.fd, walk->component.data, O_NOFOLLOW, same_mount(walk));
+    if (code != EACCES && last && out->trailing_slash && walk->query->creates_file)
+        return EISDIR;
     if (code)
         return code == ENOENT && last ? ARRIVED : code;
     enum last_component mode = walk->query->last;
