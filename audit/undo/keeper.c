@@ -186,7 +186,7 @@ static enum keeper_answer offer(struct keeper *keeper, struct change *change, bo
         return KEEPER_PROCEED;
     if (change_removes(change))
         vault_cancel_removal(&keeper->vault, change_removes(change));
-    return KEEPER_REFUSE;
+    return KEEPER_BROKEN;
 }
 
 static bool concerns_store(const struct keeper *keeper, const struct change *change)

@@ -20,14 +20,15 @@ struct keeper_options {
 enum keeper_answer {
     KEEPER_PROCEED,
     KEEPER_REFUSE,
-    KEEPER_WAIT
+    KEEPER_WAIT,
+    KEEPER_BROKEN, /* the journal cannot be written, so no change at all can be allowed */
 };
 
 /* Makes the store. It reads nothing of the workspace. */
 MUST_USE int keeper_new(const struct keeper_options *options, struct keeper **out, struct error *err);
 
 /* With KEEPER_PROCEED, the earlier state would survive kill -9, and keeper_after() must follow. With
- * KEEPER_REFUSE, `why` has the errno for the call and the reason. Never takes long. */
+ * KEEPER_REFUSE and KEEPER_BROKEN, `why` has the errno for the call and the reason. Never takes long. */
 enum keeper_answer keeper_before(struct keeper *keeper, const struct event *event, uint64_t ticket,
                                  struct error *why);
 void keeper_after(struct keeper *keeper, const struct event *event, int code);

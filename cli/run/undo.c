@@ -46,7 +46,13 @@ static enum hook_answer before(void *context, const struct event *event, uint64_
         undo->first_refusal =
             xasprintf("%s %s: %s", operation_name(event->request.operation), buf_str(&path), why->message);
     }
-    return answer == KEEPER_PROCEED ? HOOK_PROCEED : answer == KEEPER_WAIT ? HOOK_PARK : HOOK_REFUSE;
+    static const enum hook_answer answers[] = {
+        [KEEPER_PROCEED] = HOOK_PROCEED,
+        [KEEPER_REFUSE] = HOOK_REFUSE,
+        [KEEPER_WAIT] = HOOK_PARK,
+        [KEEPER_BROKEN] = HOOK_REFUSE,
+    };
+    return answers[answer];
 }
 
 static void after(void *context, const struct event *event, int code)
