@@ -59,3 +59,16 @@ void place_shorten(const struct places *places, const char *path, struct buf *ou
     else
         buf_add_str(out, path);
 }
+
+void place_without_pids(const char *path, struct buf *out)
+{
+    for (const char *const *step = (const char *const[]){"/proc/", "/task/", NULL}; *step; step++) {
+        const char *number = text_after(path, *step);
+        const char *rest = number ? number + strspn(number, "0123456789") : NULL;
+        if (rest == number || (*rest && *rest != '/'))
+            break;
+        buf_printf(out, "%s*", *step);
+        path = rest;
+    }
+    buf_add_str(out, path);
+}

@@ -24,3 +24,6 @@ enum place place_of(const struct places *places, const char *path, const char **
 
 /* Appends the path as people would write it: relative to the workspace, or from "~". Not escaped. */
 void place_shorten(const struct places *places, const char *path, struct buf *out);
+
+/* Appends the path, with a star for each process or thread id below /proc: those differ on every run. */
+void place_without_pids(const char *path, struct buf *out);

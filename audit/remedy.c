@@ -1,6 +1,7 @@
 #include "audit/remedy.h"
 
 #include "audit/learn/names.h"
+#include "audit/places.h"
 #include "policy/glob.h"
 #include "policy/util/address.h"
 #include "policy/util/escape.h"
@@ -50,7 +51,9 @@ static void add_path_flag(struct remedy *remedy, const char *flag, const char *p
         name_generalise(name, false, &glob);
     else
         glob_escape(name, &glob);
-    add_flag(remedy, flag, buf_str(&glob));
+    AUTO_BUF struct buf lasting = {0};
+    place_without_pids(buf_str(&glob), &lasting);
+    add_flag(remedy, flag, buf_str(&lasting));
 }
 
 static bool denies(const struct policy *policy, const struct request *request, enum operation operation,

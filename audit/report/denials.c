@@ -29,9 +29,12 @@ static void describe(struct denial *denial, struct tally *rows, const struct pla
 {
     const struct request *request = &event->request;
     AUTO_REMEDY struct remedy remedy = {0};
-    AUTO_BUF struct buf phrase = {0};
+    AUTO_BUF struct buf phrase = {0}, target = {0};
     remedy_find(policy, event, &remedy);
-    phrase_request(&phrase, places, request);
+    place_without_pids(request->target, &target);
+    struct request grouped = *request;
+    grouped.target = buf_str(&target);
+    phrase_request(&phrase, places, &grouped);
     *denial = (struct denial){
         .kind = request->kind,
         .operation = tally_keep(rows, request_operation_name(request)),
@@ -56,9 +59,11 @@ void denials_add(struct denials *denials, const struct places *places, const str
     size_t limit = of_rule && *of_rule < MAX_ROWS_PER_RULE ? MAX_ROWS : 0;
     /* One sandbox makes hundreds of mounts, and they all have one cause. */
     bool sandbox = request->facts & FACT_SANDBOX;
+    AUTO_BUF struct buf target = {0};
+    place_without_pids(request->target, &target);
     struct denial *denial = TALLY_ROW(
         &denials->rows, struct denial, limit, event->rule, sandbox ? "" : request_operation_name(request),
-        sandbox ? "" : request->target, request->kind == KIND_FILE ? request->second : NULL);
+        sandbox ? "" : buf_str(&target), request->kind == KIND_FILE ? request->second : NULL);
     if (!denial)
         return;
     if (!denial->count && of_rule) {

@@ -226,8 +226,11 @@ static bool detect_network(const struct sighting *sighting)
 static bool is_escape(const struct recorded_event *event)
 {
     enum refusal refusal = event->request.refusal;
+    /* `ps` and `find` read whatever they come across. */
+    if (event->request.operation == OP_READ || event->request.operation == OP_LIST)
+        return false;
     if (refusal == REFUSAL_NONE)
-        return event->fixed && event->decision == DECISION_DENY && event->request.operation > OP_LIST;
+        return event->fixed && event->decision == DECISION_DENY;
     return refusal == REFUSAL_ESCAPE || refusal == REFUSAL_TERMINAL || refusal == REFUSAL_KERNEL ||
            refusal == REFUSAL_SUPERVISOR;
 }

@@ -13,6 +13,7 @@ from reading import script_server  # noqa: F401
 from terminal import Terminal
 
 AUDIT = ["--audit-only"]
+PROC_RULE = {"name": "no-mounts", "paths": ["/proc/**/mounts"], "decision": "deny"}
 
 
 def fake_program(box, name):
@@ -61,6 +62,16 @@ def test_summary_stays_short_and_one_noisy_rule_hides_no_other(box):
     )
     assert "601 calls denied" in result.stderr and ".ssh/id" in result.stderr
     assert len(result.stderr.splitlines()) <= 14
+
+
+def test_denials_below_proc_are_grouped_across_processes(box):
+    others = [box.spawn("sleep", "100").pid for _ in range(2)]
+    files = [f"/proc/{pid}/mounts" for pid in others]
+    policy = box.policy({"extends": "coding-agent", "file_rules": [PROC_RULE]})
+    summary = box.run("cat", *files, flags=policy).stderr
+    assert "read /proc/*/mounts  (rule no-mounts, by cat, 2 times)" in summary
+    assert "allow with --ro '/proc/*/mounts'" in summary
+    assert box.run("cat", *files, flags=[*policy, "--ro", "/proc/*/mounts"]).returncode == 0
 
 
 def test_routine_work_has_no_finding(box):

@@ -69,7 +69,7 @@ def test_a_host_and_the_flag_that_allows_it(box, port):
     answer = box.cli("why", "LOCALHOST").stdout
     assert answer == box.cli("why", f"localhost:{port}").stdout and "-> " not in answer
     flags += re.search(r"allow with (.*)", answer)[1].split()
-    assert box.run(*fetch, flags=flags).stdout == "downloaded\n"
+    assert box.run(*fetch, flags=flags).stdout == "echo downloaded\n"
 
 
 def overlay_from_why(box, subject):
