@@ -264,6 +264,8 @@ def test_a_failed_delete_leaves_no_trace(box):
 
 
 def test_a_large_copy_does_not_hold_up_other_tasks(box):
+    if box.native("sh", "-c", "echo >a; cp --reflink=always a b").returncode == 0:
+        pytest.skip("this file system copies by reflink, in no time")
     with open(box.work / "large", "wb") as large:
         for _ in range(24):
             large.write(os.urandom(1 << 20) * 8)
