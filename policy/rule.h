@@ -11,6 +11,9 @@
 #define OUTGOING_OPERATIONS (BIT(OP_CONNECT) | BIT(OP_SEND))
 #define SERVING_OPERATIONS (BIT(OP_BIND) | BIT(OP_LISTEN))
 
+/* Among a rule's `unless` facts, one that no request carries: bubblewrap makes an empty file. */
+#define FACT_MOUNT_POINT BIT(31)
+
 /* The kinds that have rules. */
 #define RULE_KIND_COUNT KIND_SYSCALL
 

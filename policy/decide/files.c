@@ -1,6 +1,7 @@
 /* File requests. Most are one question about one name. Renames, links and symlinks change what names
  * mean, and must not become a way around the rules for other operations. */
 #include "policy/decide/judge.h"
+#include "policy/util/text.h"
 
 struct move {
     const struct policy *policy;
@@ -173,6 +174,14 @@ static struct verdict judge_symlink(const struct policy *policy, const struct re
     return move.verdict;
 }
 
+/* On a create, FACT_INERT_CONFIG means that the file stays empty: a program that merely takes
+ * bubblewrap's name gains nothing. */
+static bool makes_mount_point(const struct request *request)
+{
+    return request->operation == OP_CREATE && (request->facts & FACT_INERT_CONFIG) && request->program &&
+           text_equal(path_basename(request->program), "bwrap");
+}
+
 static struct verdict judge_operation(const struct policy *policy, const struct request *request)
 {
     if ((request->operation == OP_RENAME || request->operation == OP_LINK) && request->second)
@@ -182,7 +191,8 @@ static struct verdict judge_operation(const struct policy *policy, const struct 
     struct path_question question = {.path = request->target,
                                      .operation = request->operation,
                                      .program = request->program,
-                                     .facts = request->facts};
+                                     .facts = request->facts |
+                                              (makes_mount_point(request) ? FACT_MOUNT_POINT : 0)};
     struct verdict verdict = judge_name(policy, &question);
     /* After a redirect, it is the other file that is read. */
     if ((request->facts & FACT_ALSO_READS) && verdict.decision != DECISION_REDIRECT) {
@@ -204,8 +214,8 @@ static bool may_be_inert(const struct request *request)
 struct verdict judge_file(const struct policy *policy, const struct request *request)
 {
     struct verdict verdict = judge_operation(policy, request);
-    if (verdict.decision != DECISION_DENY || !verdict.rule || !(verdict.rule->unless & FACT_INERT_CONFIG) ||
-        !may_be_inert(request))
+    if (verdict.decision != DECISION_DENY || !verdict.rule ||
+        !(verdict.rule->unless & (FACT_INERT_CONFIG | FACT_MOUNT_POINT)) || !may_be_inert(request))
         return verdict;
     struct request inert = *request;
     inert.facts |= FACT_INERT_CONFIG;

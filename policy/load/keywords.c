@@ -80,6 +80,7 @@ int operations_parse(enum request_kind kind, const char *word, uint32_t *out, st
 int unless_parse(const char *word, uint32_t *out, struct error *err)
 {
     static const struct keyword facts[] = {{"inert_git_config", FACT_INERT_CONFIG},
+                                           {"mount_point", FACT_MOUNT_POINT},
                                            {"own_peer", FACT_OWN_PEER}};
     uint64_t set = 0;
     int result = look_up("exemption", word, facts, COUNT_OF(facts), &set, err);

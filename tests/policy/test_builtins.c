@@ -75,6 +75,21 @@ TEST(an_inner_sandbox_can_make_and_remove_its_mount_points)
     }
 }
 
+TEST(only_bubblewrap_may_make_a_protected_name_and_only_empty)
+{
+    AUTO_POLICY struct policy *policy = scene_policy("extends: coding-agent");
+    struct request request = scene_file(OP_CREATE, WORK "/.mcp.json");
+    request.program = "/usr/bin/dash";
+    assert_verdict(policy, request, "deny startup-project");
+    request.program = "/usr/bin/bwrap";
+    assert_verdict(policy, request, "deny startup-project git-config");
+    request.facts = FACT_INERT_CONFIG;
+    assert_verdict(policy, request, "allow workspace");
+    request = scene_move(OP_RENAME, WORK "/a", WORK "/.envrc", FACT_INERT_CONFIG);
+    request.program = "/usr/bin/bwrap";
+    assert_verdict(policy, request, "deny startup-project");
+}
+
 TEST(coding_agent_commands_sockets_and_network)
 {
     AUTO_POLICY struct policy *policy = scene_policy("extends: coding-agent");
@@ -286,6 +301,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(coding_agent_files),
         cmocka_unit_test(an_inner_sandbox_can_make_and_remove_its_mount_points),
+        cmocka_unit_test(only_bubblewrap_may_make_a_protected_name_and_only_empty),
         cmocka_unit_test(coding_agent_commands_sockets_and_network),
         cmocka_unit_test(strict_container_and_observe),
         cmocka_unit_test(every_built_in_is_free_of_lint_and_takes_every_bundle),

@@ -145,6 +145,7 @@ file_rules:
       - "${PROJECT_ROOT}/{.mcp.json,opencode.json,opencode.jsonc,.envrc,.exrc,.nvim.lua,.dir-locals.el}"
     except: ["${PROJECT_ROOT}/.{codex,agents}"]
     operations: *planting
+    unless: mount_point
     decision: deny
     message: "an agent, editor or shell would act on {{.Path}} later, outside the session"
 

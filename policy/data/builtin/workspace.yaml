@@ -30,7 +30,7 @@ file_rules:
 
   - name: own-process
     paths:
-      - "/proc/[0-9]*/{,task/*/}{uid_map,gid_map,setgroups,oom_score_adj,oom_adj,comm,coredump_filter}"
+      - "/proc/[0-9]*/{,task/*/}{uid_map,gid_map,setgroups,oom_score_adj,oom_adj,comm,coredump_filter,clear_refs}"
     operations: [write]
     decision: allow
 
