@@ -245,7 +245,9 @@ enum step judge_change(struct task *task)
         latest_row(task)->change_parked = true;
         return STEP_PARK;
     }
-    if (answer == HOOK_REFUSE) {
+    if (answer == HOOK_ABORT)
+        lifetime_fail(task->tracer, END_RECORD_FAILED, &why);
+    if (answer != HOOK_PROCEED) {
         judge_note(task, NOTE_REASON, why.message);
         return call_fail(call, why.code ? why.code : EACCES);
     }

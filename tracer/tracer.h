@@ -10,7 +10,8 @@ struct tracer;
 enum hook_answer {
     HOOK_PROCEED,
     HOOK_REFUSE,
-    HOOK_PARK, /* that one task waits until tracer_answer() is called with the ticket */
+    HOOK_PARK,  /* that one task waits until tracer_answer() is called with the ticket */
+    HOOK_ABORT, /* change hook: the call does not run, and the session ends with END_RECORD_FAILED */
 };
 
 /* Hooks run on the tracer's thread and must not block. A hook that is NULL is left out. */
