@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Runs stress-ng under the default policy, and exits 1 if it fails, hangs or makes the supervisor grow."""
+"""Runs stress-ng under the default policy, and exits 1 if it fails, hangs or outgrows a limit."""
 
 import argparse
 import os
@@ -14,7 +14,7 @@ sys.path.insert(0, str(SOURCE))
 
 from tests.e2e import stressing  # noqa: E402
 
-# The number of live tasks wanders, and the supervisor's size with it.
+# The number of live tasks wanders, and the record's caches of names take many minutes to fill.
 DESCRIPTOR_SLACK, MEMORY_SLACK_KIB = 16, 2048
 GRACE_SECONDS = 120
 
@@ -44,10 +44,14 @@ def main() -> int:
         memory.append(statistics.median_low(it.private_kib for it in part))
     print(f"supervisor, median of each quarter: descriptors {descriptors}, private memory {memory} KiB")
 
-    # Caches fill during the first quarter.
-    grew = descriptors[3] > descriptors[1] + DESCRIPTOR_SLACK or memory[3] > memory[1] + MEMORY_SLACK_KIB
-    print(f"exit status {run.returncode}; the supervisor {'grew' if grew else 'did not grow'}")
-    return 1 if run.returncode or grew else 0
+    # The first quarter is the warm-up.
+    more_descriptors, more_memory = descriptors[3] - descriptors[1], memory[3] - memory[1]
+    print(
+        f"exit status {run.returncode}; from the second quarter to the last:"
+        f" {more_descriptors:+} descriptors (limit {DESCRIPTOR_SLACK}),"
+        f" {more_memory:+} KiB (limit {MEMORY_SLACK_KIB})"
+    )
+    return 1 if run.returncode or more_descriptors > DESCRIPTOR_SLACK or more_memory > MEMORY_SLACK_KIB else 0
 
 
 if __name__ == "__main__":
