@@ -50,7 +50,7 @@ static enum hook_answer before(void *context, const struct event *event, uint64_
         [KEEPER_PROCEED] = HOOK_PROCEED,
         [KEEPER_REFUSE] = HOOK_REFUSE,
         [KEEPER_WAIT] = HOOK_PARK,
-        [KEEPER_BROKEN] = HOOK_REFUSE,
+        [KEEPER_BROKEN] = HOOK_ABORT,
     };
     return answers[answer];
 }
