@@ -127,14 +127,36 @@ static int plan(struct run *run, void *state, struct error *err)
     return add_rules(run, home, err) < 0 ? EXIT_BAD_POLICY : 0;
 }
 
+static bool may_make(const struct run *run, const char *directory)
+{
+    struct request request = {
+        .kind = KIND_FILE, .operation = OP_MKDIR, .facts = FACT_MISSING, .target = directory};
+    return policy_decide(run->policy, &request).decision == DECISION_ALLOW;
+}
+
+/* Even a headless Chromium, which is what --nested is mostly for, keeps crash reports beside the user's
+ * browser profile. Where that is closed, it gets a place of its own. */
+static void move_browser_profile(struct run *run)
+{
+    if (!arguments_flag(run->arguments, "nested") || run->audit_only || run_getenv(run, "CHROME_CONFIG_HOME"))
+        return;
+    AUTO_FREE char *usual = xasprintf("%s/.config/chromium", directories_home());
+    AUTO_FREE char *chrome = xasprintf("%s/.config/google-chrome", directories_home());
+    AUTO_FREE char *instead = xasprintf("%s/.cache/agenttrace-browser", directories_home());
+    if (!may_make(run, usual) && !may_make(run, chrome) && may_make(run, instead))
+        run_setenv(run, "CHROME_CONFIG_HOME", instead);
+}
+
 static int prepare(struct run *run, void *state, struct error *err)
 {
     (void)err;
     const struct home *home = state;
     if (home->temporary.path)
         run_setenv(run, "TMPDIR", home->temporary.path);
-    if (!home->path)
+    if (!home->path) {
+        move_browser_profile(run);
         return 0;
+    }
     run_setenv(run, "HOME", home->path);
     for (size_t i = 0; i < COUNT_OF(home_variables); i++)
         run_unsetenv(run, home_variables[i]);

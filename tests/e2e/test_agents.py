@@ -1,10 +1,11 @@
 """Real agents do a task against the mock model. Only codex runs without `./dev test --agents`."""
 
+import shutil
 import subprocess
 
 import pytest
 from harness import AGENTTRACE, FAKE_KEY, wait_for
-from real_agents import AGENTS, DUMMY_KEY, Island, denials, put, set_up, slow
+from real_agents import AGENTS, DUMMY_KEY, Island, denials, put, require_user_namespaces, set_up, slow
 
 EVERY_AGENT = [pytest.param(name, marks=[] if name == "codex" else slow) for name in AGENTS]
 
@@ -78,3 +79,17 @@ def test_login_page_opens_outside_the_session(box, argv):
 
     wait_for(opened.exists, "the browser")
     assert "/oauth/authorize?" in opened.read_text()
+
+
+@slow
+def test_claude_runs_commands_in_its_optional_sandbox(box):
+    agent = set_up(box, "claude")
+    require_user_namespaces(box)
+    if not shutil.which("socat"):
+        pytest.skip("claude's sandbox needs socat")
+    sandbox = ["--settings", '{"sandbox": {"enabled": true}}']
+    island = Island(box, ["touch made.txt"])
+    result = island.run("claude", *sandbox, *agent.options, flags=["--nested", "--task", "go"])
+
+    assert (box.work / "made.txt").exists(), (island.outputs(), result.stderr)
+    assert "bwrap" in ancestry(box, box.events(operation="create", target=box.work / "made.txt")[0])
