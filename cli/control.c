@@ -5,10 +5,10 @@
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
+#include "tracer/tracer.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -16,21 +16,13 @@
 enum {
     REPLY_LIMIT = 64 << 20,
     REPLY_TIMEOUT_SECONDS = 30,
+    WHY_LIMIT = 1 << 20,
 };
 
 struct control_address control_address_in(int dirfd)
 {
     struct control_address address = {.name.sun_family = AF_UNIX, .length = sizeof address.name};
     snprintf(address.name.sun_path, sizeof address.name.sun_path, "/proc/self/fd/%d/" CONTROL_SOCKET, dirfd);
-    return address;
-}
-
-struct control_address control_address_for_why(const char *session_id)
-{
-    struct control_address address = {.name.sun_family = AF_UNIX};
-    char *name = address.name.sun_path + 1;
-    snprintf(name, sizeof address.name.sun_path - 1, "agenttrace/why/%s", session_id);
-    address.length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name));
     return address;
 }
 
@@ -132,11 +124,10 @@ bool control_inside_session(void)
 
 int control_ask_why(const char *subject, struct buf *answer, struct error *err)
 {
-    const char *id = getenv(SESSION_VARIABLE);
-    struct control_address address = control_address_for_why(id ? id : "");
-    AUTO_CLOSE int fd = connect_to(&address);
-    if (fd < 0)
-        return error_set(err, errno,
-                         "cannot reach the session's supervisor, which an inner sandbox can hide");
-    return exchange(fd, subject ? subject : "", answer, err);
+    int length = prctl(TRACER_QUERY, subject ? subject : "", buf_reserve(answer, WHY_LIMIT),
+                       (unsigned long)WHY_LIMIT, 0);
+    if (length < 0)
+        return error_set(err, errno, "cannot ask the session's supervisor");
+    buf_truncate(answer, answer->length + (size_t)length);
+    return 0;
 }

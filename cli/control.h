@@ -1,7 +1,7 @@
-/* Talking to a live session's supervisor, which listens on two sockets.
+/* Talking to a live session's supervisor.
  *
- * The control socket takes approvals and `stop`. It lies in the session's directory, which is closed to the
- * session. The `why` socket is abstract, serves only the session's own processes, and changes nothing.
+ * Its control socket takes approvals and `stop`, and lies in the session's directory, which is closed to the
+ * session. From inside, `why` asks through the tracer instead.
  *
  * A client sends one request and ends its half of the connection. The reply is CONTROL_OK and the answer,
  * or CONTROL_FAILED and a message. */
@@ -35,8 +35,6 @@ struct control_address {
 
 /* The control socket in the open directory `dirfd`, by a name that fits however long its path is. */
 struct control_address control_address_in(int dirfd);
-
-struct control_address control_address_for_why(const char *session_id);
 
 /* cli_session_find_live(), for a session whose directory, and so whose control socket, is known. */
 MUST_USE int control_find_session(const char *name, struct session_entry *session);

@@ -1,5 +1,7 @@
 #include "tracer/syscalls.h"
 
+#include "tracer/tracer.h"
+
 #include <fcntl.h>
 #include <linux/btrfs.h>
 #include <linux/fs.h>
@@ -132,7 +134,7 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     CALL(fcntl),     CALL_CONTROL, WHEN(EQUAL(1, F_SETOWN), EQUAL(1, F_SETOWN_EX), EQUAL(1, F_SETSIG))},
     CALL(prctl),     CALL_CONTROL,
                      WHEN(EQUAL(0, PR_SET_DUMPABLE), EQUAL(0, PR_GET_DUMPABLE), EQUAL(0, PR_SET_SECCOMP),
-                          EQUAL(0, PR_SET_MM))},
+                          EQUAL(0, PR_SET_MM), EQUAL(0, TRACER_QUERY))},
     CALL(ioctl),     CALL_CONTROL, OP_CHMOD, .fd = ARG(0),
                      WHEN(EQUAL(1, TIOCSTI), EQUAL(1, TIOCLINUX), EQUAL(1, FIOSETOWN), EQUAL(1, SIOCSPGRP),
                           EQUAL(1, FS_IOC_SETFLAGS), EQUAL(1, FS_IOC_FSSETXATTR), EQUAL(1, FS_IOC_SETVERSION),

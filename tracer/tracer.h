@@ -47,6 +47,18 @@ struct network_hook {
     void (*before)(void *context, const struct event *event, int socket, struct sockaddr_storage *address);
 };
 
+/* A process of the session asks its supervisor with prctl(TRACER_QUERY, question, buffer, size), which
+ * gets through an inner sandbox that has no sockets. It returns the length of the answer, cut to `size`. */
+enum {
+    TRACER_QUERY = 0x61747279
+};
+
+/* Appends the answer, or returns -1. Every task waits for it, so it must be brief. */
+struct query_hook {
+    void *context;
+    int (*answer)(void *context, const char *question, struct buf *answer, struct error *err);
+};
+
 /* Zero means no limit. */
 struct tracer_limits {
     unsigned max_processes;
@@ -61,6 +73,7 @@ struct tracer_options {
     struct approval_hook approval;
     struct change_hook change;
     struct network_hook network;
+    struct query_hook query;
     struct tracer_limits limits;
     bool audit_only;
     bool skip_reads; /* --fast: read-only opens do not stop */

@@ -1,4 +1,4 @@
-/* The supervisor's two sockets: approvals and `stop` from outside, and `why` from inside. */
+/* Requests to the supervisor: approvals and `stop` from outside, and `why` from inside. */
 #include "audit/recorder.h"
 #include "audit/report/summary.h"
 #include "cli/run/approvals.h"
@@ -19,7 +19,6 @@ struct control {
     struct run *run;
     int64_t approval_timeout_ms;
     struct server *outside;
-    struct server *inside;
 };
 
 static const struct cli_option options[] = {
@@ -90,12 +89,9 @@ static int serve_outside(void *context, const struct ucred *peer, const char *re
     return approvals_answer(control->run->approvals, id, word + 1, err);
 }
 
-static int serve_inside(void *context, const struct ucred *peer, const char *subject, struct buf *answer,
-                        struct error *err)
+static int serve_inside(void *context, const char *subject, struct buf *answer, struct error *err)
 {
     const struct run *run = ((const struct control *)context)->run;
-    if (!tracer_owns(run->tracer, peer->pid))
-        return error_set(err, 0, "this process is not part of session %s", run->session_id);
     if (recorder_flush(run->recorder, err) < 0)
         return -1;
     return summary_latest_denials(recorder_database(run->recorder), *subject ? subject : NULL, answer, err);
@@ -118,6 +114,7 @@ static int prepare(struct run *run, void *state, struct error *err)
     control->run = run;
     control->approval_timeout_ms = DEFAULT_APPROVAL_TIMEOUT_MS;
     run->options.approval = (struct approval_hook){.context = control, .ask = ask, .withdraw = withdraw};
+    run->options.query = (struct query_hook){.context = control, .answer = serve_inside};
     run_setenv(run, SESSION_VARIABLE, run->session_id);
     return arguments_duration(run->arguments, "approval-timeout", &control->approval_timeout_ms, err);
 }
@@ -152,7 +149,7 @@ static bool has_approve_rule(const struct policy *policy)
     return false;
 }
 
-/* Some file systems hold no sockets. The rules do not depend on either socket, so the run goes on. */
+/* Some file systems hold no sockets. The rules do not depend on this one, so the run goes on. */
 static int ready(struct run *run, void *state, struct error *err)
 {
     struct control *control = state;
@@ -164,11 +161,6 @@ static int ready(struct run *run, void *state, struct error *err)
             run_say(run, "some calls will wait for approval: run 'agenttrace approve %s' in another terminal",
                     run->session_id);
     }
-
-    struct control_address address = control_address_for_why(run->session_id);
-    struct server_handlers handlers = {.context = control, .request = serve_inside};
-    if (server_start(&address, &handlers, &control->inside, err) < 0)
-        run_say(run, "'why' will not work inside this session: %s", err->message);
     return 0;
 }
 
@@ -182,7 +174,6 @@ static void finish(struct run *run, void *state)
         unlink(path);
     }
     server_stop(TAKE(control->outside));
-    server_stop(TAKE(control->inside));
 }
 
 const struct feature feature_control = {

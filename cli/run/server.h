@@ -1,4 +1,4 @@
-/* A thread that serves one of the supervisor's sockets, one request at a time. See cli/control.h. */
+/* A thread that serves the supervisor's control socket, one request at a time. See cli/control.h. */
 #pragma once
 
 #include "cli/control.h"

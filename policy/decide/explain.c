@@ -18,7 +18,6 @@ static const struct {
     [REASON_BIND] = {"default-bind", "serving is allowed, and flagged where other machines can reach it"},
     [REASON_OWN_PEER] = {"own-peer", "both ends belong to the session"},
     [REASON_GATE] = {"gate", "the session's gate judges what is asked of it"},
-    [REASON_WHY] = {"agenttrace-why", "a session may ask about its own denials"},
     [REASON_INTERNAL_ADDRESS] =
         {"internal-address",
          "the name leads to a loopback, private or link-local address that no rule names"},

@@ -2,8 +2,6 @@
 #include "policy/decide/judge.h"
 #include "policy/util/text.h"
 
-#define WHY_SOCKET_PREFIX "@agenttrace/why/"
-
 enum {
     MAX_GRANTS = 16 /* on one path; any further ones lift nothing */
 };
@@ -88,8 +86,6 @@ struct verdict judge_name(const struct policy *policy, const struct path_questio
 
 struct verdict judge_socket(const struct policy *policy, const struct request *request)
 {
-    if (request->operation == OP_CONNECT && text_after(request->target, WHY_SOCKET_PREFIX))
-        return verdict_of_reason(REASON_WHY, DECISION_ALLOW);
     struct path_question question = {
         .path = request->target,
         .operation = request->operation,

@@ -2,7 +2,8 @@
 
 import errno
 
-from harness import PYTHON, program
+import pytest
+from harness import AGENTTRACE, PYTHON, program
 
 
 def extending(box, **rules):
@@ -129,3 +130,30 @@ def test_stacks_name_the_function_and_its_module(box):
     box.run(program("registers"), box.key, flags=["--stacks"])
     explained = box.cli("why", box.key).stdout
     assert "main+0x" in explained and program("registers") in explained
+
+
+def test_why_answers_inside_a_sandbox_without_a_network(box):
+    script = f"cat {box.key}; {AGENTTRACE} why"
+    if box.native("unshare", "-Un", "true").returncode:
+        pytest.skip("user namespaces are not available")
+    result = box.run("unshare", "-Un", "sh", "-c", script, flags=["--nested"])
+    assert "credentials-keys" in result.stdout, result.stderr
+
+
+def test_a_git_config_that_can_still_be_written_is_not_inert(box):
+    assert box.native("git", "init", "-q").returncode == 0
+    script = """
+import os, shutil, sys
+shutil.copy(".git/config", ".git/config.lock")
+if sys.argv[1] == "open":
+    held = open(".git/config.lock", "a")
+os.rename(".git/config.lock", ".git/config")
+"""
+    assert "PermissionError" in box.run(PYTHON, "-c", script, "open").stderr
+    assert box.run(PYTHON, "-c", script, "closed").returncode == 0
+
+
+def test_a_git_config_made_directly_stays_empty(box):
+    (box.work / ".git").mkdir()
+    assert box.sh("echo '[core] pager = x' >.git/config").returncode != 0
+    assert (box.work / ".git/config").read_text() == ""

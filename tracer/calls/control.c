@@ -4,6 +4,7 @@
 #include "tracer/supervisor.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/btrfs.h>
 #include <linux/fs.h>
 #include <linux/seccomp.h>
@@ -62,6 +63,23 @@ static enum step decode_seccomp(struct task *task)
     return before_own_filter(task);
 }
 
+static enum step answer_query(struct task *task)
+{
+    struct call *call = &task->call;
+    const struct query_hook *hook = &task->tracer->options.query;
+    AUTO_BUF struct buf answer = {0};
+    struct error err = {0};
+    int code = hook->answer ? memory_read_string(task->tid, call->given[1], PATH_MAX, &call->text) : EINVAL;
+    if (code)
+        return call_fail(call, code);
+    if (hook->answer(hook->context, call->text.data, &answer, &err) < 0)
+        return call_fail(call, err.code ? err.code : EIO);
+    size_t length = answer.length < call->given[3] ? answer.length : call->given[3];
+    code = memory_write(task->tid, call->given[2], answer.data, length);
+    call->answer = code ? -code : (long)length;
+    return STEP_ANSWER;
+}
+
 static enum step decode_prctl(struct task *task)
 {
     struct call *call = &task->call;
@@ -75,6 +93,8 @@ static enum step decode_prctl(struct task *task)
         return task->process->not_dumpable ? call_fail(call, 0) : let_pass(call);
     case PR_SET_SECCOMP:
         return before_own_filter(task);
+    case TRACER_QUERY:
+        return answer_query(task);
     case PR_SET_MM:
         /* With the heap moved there, brk could unmap the area. */
         return judge_refusal(task, REFUSAL_SUPERVISOR, "PR_SET_MM");
