@@ -76,7 +76,7 @@ static enum progress prepare_new_name(struct vault *vault, const struct change *
     if (change->operation != OP_RENAME)
         return PROGRESS_READY;
     ledger->files_strayed |= seen.noted_directory;
-    if (leaves && ledger->files_strayed && !change->walked)
+    if ((leaves || change->contested) && ledger->files_strayed && !change->walked)
         return walk_directory(vault, from, WALK_LEAVING, &lenient);
     return seen.noted_directory && !change->walked ? walk_directory(vault, from, WALK_TREE, &lenient)
                                                    : PROGRESS_READY;

@@ -10,7 +10,7 @@ struct change {
     const char *target;
     const char *second; /* rename, link: the new name. Otherwise "". */
     bool keep_outside;  /* what it removes is kept even outside the workspace */
-    bool contested;     /* an open for writing is in flight on a name that it reassigns */
+    bool contested;     /* an open for writing is in flight on or below a name that it reassigns */
     bool walked;        /* a job has just been through the directories that it moves */
 };
 

@@ -104,10 +104,11 @@ static int collect_job(struct keeper *keeper, struct change *change, struct erro
     struct job *job = map_remove(&keeper->finished, key.data, key.length);
     if (!job)
         return 0;
-    change->walked = !job->failed;
+    bool failed = job->failed;
+    change->walked = job->change.contested || !change->contested;
     *err = job->err;
     job_free(job);
-    return change->walked ? 0 : -1;
+    return failed ? -1 : 0;
 }
 
 static bool opens_for_writing(const struct change *change)
@@ -122,6 +123,16 @@ static void count_opening(struct keeper *keeper, const char *path, intptr_t step
     entry->value = (void *)count;
     if (count <= 0)
         map_remove(&keeper->opening, path, strlen(path));
+}
+
+static bool is_contested(const struct keeper *keeper, const struct change *change)
+{
+    for (struct map_entry *open = NULL;
+         keeper->opening.count > 0 && (open = map_next(&keeper->opening, open));)
+        if (path_below(open->key, change->second) ||
+            (change->facts & FACT_EXCHANGE && path_below(open->key, change->target)))
+            return true;
+    return false;
 }
 
 /* False for a call that cannot change what undo restores. */
@@ -209,8 +220,7 @@ enum keeper_answer keeper_before(struct keeper *keeper, const struct event *even
     if (!concerns_store(keeper, &change))
         return KEEPER_PROCEED;
     /* That open would reach the moved file, which was not the one kept for it. */
-    change.contested = change.second[0] && (map_get_str(&keeper->opening, change.second) ||
-                                            map_get_str(&keeper->opening, change.target));
+    change.contested = change.second[0] && is_contested(keeper, &change);
 
     vault_lock(&keeper->vault);
     enum keeper_answer answer = offer(keeper, &change, soft && event->enforced, ticket, why);

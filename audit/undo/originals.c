@@ -2,6 +2,7 @@
 #include "audit/undo/plan.h"
 
 #include "policy/util/alloc.h"
+#include "policy/util/clock.h"
 
 #include <string.h>
 
@@ -137,6 +138,16 @@ static void claim_likenesses(struct undo_plan *plan, const struct map *by_inode)
     map_free(&candidates, NULL);
 }
 
+/* A write leaves a time from the session's start on. Any other was merely set. */
+static bool was_written_in_store(const struct undo_plan *plan, const struct original *original)
+{
+    const struct file_state *state = &original->file->state;
+    const struct node *link = &original->source_node;
+    bool recent = link->mtime.tv_sec >= plan->store->header->session.from_ns / NS_PER_SECOND - 1 &&
+                  link->mtime.tv_sec <= link->ctime_ns / NS_PER_SECOND;
+    return link->size != state->size || (recent && !time_equal(link->mtime, state->mtime));
+}
+
 static const char *find_gap(struct undo_plan *plan, struct original *original)
 {
     const struct file_state *state = &original->file->state;
@@ -147,7 +158,7 @@ static const char *find_gap(struct undo_plan *plan, struct original *original)
                                      : "it was only moved or linked, and has gone since";
     if (state->altered)
         return gap_reason(state->altered);
-    if (original->source == SOURCE_LINK && !looks_like(found, state->size, state->mtime))
+    if (original->source == SOURCE_LINK && was_written_in_store(plan, original))
         return "it was written to after its deletion, by a process that had it open";
     if (original->source != SOURCE_WORKSPACE || original->file->opaque ||
         looks_like(found, original->node.size, original->node.mtime))

@@ -106,6 +106,25 @@ static void a_file_moved_under_an_open_in_flight_is_kept(void **state)
     assert_int_equal(node_at("precious").size, 5);
 }
 
+static void so_is_a_file_in_a_directory_moved_there(void **state)
+{
+    struct scene *scene = *state;
+    scene_mkdir(scene, "old");
+    scene_write(scene, "old/log", 'a', 5, 0);
+    scene_start(scene, UINT64_MAX);
+    scene_mkdir(scene, "new");
+    AUTO_FREE char *target = path_child(scene->workspace, "new/log");
+    const struct event open = {.request = {.operation = OP_CREATE, .facts = FACT_MISSING, .target = target}};
+    struct error why;
+    assert_int_equal(keeper_before(scene->keeper, &open, 1, &why), KEEPER_PROCEED);
+    assert_int_equal(scene_rename(scene, "old", "new", 0), 0);
+    assert_int_equal(truncate("new/log", 0), 0);
+    keeper_after(scene->keeper, &open, 0);
+    scene_end(scene);
+    assert_int_equal(scene_undo(scene, NULL, false), 0);
+    assert_int_equal(node_at("old/log").size, 5);
+}
+
 static void a_deleted_file_that_was_still_written_to_is_listed(void **state)
 {
     struct scene *scene = *state;
@@ -234,6 +253,7 @@ int main(void)
         IN_SCENE(only_large_copies_and_moved_directories_wait),
         IN_SCENE(the_cap_refuses_soft_deletes_and_lists_the_rest),
         IN_SCENE(a_file_moved_under_an_open_in_flight_is_kept),
+        IN_SCENE(so_is_a_file_in_a_directory_moved_there),
         IN_SCENE(a_deleted_file_that_was_still_written_to_is_listed),
         IN_SCENE(a_sparse_file_stays_sparse),
         IN_SCENE(a_flood_of_new_names_stops_growing_the_journal),
