@@ -102,7 +102,9 @@ def test_a_group_signal_spares_the_supervisor(box):
 
 
 def test_a_stopped_command_can_be_continued_by_its_child(box):
-    script = "(until grep -q '^State:.[tT]' /proc/$$/status; do :; done; sleep 0.3; kill -CONT $$) & kill -STOP $$; echo on"
+    script = """(until grep -q '^State:.[tT]' /proc/$$/status; do :; done
+                 while sleep 0.3 && kill -CONT $$; do :; done) &
+                kill -STOP $$; echo on"""
     assert box.sh(script, start_new_session=True).stdout == "on\n"
 
 
@@ -157,3 +159,37 @@ def test_a_git_config_made_directly_stays_empty(box):
     (box.work / ".git").mkdir()
     assert box.sh("echo '[core] pager = x' >.git/config").returncode != 0
     assert (box.work / ".git/config").read_text() == ""
+
+
+def test_side_doors_to_an_outside_process_are_closed(box):
+    outsider = box.spawn("sleep", "60")
+    script = """
+import ctypes, fcntl, os, sys
+for pid in (int(sys.argv[1]), os.getpid()):
+    ctypes.CDLL(None).syscall(298, None, pid, -1, -1, 0)  # perf_event_open
+    try:
+        os.close(os.open(f"/proc/{pid}/ns/net", os.O_RDONLY))
+        print("opened")
+    except PermissionError:
+        print("refused")
+for request in (0x50009401, 0x541B):  # a btrfs snapshot, and FIONREAD
+    try:
+        fcntl.ioctl(os.pipe()[0], request, bytes(8))
+        print("done")
+    except OSError as error:
+        print(error.errno)
+"""
+    result = box.run(PYTHON, "-c", script, outsider.pid, flags=["--nested"])
+    assert result.stdout.split() == ["refused", "opened", str(errno.EPERM), "done"], result.stderr
+    assert [row["target"] for row in box.events(operation="perf_event_open")] == [str(outsider.pid)]
+
+
+def test_memory_is_closed_in_a_second_procfs(box):
+    second = box.work / "proc"
+    second.mkdir()
+    inner = f"cat {second}/self/comm; echo x >{second}/self/mem"
+    script = f"mount --rbind /proc {second} && exec {AGENTTRACE} run -- sh -c '{inner}'"
+    if box.native("unshare", "-Urm", "true").returncode:
+        pytest.skip("user namespaces are not available")
+    assert box.native("unshare", "-Urm", "sh", "-c", script).stdout == "cat\n"
+    assert [row["target"].rsplit("/")[-1] for row in box.events(decision="deny")] == ["mem"]
