@@ -4,6 +4,7 @@
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 
+#include <assert.h>
 #include <string.h>
 
 struct likeness {
@@ -35,6 +36,7 @@ int original_open(const struct undo_plan *plan, const struct original *original,
         *out = (struct contents){.fd = -1, .bytes = file->bytes, .size = file->state.size};
         return 0;
     case SOURCE_WORKSPACE:
+        assert(original->anchor); /* claim() sets the two together */
         return contents_open_path(original->anchor->path, &original->anchor->now, out);
     default:
         return contents_open(source_place(plan, original->source, file->state.file, &name),
