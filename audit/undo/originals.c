@@ -4,7 +4,6 @@
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 
-#include <assert.h>
 #include <string.h>
 
 struct likeness {
@@ -36,8 +35,9 @@ int original_open(const struct undo_plan *plan, const struct original *original,
         *out = (struct contents){.fd = -1, .bytes = file->bytes, .size = file->state.size};
         return 0;
     case SOURCE_WORKSPACE:
-        assert(original->anchor); /* claim() sets the two together */
-        return contents_open_path(original->anchor->path, &original->anchor->now, out);
+        errno = ENOENT;
+        return original->anchor ? contents_open_path(original->anchor->path, &original->anchor->now, out)
+                                : -1;
     default:
         return contents_open(source_place(plan, original->source, file->state.file, &name),
                              &original->source_node, out);
