@@ -284,6 +284,10 @@ void call_abandon(struct task *task)
         task->space->area = AREA_UNSURE;
         task->tracer->room_freed = true;
     }
+    /* A call that reshapes the tree may have run, unseen, before the task was killed. */
+    if (call->in_flight && call->claim.held == HOLD_ALONE &&
+        (task->tracer->host.generation || call->spec->class == CALL_SANDBOX))
+        task->tracer->host.generation++;
     stop_awaiting_room(task);
     guard_leave_queue(task);
     task->state = TASK_STOPPED;

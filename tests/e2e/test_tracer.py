@@ -193,3 +193,27 @@ def test_memory_is_closed_in_a_second_procfs(box):
         pytest.skip("user namespaces are not available")
     assert box.native("unshare", "-Urm", "sh", "-c", script).stdout == "cat\n"
     assert [row["target"].rsplit("/")[-1] for row in box.events(decision="deny")] == ["mem"]
+
+
+def test_moving_a_mount_does_not_disguise_what_it_shows(box):
+    outsider = box.spawn("sleep", "60", env={"FAKE_SECRET": "hidden"})
+    script = """
+import ctypes, os, sys
+def read(path):
+    try:
+        return open(path).read().strip()
+    except PermissionError:
+        return "refused"
+os.makedirs("p/m")
+assert ctypes.CDLL(None).mount(b"/proc/" + sys.argv[1].encode(), b"p/m", None, 0x1000, None) == 0
+print(read("p/m/comm"))
+os.rename("p", "q")
+os.makedirs("p/m")
+os.rename("q", "p/m/q")
+print(read("p/m/q/m/comm"), read("p/m/q/m/environ"))
+"""
+    if box.native("unshare", "-Urm", "true").returncode:
+        pytest.skip("user namespaces are not available")
+    result = box.run("unshare", "-Urm", PYTHON, "-c", script, outsider.pid, flags=["--nested"])
+    assert result.stdout.split() == ["sleep", "sleep", "refused"], result.stderr
+    assert box.events(target=f"/proc/{outsider.pid}/environ", decision="deny")

@@ -147,6 +147,14 @@ static enum step judge_direction(struct task *task, const struct operand *from, 
     return judge(task, request);
 }
 
+/* Mount points below a directory move with it, so the tables that name objects must be read again. */
+static long finish_moving_mounts(struct task *task, long result)
+{
+    const struct operand *operands = task->call.operands;
+    task->tracer->host.generation++;
+    return operands[0].by_direct || operands[1].by_direct ? operand_finish(task, result) : result;
+}
+
 enum step decode_move(struct task *task)
 {
     struct call *call = &task->call;
@@ -206,6 +214,8 @@ enum step decode_move(struct task *task)
     if (step == STEP_RUN) {
         operand_pin(task, from);
         operand_pin(task, to);
+        if (task->tracer->host.generation && (request.facts & (FACT_DIRECTORY | FACT_SECOND_DIRECTORY)))
+            call->finish = finish_moving_mounts;
     }
     return step;
 }
