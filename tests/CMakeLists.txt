@@ -33,10 +33,15 @@ file(GLOB suites CONFIGURE_DEPENDS e2e/test_*.py)
 foreach(suite IN LISTS suites)
   get_filename_component(name ${suite} NAME_WE)
   string(REGEX REPLACE "^test_" "e2e." name ${name})
+  file(STRINGS ${suite} runs_agents REGEX "^(from|import) real_agents")
   foreach(who user root)
     add_test(NAME ${name}.${who}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/launch.py --build ${PROJECT_BINARY_DIR} --as ${who} ${suite})
     set_tests_properties(${name}.${who} PROPERTIES LABELS "e2e;${who}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+    if(runs_agents)
+      # Two codex sandboxes remove each other's mount points in /tmp.
+      set_tests_properties(${name}.${who} PROPERTIES RESOURCE_LOCK real_agents)
+    endif()
   endforeach()
 endforeach()
 
