@@ -81,7 +81,7 @@ static void try_policy(const char *text, size_t length)
         abort();
     print_plainly(policy, &first);
     print_plainly(again, &second);
-    if (strcmp(first.data, second.data) != 0)
+    if (strcmp(buf_str(&first), buf_str(&second)) != 0)
         abort();
 }
 

@@ -176,7 +176,8 @@ static bool may_run(struct task *task, const char *program, const struct strv *a
     const struct exec_plan *plan = task->call.exec;
     size_t skipped = plan->executable.prefix.count;
     struct request request = describe(task, argv);
-    if (skipped && argv->count > skipped && text_equal(program, plan->executable.interpreter.data)) {
+    if (skipped && argv->items && argv->count > skipped &&
+        text_equal(program, plan->executable.interpreter.data)) {
         request.argv += skipped;
         request.argc -= skipped;
         request.second = request.argv[0];
