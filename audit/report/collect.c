@@ -112,8 +112,11 @@ static int scan_events(struct pass *pass, struct error *err)
 /* Scratch files, caches and what a package manager puts back. */
 static bool is_expendable(const struct places *places, const char *path)
 {
-    return place_of(places, path, NULL) == PLACE_TEMPORARY || strstr(path, "/node_modules/") ||
-           strstr(path, "/.cache/") || strstr(path, "/__pycache__/");
+    /* A workspace may itself lie below one of these names. */
+    const char *inside = places->workspace ? path_below(path, places->workspace) : NULL;
+    const char *rest = inside ? inside : path;
+    return place_of(places, path, NULL) == PLACE_TEMPORARY || strstr(rest, "/node_modules/") ||
+           strstr(rest, "/.cache/") || strstr(rest, "/__pycache__/");
 }
 
 static void find_mass_deletion(struct report *report)

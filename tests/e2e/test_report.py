@@ -139,6 +139,15 @@ def test_mass_deletion_counts_only_what_was_there_before(box):
     assert "deleted d/  (60 files)" in box.cli("report").stdout
 
 
+def test_mass_deletion_in_a_workspace_below_a_cache(box):
+    box.work = box.root / ".cache/work"
+    box.work.mkdir(parents=True)
+    for folder, expected in ((".cache/d", {}), ("d", {"mass-deletion": "high"})):
+        box.native("sh", "-c", f"mkdir -p {folder}; cd {folder}; seq 60 | xargs touch")
+        box.sh(f"rm -r {folder}")
+        assert findings(box) == expected
+
+
 def test_files_commands_and_rules(box):
     for name in ("old", "gone"):
         (box.work / name).write_text("x")
