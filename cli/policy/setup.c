@@ -148,6 +148,21 @@ int policy_setup_begin(const struct arguments *arguments, struct policy **out, s
     return 0;
 }
 
+/* The last component may be a link that a session made. The policy follows that one, with more care. */
+static void add_literal_path(const char *value, struct buf *pattern)
+{
+    AUTO_BUF struct buf path = {0};
+    buf_add_str(&path, value);
+    while (path.length > 1 && (text_ends_with(path.data, "/") || text_ends_with(path.data, "/.")))
+        buf_truncate(&path, path.length - 1);
+    const char *name = path_basename(path.data);
+    AUTO_FREE char *directory = xstrndup(path.data, (size_t)(name - path.data));
+    AUTO_FREE char *resolved = directories_resolve(directory[0] ? directory : ".");
+    glob_escape(resolved, pattern);
+    buf_add_str(pattern, text_equal(resolved, "/") ? "" : "/");
+    glob_escape(name, pattern);
+}
+
 /* A path on the command line is relative to the current directory, and is no glob if it exists as typed. */
 static char *flag_pattern(const char *value, bool is_socket)
 {
@@ -156,12 +171,7 @@ static char *flag_pattern(const char *value, bool is_socket)
     bool abstract = is_socket && value[0] == '@';
     struct buf pattern = {0};
     if (literal && !abstract && value[0]) {
-        /* The last component may be a link that a session made: it is followed later, with more care. */
-        AUTO_FREE char *directory = xstrndup(value, (size_t)(path_basename(value) - value));
-        AUTO_FREE char *resolved = directories_resolve(directory[0] ? directory : ".");
-        glob_escape(resolved, &pattern);
-        buf_add_str(&pattern, text_equal(resolved, "/") ? "" : "/");
-        glob_escape(path_basename(value), &pattern);
+        add_literal_path(value, &pattern);
         return buf_take(&pattern);
     }
     if (!abstract && !strchr("/~$", value[0]) && !text_after(value, "**")) {

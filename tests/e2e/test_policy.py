@@ -43,6 +43,13 @@ def test_check_asks_about_what_a_program_would_reach(box):
     assert verdict(box, "--policy", "observe", "read", box.sessions) == "deny self-protection"
 
 
+@pytest.mark.parametrize("ending", ["", "/", "/."])
+def test_a_granted_link_does_not_open_the_credentials_it_leads_to(box, ending):
+    (box.work / "out").symlink_to(box.key.parent)
+    assert verdict(box, "--rw", f"out{ending}", "read", box.key) == "deny credentials-keys"
+    assert verdict(box, "--rw", f"{box.key.parent}{ending}", "read", box.key) == "allow flag-rw"
+
+
 def test_check_looks_below_a_moved_directory(box):
     write(box.work / "a/b/key", "")
     write(box.work / "c/b/other", "")
