@@ -89,6 +89,7 @@ struct rule {
     unsigned line;
     int64_t timeout_ms;
     bool is_grant;
+    bool is_untrusted;
     size_t position; /* among the rules of its kind, once the policy is finished */
     struct strv written[FIELD_COUNT];
 

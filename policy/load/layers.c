@@ -1,5 +1,6 @@
 /* Finds a layer's text, follows its `extends`, and merges its rules into the policy. */
 #include "policy/load/load.h"
+#include "policy/profile.h"
 #include "policy/util/alloc.h"
 #include "policy/util/resource.h"
 #include "policy/util/suggest.h"
@@ -66,12 +67,15 @@ static size_t first_granting(const struct rule_list *list)
     return position;
 }
 
-/* Replaces the rules whose names are known, and leaves NULL in their place in `added`. */
+/* Replaces the rules whose names are known, and leaves NULL in their place in `added`. An untrusted rule
+ * stands first, so by taking a later rule's name it would lift that one above every denial. */
 static void replace_known(struct rule_list *base, struct rule_list *added)
 {
     struct map known = {0};
-    for (size_t i = base->count; added->count > 0 && i-- > 0;)
-        map_entry_str(&known, base->items[i]->name)->value = &base->items[i];
+    for (size_t i = base->count; added->count > 0 && i-- > 0;) {
+        if (!base->items[i]->is_untrusted)
+            map_entry_str(&known, base->items[i]->name)->value = &base->items[i];
+    }
     for (size_t i = 0; i < added->count; i++) {
         struct rule **place = map_remove(&known, added->items[i]->name, strlen(added->items[i]->name));
         if (place) {
@@ -283,6 +287,17 @@ static bool has_settings(const struct yaml_value *document)
     return false;
 }
 
+static struct rule *mark_untrusted(struct rule *rule)
+{
+    rule->is_untrusted = true;
+    /* Under this name, its denials would be left out of summaries and of --fail-on. */
+    if (text_after(rule->name, PROFILE_OPTIONAL_RULE)) {
+        AUTO_FREE char *written = rule->name;
+        rule->name = xasprintf("untrusted-%s", written);
+    }
+    return rule;
+}
+
 int policy_add_untrusted(struct policy *policy, const char *source, const char *text, size_t length,
                          bool *left_out, struct error *err)
 {
@@ -299,7 +314,7 @@ int policy_add_untrusted(struct policy *policy, const char *source, const char *
             return -1;
         for (size_t i = 0, top = 0; i < added.count; i++) {
             if (added.items[i]->decision == DECISION_DENY)
-                rule_list_insert(&policy->rules[kind], top++, TAKE(added.items[i]));
+                rule_list_insert(&policy->rules[kind], top++, mark_untrusted(TAKE(added.items[i])));
             else
                 *left_out = true;
         }

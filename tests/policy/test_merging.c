@@ -47,6 +47,30 @@ TEST(an_untrusted_layer_only_adds_denials)
     assert_int_equal(policy_settings(policy)->env_inject.count, 0);
 }
 
+static struct policy *with_untrusted(const char *text)
+{
+    struct policy *policy = scene_policy_new();
+    struct error err;
+    bool left_out = false;
+    scene_policy_add(policy, BASE);
+    assert_int_equal(policy_add_untrusted(policy, "r.yaml", text, strlen(text), &left_out, &err), 0);
+    return policy;
+}
+
+TEST(an_untrusted_name_does_not_pull_a_later_rule_past_the_denials)
+{
+    AUTO_POLICY struct policy *policy = with_untrusted("file_rules: [" RULE("state", "deny") "]");
+    scene_policy_add(policy, "file_rules: [" RULE("state", "allow") "]");
+    assert_order(policy, "state:deny d1:deny state:allow g1:allow d2:deny");
+}
+
+TEST(an_untrusted_denial_cannot_pass_for_one_that_reports_leave_out)
+{
+    AUTO_POLICY struct policy *policy =
+        with_untrusted("file_rules: [" RULE("agent-optional-keys", "deny") "]");
+    assert_order(policy, "untrusted-agent-optional-keys:deny d1:deny g1:allow d2:deny");
+}
+
 static void grant(struct policy *policy, enum grant_kind kind, const char *pattern)
 {
     struct error err;
@@ -165,6 +189,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(new_rules_go_before_the_first_grant_and_known_ones_stay_in_place),
         cmocka_unit_test(an_untrusted_layer_only_adds_denials),
+        cmocka_unit_test(an_untrusted_name_does_not_pull_a_later_rule_past_the_denials),
+        cmocka_unit_test(an_untrusted_denial_cannot_pass_for_one_that_reports_leave_out),
         cmocka_unit_test(a_grant_opens_a_protected_path_only_by_naming_it),
         cmocka_unit_test(a_grant_beats_a_closing_denial_but_not_a_narrower_one_further_down),
         cmocka_unit_test(network_grants_and_modes),
