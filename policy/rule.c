@@ -107,6 +107,22 @@ bool pattern_list_match(const struct pattern_list *list, const char *text)
     return false;
 }
 
+bool pattern_list_covers(const struct pattern_list *outer, const struct pattern *inner)
+{
+    for (size_t i = 0; i < outer->count; i++) {
+        const struct pattern *pattern = &outer->items[i].pattern;
+        bool covers =
+            pattern->separator == inner->separator
+                ? pattern_covers(pattern, inner)
+                : !pattern->separator &&
+                      (pattern_match(pattern, "") ||
+                       (!inner->token_count && pattern_match(pattern, path_basename(inner->prefix))));
+        if (covers)
+            return true;
+    }
+    return false;
+}
+
 bool rule_fits_program(const struct rule *rule, const char *program)
 {
     return rule->written[FIELD_PROGRAMS].count == 0 || pattern_list_match(&rule->programs, program);

@@ -129,6 +129,9 @@ static inline void rule_cleanup(struct rule **rule)
 
 bool pattern_list_match(const struct pattern_list *list, const char *text);
 
+/* Whether one pattern of the list matches all that `inner` does. It may say no when it cannot tell. */
+bool pattern_list_covers(const struct pattern_list *outer, const struct pattern *inner);
+
 /* Whether the rule's `programs`, if it has any, match the caller. `program` may be NULL. */
 bool rule_fits_program(const struct rule *rule, const char *program);
 

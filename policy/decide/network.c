@@ -46,19 +46,26 @@ static bool fits(const struct rule *rule, const struct request *request)
            fits_but_for_address(rule, request);
 }
 
+/* A grant's plain names speak for it, so that "example.com and below" is wider than "below example.com". */
+static bool denies_granted_name(const struct rule *grant, const struct rule *denial, const char *host)
+{
+    bool has_plain_name = false, denies_glob = false;
+    for (size_t i = 0; i < grant->subjects.count; i++) {
+        const struct pattern *named = &grant->subjects.items[i].pattern;
+        bool plain = named->token_count == 0;
+        if (plain && pattern_list_match(&denial->subjects, named->prefix))
+            return true;
+        has_plain_name |= plain;
+        denies_glob |= host && pattern_match(named, host) && pattern_list_covers(&denial->subjects, named);
+    }
+    return denies_glob && !has_plain_name;
+}
+
 /* Whether the denial is of the very thing that the grant names, rather than of something narrower. */
 static bool lifts(const struct rule *grant, const struct rule *denial, const struct request *request)
 {
-    if (denial->subnet_count == 0 && rule_fits_any_host(denial))
-        return true;
-    if (denial->subnet_count == 0) {
-        for (size_t i = 0; i < grant->subjects.count; i++) {
-            const struct pattern *named = &grant->subjects.items[i].pattern;
-            if (named->token_count == 0 && pattern_list_match(&denial->subjects, named->prefix))
-                return true;
-        }
-        return false;
-    }
+    if (denial->subnet_count == 0)
+        return rule_fits_any_host(denial) || denies_granted_name(grant, denial, request->second);
     for (size_t i = 0; i < denial->subnet_count; i++) {
         const struct subnet *denied = &denial->subnets[i];
         if (ip_in_network(&request->address, &denied->address, denied->bits) && denied->bits > 0 &&

@@ -1,23 +1,6 @@
 #include "policy/lint/shadow.h"
 
 #include "policy/util/address.h"
-#include "policy/util/text.h"
-
-static bool list_covers(const struct pattern_list *outer, const struct pattern *inner)
-{
-    for (size_t i = 0; i < outer->count; i++) {
-        const struct pattern *pattern = &outer->items[i].pattern;
-        bool covers =
-            pattern->separator == inner->separator
-                ? pattern_covers(pattern, inner)
-                : !pattern->separator &&
-                      (pattern_match(pattern, "") ||
-                       (!inner->token_count && pattern_match(pattern, path_basename(inner->prefix))));
-        if (covers)
-            return true;
-    }
-    return false;
-}
 
 /* For lists where any one entry suffices, and no entry at all means "always". */
 static bool entries_cover(const struct rule *outer, const struct rule *inner, enum field field)
@@ -113,7 +96,7 @@ static void cover_from_list(const struct rule_list *rules, size_t position, stru
         const struct rule *earlier = rules->items[i];
         bool any = !has_subjects(earlier) ||
                    (earlier->kind != KIND_UNIX && pattern_list_match(&earlier->subjects, ""));
-        if (any || (coverage->subject && list_covers(&earlier->subjects, coverage->subject)))
+        if (any || (coverage->subject && pattern_list_covers(&earlier->subjects, coverage->subject)))
             take(coverage, earlier);
     }
 }

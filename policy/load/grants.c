@@ -60,11 +60,9 @@ static int add_path_rule(struct policy *policy, const struct grant *grant, enum 
 
 static bool covers_one(const struct pattern_list *outer, const struct pattern_list *inner)
 {
-    for (size_t i = 0; i < outer->count; i++) {
-        for (size_t j = 0; j < inner->count; j++) {
-            if (pattern_covers(&outer->items[i].pattern, &inner->items[j].pattern))
-                return true;
-        }
+    for (size_t i = 0; i < inner->count; i++) {
+        if (pattern_list_covers(outer, &inner->items[i].pattern))
+            return true;
     }
     return false;
 }
@@ -74,6 +72,21 @@ static bool grants_writes(const struct rule *rule)
     return decision_grants(rule->decision) && (rule->operations & BIT(OP_WRITE));
 }
 
+/* Whether a glob, such as one for a file name at any depth, picks out some names in one of the trees. */
+static bool reaches_into(const struct pattern_list *globs, const struct pattern_list *trees)
+{
+    for (size_t i = 0; i < trees->count; i++) {
+        const struct pattern *tree = &trees->items[i].pattern;
+        for (size_t j = 0; tree->is_tree && j < globs->count; j++) {
+            struct outlook outlook;
+            pattern_outlook(&globs->items[j].pattern, tree->prefix, &outlook);
+            if (outlook.reach == REACH_SOME)
+                return true;
+        }
+    }
+    return false;
+}
+
 /* The more specific path wins: a writable tree further down, such as the workspace, stays writable. */
 static int spare_inner_trees(struct policy *policy, struct rule *guard, const struct rule *other,
                              struct error *err)
@@ -81,7 +94,7 @@ static int spare_inner_trees(struct policy *policy, struct rule *guard, const st
     for (size_t i = 0; i < other->subjects.count; i++) {
         const struct pattern *pattern = &other->subjects.items[i].pattern;
         struct pattern_list inner = {&other->subjects.items[i], 1};
-        if (!pattern->is_tree || !covers_one(&guard->subjects, &inner) ||
+        if (!pattern->is_tree || !pattern_list_covers(&guard->subjects, pattern) ||
             covers_one(&inner, &guard->subjects))
             continue;
         AUTO_FREE char *glob = grant_glob(&(struct grant){.pattern = pattern->prefix, .literal = true}, true);
@@ -103,7 +116,8 @@ static int add_write_guard(struct policy *policy, const struct grant *grant, str
         const struct rule *other = policy->rules[KIND_FILE].items[i];
         if (!grants_writes(other))
             continue;
-        writable |= covers_one(&other->subjects, &guard->subjects);
+        writable |= covers_one(&other->subjects, &guard->subjects) ||
+                    reaches_into(&guard->subjects, &other->subjects);
         if (spare_inner_trees(policy, guard, other, err) < 0)
             return -1;
     }

@@ -107,6 +107,10 @@ TEST(a_grant_opens_a_protected_path_only_by_naming_it)
         {GRANT_WRITE, "/srv", OP_DELETE, SCENE_WORKSPACE "/a", "soft_delete workspace"},
         {GRANT_READ_ONLY, "vendor", OP_WRITE, SCENE_WORKSPACE "/vendor/a", "deny g-no-write"},
         {GRANT_READ_ONLY, "/srv", OP_WRITE, SCENE_WORKSPACE "/a", "allow workspace"},
+        {GRANT_READ_ONLY, "**/*.lock", OP_WRITE, SCENE_WORKSPACE "/a/b.lock", "deny g-no-write"},
+        {GRANT_READ_ONLY, "**/*.lock", OP_WRITE, SCENE_WORKSPACE "/a/b", "allow workspace"},
+        {GRANT_READ_ONLY, "/srv/*/vendor", OP_WRITE, SCENE_WORKSPACE "/vendor/a", "deny g-no-write"},
+        {GRANT_READ_ONLY, "/srv/*", OP_WRITE, SCENE_WORKSPACE "/a", "allow workspace"},
         {GRANT_DENY, "**/*.pem", OP_READ, "/tmp/a.pem", "deny g"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
@@ -152,6 +156,20 @@ TEST(network_grants_and_modes)
     assert_false(policy_has_network_grants(offline));
 }
 
+TEST(a_grant_of_subdomains_lifts_their_denial_but_not_a_narrower_one)
+{
+    AUTO_POLICY struct policy *policy =
+        granted("network_rules: [{name: one, domains: x.ads.test, decision: deny},"
+                "{name: ads, domains: '**.ads.test', decision: deny}]",
+                GRANT_HOST, "**.ads.test");
+    assert_verdict(policy, scene_connect("a.ads.test", NULL, 443), "allow g");
+    assert_verdict(policy, scene_connect("x.ads.test", NULL, 443), "deny one");
+
+    AUTO_POLICY struct policy *wider = granted(
+        "network_rules: [{name: ads, domains: '**.ads.test', decision: deny}]", GRANT_DOMAIN, "ads.test");
+    assert_verdict(wider, scene_connect("a.ads.test", NULL, 443), "deny ads");
+}
+
 static struct policy *with_links(const char *links)
 {
     AUTO_FREE char *bindings = xasprintf("{\"variables\": {\"HOME\": \"/h\", \"PROJECT_ROOT\": \"/w\", "
@@ -194,6 +212,7 @@ int main(void)
         cmocka_unit_test(a_grant_opens_a_protected_path_only_by_naming_it),
         cmocka_unit_test(a_grant_beats_a_closing_denial_but_not_a_narrower_one_further_down),
         cmocka_unit_test(network_grants_and_modes),
+        cmocka_unit_test(a_grant_of_subdomains_lifts_their_denial_but_not_a_narrower_one),
         cmocka_unit_test(a_rule_that_names_a_link_covers_its_target),
         cmocka_unit_test(a_planted_link_does_not_turn_a_grant_against_a_denial),
     };
