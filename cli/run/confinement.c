@@ -2,6 +2,7 @@
 #include "cli/run/run.h"
 
 #include "cli/directories.h"
+#include "cli/run/placeholders.h"
 #include "policy/util/text.h"
 #include "tracer/confine/privileges.h"
 #include "tracer/confine/wall.h"
@@ -12,6 +13,7 @@
 struct confinement {
     struct privileges privileges;
     struct wall wall;
+    struct placeholders placeholders;
     int landlock_abi;
     bool obeys_file_modes;
 };
@@ -180,6 +182,8 @@ static int prepare(struct run *run, void *state, struct error *err)
     }
 
     confinement->wall.restricts_signals = strv_contains(&run->layers, "signal-scope");
+    if (!run->dry_run)
+        placeholders_hold(&confinement->placeholders);
     if (arguments_flag(run->arguments, "fast"))
         leave_reads_to_kernel(run, confinement);
     run->launch.confine = confine;
@@ -201,8 +205,11 @@ static void describe(const struct run *run, void *state, struct buf *out)
 static int start(struct run *run, void *state, struct error *err)
 {
     (void)err;
+    struct confinement *confinement = state;
+    placeholders_hold(&confinement->placeholders);
+    placeholders_add(&confinement->placeholders, &confinement->wall.missing);
     if (strv_contains(&run->layers, "landlock"))
-        wall_plan_files(&((struct confinement *)state)->wall, run->policy);
+        wall_plan_files(&confinement->wall, run->policy);
     return 0;
 }
 
@@ -232,6 +239,7 @@ static void finish(struct run *run, void *state)
     struct confinement *confinement = state;
     if (confinement->obeys_file_modes)
         privileges_obey_file_modes(false);
+    placeholders_release(&confinement->placeholders);
     privileges_free(&confinement->privileges);
     wall_free(&confinement->wall);
 }

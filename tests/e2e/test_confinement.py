@@ -3,9 +3,12 @@
 import errno
 import json
 import os
+import subprocess
 
 import pytest
+from background import finish, start
 from harness import AGENTTRACE, FAKE_KEY, IS_ROOT, PYTHON
+from observe import snapshot
 from sandboxes import needs_landlock
 
 NOBODY = 65534
@@ -202,6 +205,28 @@ def test_fast_keeps_credentials_closed(box):
                 print(error.errno)"""
     result = box.run(PYTHON, "-IS", "-c", script, flags=["--fast"])
     assert result.stdout.split() == [str(errno.EACCES)] * 7 and "keep stopping" not in result.stderr
+
+
+@needs_landlock(2)
+def test_fast_leaves_no_empty_directories(box):
+    box.run("true")
+    before = set(snapshot(box.home))
+
+    def added():
+        return {path for path in set(snapshot(box.home)) - before if not path.startswith(".local/state/")}
+
+    assert "keep stopping" in box.run("true", flags=["--fast", "--deny", "**/.env"]).stderr and not added()
+    assert box.sh("test -d ~/.npm && echo x >~/.cache/used", flags=["--fast"]).returncode == 0
+    assert added() == {".cache", ".cache/used"}
+
+
+@needs_landlock(2)
+def test_fast_keeps_its_directories_while_another_session_runs(box):
+    first = start(box, "read line", flags=["--fast"], stdin=subprocess.PIPE)
+    second = start(box, "read line; echo x >~/.npm/f; cat ~/.npm/f", flags=["--fast"], stdin=subprocess.PIPE)
+    finish(first)
+    assert finish(second)[:2] == (0, "x\n")
+    assert not (box.home / ".gradle").exists()
 
 
 @needs_landlock(2)
