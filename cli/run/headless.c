@@ -67,7 +67,6 @@ static int layers(struct run *run, void *state, struct error *err)
 {
     (void)state;
     const char *value = arguments_value(run->arguments, "task");
-    run->headless = value || arguments_flag(run->arguments, "headless");
     if (value) {
         AUTO_BUF struct buf task = {0};
         if (read_task(value, &task, err) < 0) {

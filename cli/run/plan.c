@@ -42,6 +42,7 @@ static void take_arguments(struct run *run)
     run->dry_run = arguments_flag(run->arguments, "dry-run");
     run->quiet = arguments_flag(run->arguments, "quiet");
     run->audit_only = arguments_flag(run->arguments, "audit-only");
+    run->headless = arguments_flag(run->arguments, "headless") || arguments_value(run->arguments, "task");
     run->options.audit_only = run->audit_only;
     run->options.stacks = arguments_flag(run->arguments, "stacks");
     run->session_id = session_new_id();

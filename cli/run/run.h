@@ -23,7 +23,6 @@ struct run {
     struct strv argv;        /* the command; `prepare` may edit it */
     struct strv environment; /* NAME=VALUE, at first the caller's; see run_setenv() */
     bool headless;           /* nobody attends: no terminal, no input, no approvals */
-    char *task;              /* the text of --task, or NULL */
 
     /* For `layers` to add to. */
     struct policy *draft;          /* NULL once it is finished */
@@ -31,6 +30,7 @@ struct run {
 
     /* For `prepare` to read. */
     const struct policy *policy;
+    char *task; /* the text of --task, or NULL */
 
     /* For `prepare` and `start` to edit. */
     size_t task_index; /* the word of `argv` that is the task; 0 while no profile has put it there */

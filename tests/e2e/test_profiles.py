@@ -121,6 +121,15 @@ def test_only_login_urls_open_outside_the_session(box):
     assert len(box.events(rule="agent-login-url")) == 1
 
 
+@pytest.mark.parametrize("flags, opens", [([], True), (["--headless"], False), (["--task", "log in"], False)])
+def test_a_headless_run_opens_no_browser(box, flags, opens):
+    install(box, "xdg-open", "")
+    install(box, "helper", f"xdg-open {LOGIN_URL}")
+    own_profile(box, {"login": {"urls": [LOGIN_URL]}, "task": {"args": ["{task}"]}})
+    assert box.run("helper", flags=flags).returncode == 0
+    assert bool(box.events(rule="agent-login-url")) == opens
+
+
 def test_optional_requests_are_refused_and_recorded_but_not_summed_up(box):
     agent = shutil.copy("/bin/sh", install(box, "helper", ""))
     own_profile(box, {"executables": {"names": "helper"}, "optional": {"lists_parents": True}})
