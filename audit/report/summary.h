@@ -16,7 +16,7 @@ enum fail_on {
 enum fail_on fail_on_parse(const char *value);
 
 struct summary_options {
-    const char *database; /* the path of the session's closed record */
+    const char *database; /* the path of the session's record; it must be closed, unless `quiet` */
     enum fail_on fail_on;
     bool quiet; /* print only why `fail_on` was met */
 };

@@ -163,30 +163,38 @@ static void close_record(const struct run *run, struct attempts_result *ending, 
         fail(run, ending, EXIT_CANNOT_RECORD, &err);
 }
 
-/* Prints the summary. Returns whether --fail-on is met. */
-static bool summarise(const struct run *run, struct attempts_result *ending)
+/* Judges the record while it is still open, so that it keeps the status that the run ends with.
+ * Returns whether --fail-on is met. */
+static bool apply_fail_on(const struct run *run, struct attempts_result *ending)
+{
+    const char *condition = arguments_value(run->arguments, "fail-on");
+    if (!condition || text_equal(ending->cause, "record-failed"))
+        return false;
+    struct summary_options summary = {
+        .database = recorder_database(run->recorder), .fail_on = fail_on_parse(condition), .quiet = true};
+    struct error err;
+    bool met = false;
+    if (recorder_flush(run->recorder, &err) < 0 || summary_print(&summary, &met, &err) < 0) {
+        cli_say("cannot apply --fail-on: %s", err.message);
+        if (ending->status == 0)
+            ending->status = EXIT_BAD_SESSION;
+    } else if (met && ending->status == 0) {
+        ending->status = EXIT_NO;
+        buf_printf(&ending->message, "the command succeeded, and --fail-on %s was met", condition);
+    }
+    return met;
+}
+
+static void summarise(const struct run *run, const struct attempts_result *ending)
 {
     if (ending->leftovers > 0)
         run_say(run, "ended %u left-over process%s; --wait waits instead", ending->leftovers,
                 ending->leftovers == 1 ? "" : "es");
-
-    struct summary_options summary = {
-        .database = recorder_database(run->recorder),
-        .fail_on = fail_on_parse(arguments_value(run->arguments, "fail-on")),
-        .quiet = run->quiet,
-    };
-    if (summary.quiet && summary.fail_on == FAIL_ON_NOTHING)
-        return false;
+    struct summary_options summary = {.database = recorder_database(run->recorder), .quiet = run->quiet};
     struct error err;
     bool met = false;
-    if (summary_print(&summary, &met, &err) < 0) {
+    if (summary_print(&summary, &met, &err) < 0)
         cli_say("cannot sum up the session: %s", err.message);
-        if (ending->status == 0 && summary.fail_on != FAIL_ON_NOTHING)
-            ending->status = EXIT_BAD_SESSION;
-    }
-    if (met && ending->status == 0)
-        ending->status = EXIT_NO;
-    return met;
 }
 
 /* Closes the record, if there is one, and tells the user and --result how the run ended. */
@@ -195,11 +203,12 @@ static void conclude(const struct run *run, struct attempts_result *ending, cons
     struct session_totals totals = {0};
     struct result result = {.run = run, .attempts = ending};
     if (run->recorder) {
+        result.fail_on_met = apply_fail_on(run, ending);
         close_record(run, ending, &totals);
         result.totals = &totals;
         result.database = recorder_database(run->recorder);
         if (!text_equal(ending->cause, "record-failed") && (ending->started || totals.denials > 0))
-            result.fail_on_met = summarise(run, ending);
+            summarise(run, ending);
     }
     struct error err;
     if (file->fd >= 0 && result_file_write(file, &result, &err) < 0) {

@@ -119,6 +119,8 @@ def test_fail_on_denied(box):
     assert box.sh(f"cat {box.key}; true", flags=flags).returncode == 1
     found = result_of(box)
     assert (found["failed_on"], found["exit_status"], found["command_status"]) == ("denied", 1, 0)
+    [session] = box.query("SELECT exit_status, message FROM session")
+    assert session["exit_status"] == 1 and "--fail-on denied" in session["message"]
     assert box.sh(f"cat {box.key}; exit 9", flags=flags).returncode == 9
     assert box.sh(f"cat {box.key}", flags=[*flags, "--audit-only"]).returncode == 1
 
