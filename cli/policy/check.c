@@ -1,5 +1,5 @@
+#include "cli/policy/preview.h"
 #include "cli/policy/question.h"
-#include "cli/policy/setup.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/text.h"
@@ -126,8 +126,9 @@ static int check(const struct arguments *arguments)
     if (policy_question_parse(arguments_operands(arguments), arguments_value(arguments, "program"), &question,
                               &err) < 0)
         return cli_fail(EXIT_USAGE, &err);
-    if (policy_setup(arguments, &policy, &err) < 0)
-        return cli_fail(EXIT_BAD_POLICY, &err);
+    int status = policy_preview(arguments, &policy, &err);
+    if (status != 0)
+        return cli_fail(status, &err);
     question.request.depth = (unsigned)depth;
     struct verdict verdict = policy_decide(policy, &question.request);
     if (verdict.inquiry == INQUIRY_WALK)
@@ -150,6 +151,6 @@ const struct command command_policy_check = {
         "with its path or two; exec with a command and its arguments; connect or bind with HOST:PORT "
         "or a socket's path; or signal with a signal and a recipient such as children or external. "
         "Exits with 0 if the operation would go ahead as asked, else with 1.",
-    .options = {policy_options, options},
+    .options = {policy_options, preview_options, options},
     .run = check,
 };

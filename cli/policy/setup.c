@@ -243,13 +243,3 @@ int policy_setup_finish(const struct arguments *arguments, struct policy *policy
                 shadowed.count - MAX_SHADOWS_SHOWN);
     return 0;
 }
-
-int policy_setup(const struct arguments *arguments, struct policy **out, struct error *err)
-{
-    AUTO_POLICY struct policy *policy = NULL;
-    if (policy_setup_begin(arguments, &policy, err) < 0 ||
-        policy_setup_finish(arguments, policy, false, err) < 0)
-        return -1;
-    *out = TAKE(policy);
-    return 0;
-}

@@ -27,6 +27,3 @@ MUST_USE int policy_setup_begin(const struct arguments *arguments, struct policy
 /* Step 5 and policy_finish(). Unless `quiet`, prints the warnings and any denial that is shadowed. */
 MUST_USE int policy_setup_finish(const struct arguments *arguments, struct policy *policy, bool quiet,
                                  struct error *err);
-
-/* Both, with nothing in between. */
-MUST_USE int policy_setup(const struct arguments *arguments, struct policy **out, struct error *err);

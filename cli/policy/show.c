@@ -1,6 +1,6 @@
 #include "audit/mask.h"
 #include "cli/arguments.h"
-#include "cli/policy/setup.h"
+#include "cli/policy/preview.h"
 #include "cli/session.h"
 #include "policy/util/escape.h"
 
@@ -13,11 +13,11 @@ static void add_comment(struct buf *out, const char *label, const char *text)
 
 static int show_session(const struct arguments *arguments)
 {
-    for (const struct cli_option *option = policy_options; option->name; option++) {
-        const struct setting *setting = arguments_setting(arguments, option->name);
+    for (size_t i = 0; i < arguments->setting_count; i++) {
+        const struct setting *setting = &arguments->settings[i];
         if (setting->values.count > 0 && !setting->origin)
             return cli_failf(EXIT_USAGE, "--%s cannot change the policy that a session ran under",
-                             option->name);
+                             setting->option->name);
     }
     AUTO_READER struct reader *reader = NULL;
     int status = cli_session_open(arguments_operand(arguments, 0), &reader);
@@ -41,8 +41,9 @@ static int show(const struct arguments *arguments)
         return show_session(arguments);
     AUTO_POLICY struct policy *policy = NULL;
     struct error err;
-    if (policy_setup(arguments, &policy, &err) < 0)
-        return cli_fail(EXIT_BAD_POLICY, &err);
+    int status = policy_preview(arguments, &policy, &err);
+    if (status != 0)
+        return cli_fail(status, &err);
     AUTO_BUF struct buf text = {0};
     AUTO_BUF struct buf out = {0};
     add_comment(&text, "PROJECT_ROOT=", policy_variable(policy, "PROJECT_ROOT"));
@@ -68,8 +69,7 @@ const struct command command_policy_show = {
     .summary = "Print the merged policy",
     .description =
         "Prints, as YAML that loads again, the policy that the options add up to, or the one that a "
-        "session really ran under. A comment says where each rule came from. To see what an agent's "
-        "profile and the network options add, use `run --dry-run`.",
-    .options = {policy_options},
+        "session really ran under. A comment says where each rule came from.",
+    .options = {policy_options, preview_options},
     .run = show,
 };

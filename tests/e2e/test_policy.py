@@ -1,5 +1,6 @@
 """The policy subcommands, and policies at work under the real tracer."""
 
+import shutil
 import socket
 
 import pytest
@@ -58,7 +59,57 @@ def test_check_looks_below_a_moved_directory(box):
     assert verdict(box, *flags, "rename", "c", "moved") == "allow workspace"
 
 
-@pytest.mark.parametrize("words", [("raed", "x"), ("connect", "example.com"), ("read",), ("read", "")])
+def test_check_takes_the_network_options(box):
+    allow = ["--allow", "example.com"]
+    assert verdict(box, *allow, "connect", "docs.example.com:443") == "allow allow-flag"
+    assert verdict(box, *allow, "connect", "example.com:22") == "deny default-network"
+    assert verdict(box, "--net", "none", "connect", "example.com:443") == "deny default-network"
+    assert (
+        verdict(box, "--policy", "strict", "--net", "open", "connect", "a.test:1") == "allow default-network"
+    )
+    assert verdict(box, "connect", "a.test:1", env={"AGENTTRACE_NET": "none"}) == "deny default-network"
+
+
+def test_check_takes_an_agent(box):
+    state, login = box.home / ".codex/log", box.home / ".codex/auth.json"
+    agent = ["--agent", "codex"]
+    assert verdict(box, "write", state) == "deny default-write"
+    assert verdict(box, *agent, "write", state) == "allow agent-state"
+    assert verdict(box, *agent, "--policy", "strict", "write", state) == "deny default-write"
+    assert verdict(box, *agent, "--net", "allow", "connect", "api.openai.com:443") == "allow agent-api"
+    assert verdict(box, *agent, "--net", "none", "connect", "api.openai.com:443") == "deny default-network"
+    own = shutil.copy("/bin/true", box.outside / "codex")
+    env = {"PATH": f"{box.outside}:/usr/bin:/bin"}
+    assert verdict(box, *agent, "--program", own, "read", login, env=env) == "allow agent-login"
+    assert verdict(box, *agent, "--program", "cat", "read", login, env=env) == "deny credentials-agents"
+
+
+def test_show_prints_the_rules_that_a_run_would_have(box):
+    def rules(result):
+        return [line for line in result.stdout.splitlines() if line.startswith("  - name:")]
+
+    flags = ["--policy", "strict", "--agent", "codex", "--allow", "example.com"]
+    shown = rules(box.cli("policy", "show", *flags))
+    assert any("agent-api" in line for line in shown)
+    planned = rules(box.cli("run", *flags, "--dry-run", "codex"))
+    assert shown == [line for line in planned if "ssh-tunnel" not in line]
+    assert not box.sessions.exists()
+    box.run("true")
+    assert box.cli("policy", "show", "last", "--net", "none").returncode == 64
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("raed", "x"),
+        ("connect", "example.com"),
+        ("read",),
+        ("read", ""),
+        ("--agent", "nobody", "read", "x"),
+        ("--allow", "a b", "read", "x"),
+        ("--net", "none", "--allow", "example.com", "read", "x"),
+    ],
+)
 def test_a_bad_question_is_a_usage_error(box, words):
     result = box.cli("policy", "check", *words)
     assert (result.returncode, result.stdout) == (64, "")
