@@ -19,7 +19,7 @@ enum decision {
     DECISION_COUNT
 };
 
-/* What the tracer must find out before a rename's verdict is final. */
+/* What the tracer must find out before the verdict on a rename or a create is final. */
 enum inquiry {
     INQUIRY_NONE,
     /* The move stands only if each entry below the directory, asked about with FACT_CARRIED, may move. */

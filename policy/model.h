@@ -46,7 +46,7 @@ struct unenforced_key {
 struct policy {
     struct map variables;       /* name to value */
     struct strv used_variables; /* which the record keeps */
-    struct map links;           /* a symlink's resolved name to its text */
+    struct map links;           /* a resolved name to its text as a symlink; "" if it is none */
     struct map resolved;        /* a cache for links_resolve() */
     struct map missing;         /* the names that it found not to exist */
     bool recorded;              /* the file system is another machine's: `links` is all that is known */
@@ -81,6 +81,9 @@ MUST_USE struct policy *policy_new_bare(void);
 void rule_list_insert(struct rule_list *list, size_t position, struct rule *rule);
 
 void reroute_free(struct reroute *reroute);
+
+/* How the names of the rules in `protections` that close credential stores start. */
+#define CREDENTIAL_RULE_PREFIX "credentials"
 
 /* The built-in `protections` in the policy's surroundings; NULL if they have no home or workspace. */
 const struct policy *policy_reference(const struct policy *policy);

@@ -136,7 +136,7 @@ void policy_free(struct policy *policy)
     struct policy_settings *settings = &policy->settings;
     struct strv *lists[] = {&policy->used_variables, &policy->layers,     &policy->warnings,
                             &settings->env_allow,    &settings->env_deny, &settings->env_pass,
-                            &settings->env_inject,   &settings->bundles};
+                            &settings->env_inject};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         strv_free(lists[i]);
     struct map *maps[] = {&policy->variables, &policy->links, &policy->resolved, &policy->origins};

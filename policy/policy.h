@@ -1,8 +1,8 @@
 /* Building a policy, and what it says besides verdicts (for those, see decide.h).
  *
- * A policy starts empty, takes layers and grants in order, and is then finished: variables are
- * expanded, symlinks resolved and patterns compiled. Only a finished policy decides. It no longer
- * changes, so any thread may use it. After a failure a policy can only be freed. */
+ * A policy starts empty and takes layers and grants in order; each has its variables expanded, its
+ * symlinks resolved and its patterns compiled as it comes. Finishing indexes the rules. Only a finished
+ * policy decides. It no longer changes, so any thread may use it. After a failure it can only be freed. */
 #pragma once
 
 #include "policy/decide.h"
@@ -66,12 +66,11 @@ enum grant_kind {
  * narrower: granting ~ leaves ~/.ssh closed, and granting ~/.ssh opens it. */
 struct grant {
     enum grant_kind kind;
-    const char *pattern;         /* as in a policy file: globs, "~" and ${VARIABLES} work */
-    bool literal;                /* `pattern` is a plain absolute path instead */
-    const char *name;            /* of the rule; a number is added when it is taken */
-    const char *source;          /* "--ro", "profile codex" */
-    const struct strv *programs; /* globs on the calling executable; NULL: any */
-    const uint16_t *ports;       /* network; none: all */
+    const char *pattern;   /* as in a policy file: globs, "~" and ${VARIABLES} work */
+    bool literal;          /* `pattern` is a plain absolute path instead */
+    const char *name;      /* of the rule; a number is added when it is taken */
+    const char *source;    /* "--ro", "profile codex" */
+    const uint16_t *ports; /* network; none: all */
     size_t port_count;
 };
 
@@ -79,8 +78,8 @@ MUST_USE int policy_grant(struct policy *policy, const struct grant *grant, stru
 
 enum network_mode {
     NETWORK_OPEN,  /* what no rule matches is allowed */
-    NETWORK_ALLOW, /* what no rule matches is denied */
-    NETWORK_NONE,  /* the same, and the rules and grants so far that let a connection out are removed */
+    NETWORK_ALLOW, /* it is denied, and the rules so far that allow every host are removed */
+    NETWORK_NONE,  /* it is denied, and all rules so far that let a connection out are removed */
 };
 
 void policy_set_network(struct policy *policy, enum network_mode mode);
@@ -107,7 +106,7 @@ MUST_USE int policy_load(const struct policy_context *context, const char *name_
 void policy_print(const struct policy *policy, struct buf *out);
 
 /* Appends, as a JSON object, all else that a finished policy's verdicts depend on: "variables"
- * (name to value), "links" (symlink targets at start) and "protected". */
+ * (name to value), "links" (symlink targets at start) and "protected"; and its rules' "origins". */
 void policy_print_bindings(const struct policy *policy, struct buf *out);
 
 /* An empty policy in the recorded surroundings. Add the recorded YAML with policy_add_text(), or any
@@ -162,8 +161,6 @@ struct policy_settings {
 
     bool log_allowed;
     uint64_t retention_days;
-
-    struct strv bundles; /* the --with names */
 };
 
 const struct policy_settings *policy_settings(const struct policy *policy);
@@ -174,8 +171,6 @@ const struct connect_redirect *policy_connect_redirect(const struct policy *poli
 
 /* NULL after the last. */
 const struct connect_redirect *policy_connect_redirect_at(const struct policy *policy, size_t index);
-
-bool policy_has_connect_redirects(const struct policy *policy);
 
 /* Whether a network request that is denied by name alone might pass once its address is known. */
 bool policy_needs_address(const struct policy *policy, const struct request *request);
@@ -190,10 +185,6 @@ bool policy_allows_outside_signals(const struct policy *policy);
 
 /* Whether some rule or grant lets a connection out. */
 bool policy_has_network_grants(const struct policy *policy);
-
-/* Whether a rule that lets connections out names the address, by a CIDR other than /0 or as a
- * domain. "localhost" names the loopback addresses. */
-bool policy_names_address(const struct policy *policy, const struct ip_address *address);
 
 /* Appends the domain globs of the rules that let connections out. */
 void policy_list_allowed_domains(const struct policy *policy, struct strv *out);

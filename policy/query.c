@@ -3,7 +3,6 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
-#define CREDENTIAL_RULE_PREFIX "credentials"
 #define MAX_WARNINGS 100
 
 const char *policy_name(const struct policy *policy)
@@ -25,11 +24,6 @@ void policy_add_warning(struct policy *policy, const char *text)
 const struct policy_settings *policy_settings(const struct policy *policy)
 {
     return &policy->settings;
-}
-
-bool policy_has_connect_redirects(const struct policy *policy)
-{
-    return policy->connect_redirects.count > 0;
 }
 
 enum decision policy_default(const struct policy *policy, enum request_kind kind, enum operation operation)
@@ -71,7 +65,6 @@ static void copy_texts(const struct map *from, struct map *to)
         map_entry_str(to, entry->key)->value = xstrdup(entry->value);
 }
 
-/* The built-in protections in this policy's surroundings, or NULL. */
 static const struct policy *reference_of(struct policy *policy)
 {
     pthread_mutex_lock(&policy->reference_lock);

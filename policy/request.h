@@ -53,7 +53,7 @@ enum fact {
     FACT_REPLACES = 1 << 7,      /* rename: `second` exists */
     FACT_EXCHANGE = 1 << 8,      /* rename: RENAME_EXCHANGE; the tracer asks about each direction */
     FACT_CARRIED = 1 << 9,       /* rename: an entry below a moved directory; only gained access counts */
-    FACT_INERT_CONFIG = 1 << 10, /* rename onto a git config: only keys that run no code differ */
+    FACT_INERT_CONFIG = 1 << 10, /* rename: only git config keys that run no code differ; create: empty */
     FACT_SCRATCH = 1 << 11,      /* on a nested sandbox's private mount, or without a path: no host name */
     FACT_OWN_PEER = 1 << 12,     /* network, unix: the other end belongs to this session (or is its gate) */
     FACT_DATAGRAM = 1 << 13,     /* network: not a stream */

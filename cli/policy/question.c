@@ -3,9 +3,9 @@
 #include "cli/directories.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
-#include "policy/util/buf.h"
 #include "policy/util/suggest.h"
 #include "policy/util/text.h"
+#include "policy/util/which.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -35,14 +35,8 @@ static const char *find_program(struct policy_question *question, const char *na
 {
     if (strchr(name, '/'))
         return resolve(question, name, false);
-    AUTO_FREE char *search_path = xstrdup(getenv("PATH") ?: "");
-    for (char *rest = search_path, *directory = NULL; (directory = strsep(&rest, ":"));) {
-        AUTO_FREE char *path = xasprintf("%s/%s", directory[0] ? directory : ".", name);
-        struct stat info;
-        if (stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0)
-            return keep(question, TAKE(path));
-    }
-    return name;
+    char *found = which(name, getenv("PATH"));
+    return found ? keep(question, found) : name;
 }
 
 static const char *resolve_program(struct policy_question *question, const char *found)
@@ -174,19 +168,15 @@ static int parse_operation(const char *word, enum operation *out, struct error *
     const char *meant = strcasecmp(word, "open") == 0     ? "read"
                         : strcasecmp(word, "sendto") == 0 ? "send"
                                                           : word;
-    AUTO_BUF struct buf all = {0};
     for (enum operation operation = 0; operation < OP_SYSCALL; operation++) {
         names[operation] = operation_name(operation);
-        buf_printf(&all, " %s", names[operation]);
         if (strcasecmp(meant, names[operation]) == 0) {
             *out = operation;
             return 0;
         }
     }
-    const char *closest = suggest_closest(word, names, COUNT_OF(names));
-    if (closest)
-        return error_set(err, 0, "unknown operation \"%s\"; did you mean \"%s\"?", word, closest);
-    return error_set(err, 0, "unknown operation \"%s\"; expected one of:%s", word, all.data);
+    suggest_unknown(err, "operation", word, names, COUNT_OF(names));
+    return -1;
 }
 
 int policy_question_parse(const struct strv *words, const char *program, struct policy_question *out,

@@ -4,7 +4,7 @@
  *   2. each --overlay
  *   3. the repository's .agenttrace/policy.yaml: whole if trusted, else its denials
  *   4. what the caller adds: an agent's profile, a private home, the network options
- *   5. --with, --socket, --ro, --rw, --deny and --nested */
+ *   5. --with, --socket, --rw, --ro, --deny and --nested */
 #pragma once
 
 #include "cli/command.h"

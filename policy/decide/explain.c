@@ -107,8 +107,7 @@ static void explain_rule(const struct verdict *verdict, const struct request *re
     }
     /* Of a call's two names, tell of the one that the rule is about. */
     struct request subject = *request;
-    bool two_names = (request->operation == OP_RENAME || request->operation == OP_LINK) && request->second;
-    if (two_names && !pattern_list_match(&rule->subjects, request->target) &&
+    if (request_is_move(request) && !pattern_list_match(&rule->subjects, request->target) &&
         pattern_list_match(&rule->subjects, request->second))
         subject.target = request->second;
     size_t start = out->length;

@@ -100,7 +100,9 @@ static const struct rule *find_rule(const struct policy *policy, const struct re
     return grant;
 }
 
-bool policy_names_address(const struct policy *policy, const struct ip_address *address)
+/* Whether a rule that lets connections out names the address, by a CIDR other than /0 or as a domain.
+ * "localhost" names the loopback addresses. */
+static bool names_address(const struct policy *policy, const struct ip_address *address)
 {
     const struct rule_list *rules = &policy->rules[KIND_NETWORK];
     char text[INET6_ADDRSTRLEN];
@@ -130,7 +132,7 @@ static bool strays_inside(const struct policy *policy, const struct request *req
         return false;
     const struct dns_redirect *redirect = policy_dns_redirect(policy, request->second);
     return !(redirect && ip_equal(&redirect->address, &request->address)) &&
-           !policy_names_address(policy, &request->address);
+           !names_address(policy, &request->address);
 }
 
 static struct verdict judge_bind(const struct request *request)

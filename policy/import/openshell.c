@@ -40,7 +40,7 @@ static int read_binaries(const struct yaml_value *list, struct import *import, s
         const struct yaml_value *item = yaml_item(list, i), *path = item;
         if (item->type == YAML_MAP) {
             path = yaml_get(item, "path");
-            if (import_lose_others(import, item, (const char *const[]){"path", NULL}, err) < 0)
+            if (import_lose_others(import, item, YAML_WORDS("path"), err) < 0)
                 return -1;
         }
         if (!path)

@@ -116,7 +116,7 @@ static void check_credentials(const struct policy *policy, struct strv *findings
     for (size_t i = 0; reference && i < reference->files.count; i++) {
         const struct index_entry *store = &reference->files.entries[i];
         /* The machine's own are kept by their file modes, and "read /etc" is a usual grant. */
-        if (!text_after(store->rule->name, "credentials") ||
+        if (!text_after(store->rule->name, CREDENTIAL_RULE_PREFIX) ||
             text_equal(store->rule->name, "credentials-system") ||
             text_equal(store->rule->name, "credentials-raw-disks"))
             continue;

@@ -17,16 +17,10 @@ static struct rule *start_rule(const struct policy *policy, const struct grant *
     return rule;
 }
 
-/* Adds the conditions that all kinds share, and puts the rule first. */
-static int place_rule(struct policy *policy, const struct grant *grant, struct rule **rule, struct error *err)
+/* Takes the rule. */
+static void put_first(struct policy *policy, struct rule *rule)
 {
-    for (size_t i = 0; grant->programs && i < grant->programs->count; i++) {
-        if (rule_add_entry(policy, *rule, FIELD_PROGRAMS, grant->programs->items[i], err) < 0)
-            return -1;
-    }
-    struct rule_list *list = &policy->rules[(*rule)->kind];
-    rule_list_insert(list, 0, TAKE(*rule));
-    return 0;
+    rule_list_insert(&policy->rules[rule->kind], 0, rule);
 }
 
 /* The grant's glob; for files, with all that is below it. */
@@ -55,7 +49,8 @@ static int add_path_rule(struct policy *policy, const struct grant *grant, enum 
         if (rule_add_entry(policy, rule, FIELD_OPERATIONS, *operations, err) < 0)
             return -1;
     }
-    return place_rule(policy, grant, &rule, err);
+    put_first(policy, TAKE(rule));
+    return 0;
 }
 
 static bool covers_one(const struct pattern_list *outer, const struct pattern_list *inner)
@@ -121,11 +116,14 @@ static int add_write_guard(struct policy *policy, const struct grant *grant, str
         if (spare_inner_trees(policy, guard, other, err) < 0)
             return -1;
     }
-    for (enum operation operation = OP_WRITE; writable && operation <= OP_MKNOD; operation++) {
+    if (!writable)
+        return 0;
+    for (enum operation operation = OP_WRITE; operation <= OP_MKNOD; operation++) {
         if (rule_add_entry(policy, guard, FIELD_OPERATIONS, operation_name(operation), err) < 0)
             return -1;
     }
-    return writable ? place_rule(policy, grant, &guard, err) : 0;
+    put_first(policy, TAKE(guard));
+    return 0;
 }
 
 static int add_network_rule(struct policy *policy, const struct grant *grant, struct error *err)
@@ -141,7 +139,8 @@ static int add_network_rule(struct policy *policy, const struct grant *grant, st
         if (rule_add_entry(policy, rule, FIELD_PORTS, port, err) < 0)
             return -1;
     }
-    return place_rule(policy, grant, &rule, err);
+    put_first(policy, TAKE(rule));
+    return 0;
 }
 
 static int add_grant(struct policy *policy, const struct grant *grant, struct error *err)

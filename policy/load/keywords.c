@@ -29,13 +29,8 @@ static int look_up(const char *what, const char *word, const struct keyword *key
             return 0;
         }
     }
-    const char *closest = suggest_closest(word, words, count);
-    if (closest)
-        return error_set(err, 0, "unknown %s \"%s\"; did you mean \"%s\"?", what, word, closest);
-    AUTO_BUF struct buf list = {0};
-    for (size_t i = 0; i < count; i++)
-        buf_printf(&list, " %s", words[i]);
-    return error_set(err, 0, "unknown %s \"%s\"; expected one of:%s", what, word, buf_str(&list));
+    suggest_unknown(err, what, word, words, count);
+    return -1;
 }
 
 int operations_parse(enum request_kind kind, const char *word, uint32_t *out, struct error *err)

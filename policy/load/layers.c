@@ -271,7 +271,6 @@ int policy_add_bundle(struct policy *policy, const char *name, struct error *err
     if (!text)
         return fail_unknown("--with bundle", BUNDLE_FOLDER, name, err);
     AUTO_FREE char *source = xasprintf("--with %s", name);
-    strv_add_unique(&policy->settings.bundles, name);
     return add_text(policy, source, text, strlen(text), &(struct layer){.identity = source}, err);
 }
 

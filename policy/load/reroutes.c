@@ -35,7 +35,7 @@ static int read_dns(struct policy *policy, struct reroute *reroute, const struct
         return -1;
     if (!ip_parse(address, &reroute->dns.address))
         return yaml_fail(yaml_get(map, "resolve_to") ?: map, err, "resolve_to needs an IP address");
-    note_unenforced(policy, map, "dns_redirects", (const char *const[]){"visibility", "on_failure", NULL});
+    note_unenforced(policy, map, "dns_redirects", YAML_WORDS("visibility", "on_failure"));
     return 0;
 }
 
@@ -66,8 +66,7 @@ static int read_connect(struct policy *policy, struct reroute *reroute, const st
     reroute->connect.message = TAKE(message);
     reroute->connect.retry_original = failure != 0;
     bool rewrites = mode && strcasecmp(mode->text, "passthrough") != 0;
-    note_unenforced(policy, map, "connect_redirects",
-                    (const char *const[]){"visibility", rewrites ? "tls" : NULL, NULL});
+    note_unenforced(policy, map, "connect_redirects", YAML_WORDS("visibility", rewrites ? "tls" : NULL));
     return 0;
 }
 

@@ -172,8 +172,7 @@ static int read_redirect(struct policy *policy, struct rule *rule, const struct 
     if (yaml_bool(yaml_get(map, "preserve_tree"), &rule->redirect.preserve_tree, err) < 0)
         return -1;
     if (rule->decision != DECISION_REDIRECT) {
-        note_unenforced(policy, map, decision_name(rule->decision),
-                        (const char *const[]){"redirect_to", NULL});
+        note_unenforced(policy, map, decision_name(rule->decision), YAML_WORDS("redirect_to"));
         return 0;
     }
     if (value && value->type == YAML_MAP && rule->kind == KIND_COMMAND) {
@@ -181,7 +180,7 @@ static int read_redirect(struct policy *policy, struct rule *rule, const struct 
             read_words(yaml_get(value, "args"), &rule->redirect.args, err) < 0 ||
             read_words(yaml_get(value, "args_append"), &rule->redirect.args_append, err) < 0)
             return -1;
-        note_unenforced(policy, value, "redirect_to", (const char *const[]){"environment", NULL});
+        note_unenforced(policy, value, "redirect_to", YAML_WORDS("environment"));
         destination = yaml_get(value, "command");
     }
     const char *text = "";

@@ -11,7 +11,6 @@
 #define FOREIGN_LIMITS \
     "memory_swap_max_mb", "cpu_quota_percent", "disk_read_bps_max", "disk_write_bps_max", "net_bandwidth_mbps"
 #define FOREIGN_AUDIT "include_stdout", "include_stderr", "include_file_content"
-#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 void note_unenforced(struct policy *policy, const struct yaml_value *map, const char *section,
                      const char *const *keys)
@@ -35,7 +34,7 @@ static int read_defaults(struct policy *policy, const struct yaml_value *map, st
     for (size_t slot = 0; slot < DEFAULT_COUNT; slot++) {
         int decision = (int)policy->defaults[slot];
         /* In the order of enum decision. */
-        if (yaml_choice(yaml_get(map, default_keys[slot]), KEYS("allow", "deny", "audit", "approve"),
+        if (yaml_choice(yaml_get(map, default_keys[slot]), YAML_WORDS("allow", "deny", "audit", "approve"),
                         &decision, err) < 0)
             return -1;
         policy->defaults[slot] = (enum decision)decision;
@@ -62,7 +61,8 @@ static int read_env_policy(struct policy *policy, const struct yaml_value *map, 
 {
     struct policy_settings *settings = &policy->settings;
     if (yaml_check_keys(
-            map, KEYS("allow", "deny", "pass", "remove_secrets", "max_bytes", "max_keys", "block_iteration"),
+            map,
+            YAML_WORDS("allow", "deny", "pass", "remove_secrets", "max_bytes", "max_keys", "block_iteration"),
             err) < 0 ||
         read_name_globs(yaml_get(map, "allow"), &settings->env_allow, err) < 0 ||
         read_name_globs(yaml_get(map, "deny"), &settings->env_deny, err) < 0 ||
@@ -71,14 +71,14 @@ static int read_env_policy(struct policy *policy, const struct yaml_value *map, 
         yaml_number(yaml_get(map, "max_bytes"), INT64_MAX, &settings->env_max_bytes, err) < 0 ||
         yaml_number(yaml_get(map, "max_keys"), INT64_MAX, &settings->env_max_keys, err) < 0)
         return -1;
-    note_unenforced(policy, map, "env_policy", KEYS("block_iteration"));
+    note_unenforced(policy, map, "env_policy", YAML_WORDS("block_iteration"));
     return 0;
 }
 
 static int read_env_inject(struct strv *inject, const struct yaml_value *map, struct error *err)
 {
     if (map && map->type != YAML_MAP)
-        return yaml_check_keys(map, KEYS(""), err);
+        return yaml_check_keys(map, YAML_WORDS(""), err);
     size_t inherited = inject->count;
     for (size_t i = 0; map && i < map->count; i++) {
         const struct yaml_value *item = map->items[i];
@@ -105,8 +105,8 @@ static int read_limits(struct policy *policy, const struct yaml_value *map, stru
 {
     struct policy_settings *settings = &policy->settings;
     if (yaml_check_keys(map,
-                        KEYS("max_memory_mb", "pids_max", "command_timeout", "session_timeout",
-                             "idle_timeout", FOREIGN_LIMITS),
+                        YAML_WORDS("max_memory_mb", "pids_max", "command_timeout", "session_timeout",
+                                   "idle_timeout", FOREIGN_LIMITS),
                         err) < 0 ||
         yaml_number(yaml_get(map, "max_memory_mb"), INT32_MAX, &settings->max_memory_mb, err) < 0 ||
         yaml_number(yaml_get(map, "pids_max"), INT32_MAX, &settings->pids_max, err) < 0 ||
@@ -114,19 +114,19 @@ static int read_limits(struct policy *policy, const struct yaml_value *map, stru
         yaml_duration(yaml_get(map, "session_timeout"), &settings->session_timeout_ms, err) < 0 ||
         yaml_duration(yaml_get(map, "idle_timeout"), &settings->idle_timeout_ms, err) < 0)
         return -1;
-    note_unenforced(policy, map, "resource_limits", KEYS(FOREIGN_LIMITS));
+    note_unenforced(policy, map, "resource_limits", YAML_WORDS(FOREIGN_LIMITS));
     return 0;
 }
 
 static int read_audit(struct policy *policy, const struct yaml_value *map, struct error *err)
 {
-    if (yaml_check_keys(map,
-                        KEYS("log_allowed", "retention_days", "log_denied", "log_approved", FOREIGN_AUDIT),
-                        err) < 0 ||
+    if (yaml_check_keys(
+            map, YAML_WORDS("log_allowed", "retention_days", "log_denied", "log_approved", FOREIGN_AUDIT),
+            err) < 0 ||
         yaml_bool(yaml_get(map, "log_allowed"), &policy->settings.log_allowed, err) < 0 ||
         yaml_number(yaml_get(map, "retention_days"), INT32_MAX, &policy->settings.retention_days, err) < 0)
         return -1;
-    note_unenforced(policy, map, "audit", KEYS("log_denied", "log_approved", FOREIGN_AUDIT));
+    note_unenforced(policy, map, "audit", YAML_WORDS("log_denied", "log_approved", FOREIGN_AUDIT));
     return 0;
 }
 
@@ -187,7 +187,7 @@ int settings_read(struct policy *policy, const struct yaml_value *document, stru
     const char *warning = NULL;
     if (check_keys(document, err) < 0 || read_header(policy, document, err) < 0 ||
         read_defaults(policy, yaml_get(document, "defaults"), err) < 0 ||
-        yaml_choice(yaml_get(document, "nested_sandboxes"), KEYS("deny", "allow"), &nested, err) < 0 ||
+        yaml_choice(yaml_get(document, "nested_sandboxes"), YAML_WORDS("deny", "allow"), &nested, err) < 0 ||
         yaml_bool(yaml_get(document, "private_home"), &settings->private_home, err) < 0 ||
         yaml_bool(yaml_get(document, "keep_package_caps"), &settings->keep_package_caps, err) < 0 ||
         yaml_text(yaml_get(document, "warning"), &warning, err) < 0 ||
@@ -199,6 +199,6 @@ int settings_read(struct policy *policy, const struct yaml_value *document, stru
     settings->nested_sandboxes = nested;
     if (warning)
         policy_add_warning(policy, warning);
-    note_unenforced(policy, document, NULL, KEYS(FOREIGN_SECTIONS));
+    note_unenforced(policy, document, NULL, YAML_WORDS(FOREIGN_SECTIONS));
     return 0;
 }

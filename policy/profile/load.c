@@ -4,26 +4,24 @@
 #include "policy/util/text.h"
 #include "policy/util/yaml.h"
 
-#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 struct section {
     const char *name;
     const char *const *keys;
 };
 
 static const struct section sections[] = {
-    {"executables", KEYS("names", "near")},
-    {"login", KEYS("files", "urls")},
-    {"api", KEYS("hosts", "url_variables", "url_files", "url_keys")},
-    {"task", KEYS("subcommand", "args")},
-    {"optional", KEYS("hosts", "git_args", "tmux_args", "writes", "lists_parents")},
-    {"supervision", KEYS("args", "unless", "reason")},
+    {"executables", YAML_WORDS("names", "near")},
+    {"login", YAML_WORDS("files", "urls")},
+    {"api", YAML_WORDS("hosts", "url_variables", "url_files", "url_keys")},
+    {"task", YAML_WORDS("subcommand", "args")},
+    {"optional", YAML_WORDS("hosts", "git_args", "tmux_args", "writes", "lists_parents")},
+    {"supervision", YAML_WORDS("args", "unless", "reason")},
 };
 
 static const char *const *const top_keys =
-    KEYS("name", "description", "commands", "packages", "executables", "nested_sandboxes", "credentials",
-         "relocated_by", "state", "flagged", "settings", "shared", "login", "api", "task", "supervision",
-         "optional", "policy");
+    YAML_WORDS("name", "description", "commands", "packages", "executables", "nested_sandboxes",
+               "credentials", "relocated_by", "state", "flagged", "settings", "shared", "login", "api",
+               "task", "supervision", "optional", "policy");
 
 enum list_content {
     ANY_TEXT,

@@ -122,24 +122,10 @@ void escape_csv(struct buf *out, const char *text)
         buf_add_char(out, '"');
 }
 
-static void add_entity(struct buf *out, char c)
-{
-    const char *name = c == '&' ? "amp" : c == '<' ? "lt" : c == '>' ? "gt" : c == '"' ? "quot" : NULL;
-    if (name)
-        buf_printf(out, "&%s;", name);
-    else
-        buf_printf(out, "&#%d;", c);
-}
-
-void escape_html(struct buf *out, const char *text)
-{
-    escape(out, text, &(struct format){"&<>\"'", add_entity, show_hidden, NULL});
-}
-
 static void markdown_special(struct buf *out, char c)
 {
     if (strchr("&<>", c))
-        add_entity(out, c);
+        buf_add_str(out, c == '&' ? "&amp;" : c == '<' ? "&lt;" : "&gt;");
     else
         add_backslashed(out, c);
     /* Forges find mentions and bare links after they undo escapes; an empty comment splits the text. */

@@ -21,9 +21,6 @@ void escape_json(struct buf *out, const char *text);
  * a spreadsheet does not run it. */
 void escape_csv(struct buf *out, const char *text);
 
-/* HTML text or a quoted attribute value, on one line. */
-void escape_html(struct buf *out, const char *text);
-
 /* Markdown prose on one line, also for a table cell. It makes no link, mention or markup. */
 void escape_markdown(struct buf *out, const char *text);
 

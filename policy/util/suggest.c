@@ -1,5 +1,7 @@
 #include "policy/util/suggest.h"
 
+#include "policy/util/buf.h"
+
 #include <ctype.h>
 #include <stdbool.h>
 #include <string.h>
@@ -59,4 +61,18 @@ const char *suggest_closest(const char *word, const char *const *candidates, siz
         }
     }
     return best;
+}
+
+void suggest_unknown(struct error *err, const char *what, const char *word, const char *const *candidates,
+                     size_t count)
+{
+    const char *closest = suggest_closest(word, candidates, count);
+    if (closest) {
+        error_fill(err, 0, "unknown %s \"%s\"; did you mean \"%s\"?", what, word, closest);
+        return;
+    }
+    AUTO_BUF struct buf list = {0};
+    for (size_t i = 0; i < count; i++)
+        buf_printf(&list, "%s%s", i ? ", " : "", candidates[i]);
+    error_fill(err, 0, "unknown %s \"%s\"; expected one of: %s", what, word, buf_str(&list));
 }

@@ -37,13 +37,8 @@ const struct yaml_value *yaml_get(const struct yaml_value *map, const char *key)
 static int fail_unknown(const struct yaml_value *value, const char *what, const char *word,
                         const char *const *known, size_t count, struct error *err)
 {
-    const char *closest = suggest_closest(word, known, count);
-    if (closest)
-        return yaml_fail(value, err, "unknown %s \"%s\"; did you mean \"%s\"?", what, word, closest);
-    AUTO_BUF struct buf list = {0};
-    for (size_t i = 0; i < count; i++)
-        buf_printf(&list, "%s%s", i ? ", " : "", known[i]);
-    return yaml_fail(value, err, "unknown %s \"%s\"; expected one of: %s", what, word, buf_str(&list));
+    suggest_unknown(err, what, word, known, count);
+    return yaml_locate(value, err);
 }
 
 int yaml_check_keys(const struct yaml_value *map, const char *const *known, struct error *err)

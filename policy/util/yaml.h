@@ -61,6 +61,9 @@ const struct yaml_value *yaml_get(const struct yaml_value *map, const char *key)
 #define yaml_fail(value, err, ...) (error_fill(err, 0, __VA_ARGS__), yaml_locate(value, err))
 #define yaml_locate(value, err) error_prefix(err, "%s:%u", (value)->source, (value)->line)
 
+/* A NULL-terminated list of keys or choices. */
+#define YAML_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* Requires a map whose keys are all among the NULL-terminated `known`; suggests the closest. */
 MUST_USE int yaml_check_keys(const struct yaml_value *map, const char *const *known, struct error *err);
 

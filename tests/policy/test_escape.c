@@ -27,7 +27,6 @@ static const struct {
     {escape_csv, "=1+1", "'=1+1"},
     {escape_csv, " @a,b", "\"' @a,b\""},
     {escape_csv, "", ""},
-    {escape_html, "<a href='x'>&\"", "&lt;a href=&#39;x&#39;&gt;&amp;&quot;"},
     {escape_markdown, "[a](b)|*c*<i>", "\\[a\\](b)\\|\\*c\\*&lt;i&gt;"},
     {escape_markdown, "https://a.test @b", "https<!-- -->://a.test \\@<!-- -->b"},
     {code_span, "a|b", "`a\\|b`"},
