@@ -151,9 +151,8 @@ static int check_operands(const struct arguments *arguments, struct error *err)
     int count = (int)arguments->operands.count;
     if (count < command->min_operands)
         return error_set(err, 0, "missing %s: the usage is 'agenttrace %s [OPTION...] %s'",
-                         command->takes_command && count == 0 && command->min_operands == 1 ? "command"
-                                                                                            : "operand",
-                         command->name, command->operands);
+                         command->options_end_after == 1 ? "command" : "operand", command->name,
+                         command->operands);
     if (command->max_operands >= 0 && count > command->max_operands)
         return error_set(err, 0, "unexpected operand '%s'%s",
                          arguments->operands.items[command->max_operands],
@@ -224,6 +223,12 @@ const char *arguments_value(const struct arguments *arguments, const char *name)
 bool arguments_flag(const struct arguments *arguments, const char *name)
 {
     return arguments_values(arguments, name)->count > 0;
+}
+
+bool arguments_overruled(const struct arguments *arguments, const char *name, const char *rival)
+{
+    return arguments_flag(arguments, name) && arguments_setting(arguments, name)->origin &&
+           arguments_flag(arguments, rival) && !arguments_setting(arguments, rival)->origin;
 }
 
 const struct strv *arguments_operands(const struct arguments *arguments)

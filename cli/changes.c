@@ -51,19 +51,34 @@ static int explain(const struct session_entry *session, const struct error *err)
     return cli_fail(EXIT_BAD_SESSION, err);
 }
 
+static int find_session(const struct arguments *arguments, struct session_entry *session)
+{
+    const char *name = arguments_operand(arguments, 0);
+    int status = cli_session_find(name, session);
+    if (status == 0 && session->directory)
+        return 0;
+    struct error err;
+    AUTO_READER struct reader *reader = NULL;
+    if (status == 0 && session_open(session, &reader, &err) == 0)
+        return cli_failf(EXIT_BAD_SESSION,
+                         "%s is only a record: earlier contents stay in the session's own directory",
+                         session->database);
+    if (status == 0)
+        cli_say("%s is not a session", name);
+    if (name && arguments_paths(arguments)->count == 0)
+        cli_say("to name a path, put '--' before it");
+    return EXIT_BAD_SESSION;
+}
+
 int changes_open(const struct arguments *arguments, enum changes_use use, struct changes *out)
 {
     const struct strv *paths = arguments_paths(arguments);
     if (strv_contains(paths, ""))
         return cli_failf(EXIT_USAGE, "a PATH cannot be empty; '.' names the working directory");
     const struct session_entry *session = &out->session;
-    int status = cli_session_find(arguments_operand(arguments, 0), &out->session);
+    int status = find_session(arguments, &out->session);
     if (status != 0)
         return status;
-    if (!session->directory)
-        return cli_failf(EXIT_BAD_SESSION,
-                         "%s is only a record: earlier contents stay in the session's own directory",
-                         session->database);
     if (use != CHANGES_SHOW && session->live)
         return cli_failf(EXIT_NO,
                          "session %s is still running; wait for it, or end it with 'agenttrace stop %s'",

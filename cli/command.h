@@ -18,6 +18,7 @@ enum exit_status {
     EXIT_TIMED_OUT = 124,
     EXIT_NOT_EXECUTABLE = 126,
     EXIT_NOT_FOUND = 127,
+    EXIT_SIGNAL_BASE = 128, /* plus the signal */
 };
 
 struct cli_option {
@@ -37,10 +38,9 @@ struct command {
     const char *name;     /* "report", or two words: "policy show" */
     const char *operands; /* as help shows them: "[SESSION]" */
     int min_operands;
-    int max_operands;      /* -1: any number. Words after "--" count only with `takes_command`. */
+    int max_operands;      /* -1: any number */
     int options_end_after; /* options end once this many operands were seen; 0: they may come anywhere */
-    bool takes_command;    /* words after "--" are operands; otherwise they are arguments_paths() */
-    bool takes_paths;
+    bool takes_paths;      /* words after "--" are arguments_paths(); otherwise they are operands */
     const char *summary;
     const char *description;                       /* paragraphs for help and the manual page, or NULL */
     const struct cli_option *options[8];           /* tables, so that commands can share one */
@@ -63,6 +63,10 @@ const struct strv *arguments_values(const struct arguments *arguments, const cha
 const struct strv *arguments_operands(const struct arguments *arguments);
 const struct strv *arguments_paths(const struct arguments *arguments);
 
+/* For two options that exclude each other: whether `name` comes from a variable or config.yaml, and gives way
+ * because `rival` is on the command line. */
+bool arguments_overruled(const struct arguments *arguments, const char *name, const char *rival);
+
 /* The option's value as an amount above zero; *out is left alone when it was not given. They return 0, or
  * with *err filled EXIT_USAGE (EXIT_BAD_POLICY for a value from a variable or config.yaml). */
 MUST_USE int arguments_count(const struct arguments *arguments, const char *name, unsigned *out,
@@ -80,3 +84,6 @@ int cli_fail(int status, const struct error *err);
 int cli_failf(int status, const char *format, ...) PRINTF_LIKE(2, 3);
 void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);
 void cli_vsay(const char *format, va_list args) PRINTF_LIKE(1, 0);
+
+/* Whether stdout is a terminal, and neither NO_COLOR nor TERM=dumb rules colour out. */
+bool cli_colours_output(void);

@@ -1,7 +1,8 @@
-/* Everything that agenttrace says on stderr. */
+/* Everything that agenttrace says on stderr, and whether stdout takes colour. */
 #include "cli/command.h"
 
 #include "policy/util/escape.h"
+#include "policy/util/text.h"
 
 void cli_vsay(const char *format, va_list args)
 {
@@ -33,4 +34,10 @@ int cli_failf(int status, const char *format, ...)
 int cli_fail(int status, const struct error *err)
 {
     return cli_failf(status, "%s", err->message);
+}
+
+bool cli_colours_output(void)
+{
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && !(terminal && text_equal(terminal, "dumb"));
 }

@@ -11,10 +11,9 @@ static int run(const struct arguments *arguments)
     if (changes.session.live)
         cli_say("session %s is still running: this is what it has changed so far", changes.session.id);
 
-    const char *no_colour = getenv("NO_COLOR");
     struct patch_style style = {.stat = arguments_flag(arguments, "stat"),
                                 .terminal = isatty(STDOUT_FILENO),
-                                .colour = !no_colour || !*no_colour};
+                                .colour = cli_colours_output()};
     AUTO_UNDO_PLAN struct undo_plan *plan = NULL;
     struct error err;
     if (undo_plan_make(changes.store, &(struct plan_options){.paths = &changes.paths}, &plan, &err) < 0 ||
@@ -37,8 +36,8 @@ const struct command command_diff = {
     .description =
         "Compares the state that the session found with the workspace as it is now, for the paths that the "
         "session touched. 'git apply' accepts the result. Binary files, .git, files changed since the "
-        "session "
-        "and whatever could not be kept are named before the patch. A PATH is a file, a directory or a glob.",
+        "session and whatever could not be kept are named before the patch. A PATH is a file, a directory or "
+        "a glob.",
     .options = {options},
     .run = run,
 };

@@ -55,9 +55,9 @@ static int compile_filter(const struct arguments *arguments, const char *option,
 
 static int configure(struct log *log, const struct arguments *arguments, const struct session *session)
 {
-    const char *format = arguments_value(arguments, "format"), *no_colour = getenv("NO_COLOR");
+    const char *format = arguments_value(arguments, "format");
     log->format = format ? format : "text";
-    log->colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour);
+    log->colour = cli_colours_output();
     log->denied = arguments_flag(arguments, "denied");
     log->filter = (struct scan_filter){.first_seq = 1, .decisions = log->denied ? DECISIONS_REFUSING : 0};
     for (int kind = 0; kind < KIND_COUNT; kind++)

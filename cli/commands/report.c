@@ -19,12 +19,8 @@ static const struct cli_option options[] = {
 
 static struct text_options terminal_options(bool all)
 {
-    struct text_options text = {.all = all};
-    if (!isatty(STDOUT_FILENO))
-        return text;
-    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    struct text_options text = {.all = all, .colour = cli_colours_output()};
     struct winsize size = {0};
-    text.colour = !(no_colour && no_colour[0]) && !(terminal && text_equal(terminal, "dumb"));
     text.width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
     return text;
 }

@@ -148,6 +148,7 @@ static void fail(const struct run *run, struct attempts_result *ending, int stat
     ending->cause = status == EXIT_CANNOT_RECORD    ? "record-failed"
                     : status == EXIT_CANNOT_ENFORCE ? "cannot-enforce"
                     : status == EXIT_BAD_POLICY     ? "bad-policy"
+                    : status > EXIT_SIGNAL_BASE     ? "stopped"
                                                     : "not-started";
     buf_truncate(&ending->message, 0);
     mask_text(run->masker, MASK_VALUES, err->message, &ending->message);
@@ -271,7 +272,6 @@ const struct command command_run = {
     .min_operands = 1,
     .max_operands = -1,
     .options_end_after = 1,
-    .takes_command = true,
     .summary = "Run a command under a policy, and record what it does",
     .description =
         "COMMAND is started as it is given, never through a shell. Options end at '--' or at the first "

@@ -171,11 +171,9 @@ const struct command command_undo = {
     .description =
         "Restores contents, modes, times, symlinks and directories, and removes what the session made: "
         "everything, or each PATH (a file, a directory or a glob). What it replaces or removes is kept in "
-        "the "
-        "session's directory. A file that has changed since the session ended is skipped. The exit status is "
-        "1 "
-        "when something was skipped or had not been kept, or the session is still running. An undo that was "
-        "interrupted can be run again.",
+        "the session's directory. A file that has changed since the session ended is skipped. The exit "
+        "status is 1 when something was skipped or had not been kept, or the session is still running. An "
+        "undo that was interrupted can be run again.",
     .options = {options},
     .run = run,
 };

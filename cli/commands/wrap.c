@@ -15,11 +15,6 @@ static const struct cli_option options[] = {
     {0},
 };
 
-static char *default_directory(void)
-{
-    return xasprintf("%s/bin", directories_data());
-}
-
 /* The commands of all known agents, or only those that PATH has. */
 static int agent_commands(bool installed, struct strv *names, struct error *err)
 {
@@ -46,7 +41,7 @@ static int install_one(const struct arguments *arguments, struct strv *shims, co
     if (arguments_flag(arguments, "in-place"))
         return wrap_in_place(shims, name, err);
     const char *given = arguments_value(arguments, "dir");
-    AUTO_FREE char *directory = given ? directories_resolve(given) : default_directory();
+    AUTO_FREE char *directory = given ? directories_resolve(given) : wrap_default_directory();
     return wrap_in_directory(shims, name, directory, err);
 }
 
@@ -87,7 +82,7 @@ static int uninstall(struct strv *shims, const struct strv *names)
     for (size_t i = 0; i < chosen.count; i++)
         if (wrap_remove(shims, chosen.items[i], &err) < 0)
             status = cli_fail(EXIT_NO, &err);
-    AUTO_FREE char *directory = default_directory();
+    AUTO_FREE char *directory = wrap_default_directory();
     rmdir(directory); /* only if that left it empty */
     return status;
 }
@@ -189,7 +184,6 @@ const struct command command_wrap = {
     .operands = "install|uninstall|status [COMMAND...]",
     .min_operands = 1,
     .max_operands = -1,
-    .takes_command = true,
     .summary = "Make an agent's plain command run supervised",
     .description =
         "install writes a shim for each COMMAND (default: every known agent on PATH). A shim forwards "

@@ -143,7 +143,6 @@ const struct command command_policy_check = {
     .min_operands = 2,
     .max_operands = -1,
     .options_end_after = 2,
-    .takes_command = true,
     .summary = "Explain the verdict on one operation",
     .description =
         "Prints the decision, then the rule, without doing anything. OPERATION is a file operation "

@@ -11,7 +11,6 @@
 #include <sys/wait.h>
 
 enum {
-    SIGNAL_STATUS_BASE = 128,
     QUOTED_CHECK_LIMIT = 4096,
 };
 
@@ -26,7 +25,7 @@ struct attempts {
 
 int status_of_wait(int wait_status)
 {
-    return WIFSIGNALED(wait_status) ? SIGNAL_STATUS_BASE + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+    return WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
 /* Returns false, for the callers that tell whether the session goes on. */
@@ -53,7 +52,7 @@ static bool conclude_at_limit(struct attempts *attempts, const char *cause, int 
 static bool conclude_stopped(struct attempts *attempts, int signal)
 {
     AUTO_FREE char *message = xasprintf("the session was ended by %s", signal_name(signal));
-    return conclude(attempts, "stopped", SIGNAL_STATUS_BASE + signal, message);
+    return conclude(attempts, "stopped", EXIT_SIGNAL_BASE + signal, message);
 }
 
 /* Whether the command came to an end of its own. If not, this concludes the session. */
@@ -77,7 +76,7 @@ static bool ended_by_itself(struct attempts *attempts, const struct outcome *out
                                  "the session timed out after being idle for %s",
                                  shown_duration(run->options.limits.idle_timeout_ms).text);
     case END_MEMORY:
-        return conclude_at_limit(attempts, "memory", SIGNAL_STATUS_BASE + SIGKILL,
+        return conclude_at_limit(attempts, "memory", EXIT_SIGNAL_BASE + SIGKILL,
                                  "the session was ended for exceeding its memory limit of %s",
                                  shown_size(run->options.limits.max_memory).text);
     case END_STOPPED:
@@ -150,6 +149,8 @@ static bool run_main_command(struct attempts *attempts)
         /* A command that handles the signal and exits has the last word, as it has unsupervised. */
         if (outcome->cause == END_STOPPED && plain && WIFEXITED(outcome->wait_status))
             attempts->result->status = status;
+        if (outcome->cause == END_NOT_FOUND && strpbrk(run->argv.items[0], " ="))
+            run_say(run, "no shell reads the command; for shell text, use: agenttrace run -- sh -c 'TEXT'");
         return false;
     }
     if (outcome->signal && run->headless)

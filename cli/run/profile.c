@@ -157,7 +157,7 @@ static int ready(struct run *run, void *state, struct error *err)
         return EXIT_CANNOT_ENFORCE;
     if (outcome.signal) {
         error_fill(err, 0, "stopped before %s started", run->profile->name);
-        return 128 + outcome.signal;
+        return EXIT_SIGNAL_BASE + outcome.signal;
     }
     if (strstr(buf_str(&help), run->profile->supervision.args.items[0]))
         add_supervision_args(run);

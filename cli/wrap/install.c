@@ -34,6 +34,11 @@ static bool exists(const char *path)
     return lstat(path, &status) == 0;
 }
 
+char *wrap_default_directory(void)
+{
+    return xasprintf("%s/bin", directories_data());
+}
+
 static char *list_path(void)
 {
     return xasprintf("%s/shims", directories_data());
@@ -154,12 +159,32 @@ int wrap_remove(struct strv *shims, const char *path, struct error *err)
     return list_update(shims, path, false, err);
 }
 
+/* Names the command that puts this very shim back. */
+static char *advise_reinstalling(const char *path, const char *problem)
+{
+    const char *name = path_basename(path);
+    AUTO_FREE char *aside = xasprintf("%s" PROFILE_ASIDE_SUFFIX, path);
+    AUTO_FREE char *directory = xstrndup(path, (size_t)(name - path - 1)), *usual = wrap_default_directory();
+    struct buf advice = {0};
+    buf_printf(&advice, "%s %s; run `agenttrace wrap install ", path, problem);
+    if (exists(aside)) {
+        buf_add_str(&advice, "--in-place ");
+    } else if (!text_equal(directory, usual)) {
+        buf_add_str(&advice, "--dir ");
+        escape_shell(&advice, directory);
+        buf_add_char(&advice, ' ');
+    }
+    escape_shell(&advice, name);
+    buf_add_char(&advice, '`');
+    return buf_take(&advice);
+}
+
 char *wrap_problem(const char *path)
 {
     if (!exists(path))
-        return xasprintf("%s is missing; run `agenttrace wrap install` again", path);
+        return advise_reinstalling(path, "is missing");
     if (!shim_is(path))
-        return xasprintf("%s was replaced, perhaps by an update; run `agenttrace wrap install` again", path);
+        return advise_reinstalling(path, "was replaced, perhaps by an update");
 
     int directory_length = (int)(path_basename(path) - path - 1);
     AUTO_FREE char *first = which(path_basename(path), getenv("PATH"));
@@ -169,7 +194,7 @@ char *wrap_problem(const char *path)
     if (!shim_is(resolved))
         return xasprintf("shadowed by %s; put %.*s first on PATH", first, directory_length, path);
     if (!shim_is_current(path))
-        return xasprintf("%s calls another agenttrace; run `agenttrace wrap install` again", path);
+        return advise_reinstalling(path, "calls another agenttrace");
     AUTO_FREE char *real = shim_real_program(path);
     return real ? NULL : xstrdup("the real program is not installed");
 }

@@ -8,6 +8,9 @@
  * one that an update overwrote, or that PATH no longer reaches, is still known. */
 MUST_USE int wrap_list_load(struct strv *shims, struct error *err);
 
+/* Where shims go without --dir or --in-place. The caller frees it. */
+MUST_USE char *wrap_default_directory(void);
+
 /* These keep `shims` and that file up to date. */
 MUST_USE int wrap_in_directory(struct strv *shims, const char *name, const char *directory,
                                struct error *err);

@@ -22,7 +22,6 @@ static const struct command with_command = {.name = "run",
                                             .min_operands = 1,
                                             .max_operands = -1,
                                             .options_end_after = 1,
-                                            .takes_command = true,
                                             .options = {options}};
 
 /* Parses space-separated words. Gives "OPTION=VALUES ... | OPERANDS | PATHS", or the error. */

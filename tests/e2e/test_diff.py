@@ -96,3 +96,13 @@ def test_names_and_contents_cannot_drive_the_terminal(box):
     term.close()
     assert "title" in term.seen and "\033" not in term.seen
     assert "\033" not in undo(box).stdout and not os.listdir(box.work)
+
+
+@pytest.mark.parametrize("command", ["diff", "undo"])
+def test_a_path_in_the_sessions_place_is_explained(box, command):
+    prepare(box, "echo a >gone.txt")
+    act(box, "rm gone.txt; mkdir src; echo b >notes.txt")
+    for path in ("gone.txt", "notes.txt", "src"):
+        result = box.cli(command, path)
+        assert result.returncode == 65 and "put '--' before it" in result.stderr
+        assert box.cli(command, "--", path).returncode == 0
