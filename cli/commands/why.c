@@ -88,11 +88,15 @@ static int run(const struct arguments *arguments)
     if (found < 0)
         return cli_fail(EXIT_BAD_SESSION, &err);
     const struct session *session = reader_session(reader);
-    if (found || !subject) {
-        fputs(found ? buf_str(&out) : "Nothing was denied.\n", stdout);
+    if (found) {
+        fputs(buf_str(&out), stdout);
         return 0;
     }
     cli_session_say_gaps(session);
+    if (!subject) {
+        puts("Nothing was denied.");
+        return 0;
+    }
     return cli_failf(EXIT_NO, "none of the %" PRId64 " events of session %s matches '%s'",
                      session->totals.events, session->start.id, subject);
 }

@@ -60,8 +60,11 @@ static char *homes_directory(const struct run *run, bool kept)
 
 static int choose_paths(const struct run *run, struct home *home, struct error *err)
 {
-    const char *name = arguments_value(run->arguments, "home");
-    bool ephemeral = arguments_flag(run->arguments, "ephemeral-home");
+    const char *name = arguments_overruled(run->arguments, "home", "ephemeral-home")
+                           ? NULL
+                           : arguments_value(run->arguments, "home");
+    bool ephemeral = arguments_flag(run->arguments, "ephemeral-home") &&
+                     !arguments_overruled(run->arguments, "ephemeral-home", "home");
     bool by_policy = policy_settings(run->draft)->private_home;
     if (name && ephemeral)
         return error_set(err, 0, "--home and --ephemeral-home exclude each other");

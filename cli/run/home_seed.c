@@ -127,7 +127,8 @@ int home_seed_write_back(int home, const char *name, const char *target, struct 
         parent < 0 ? -1 : openat(parent, path_basename(name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     AUTO_FREE char *resolved = realpath(target, NULL);
     AUTO_BUF struct buf text = {0};
-    if (file < 0 || !resolved)
+    struct stat status;
+    if (file < 0 || !resolved || fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
         return 0;
     if (fd_read_all(file, SETTINGS_SIZE_LIMIT, &text) < 0)
         return error_set(err, errno, "cannot read %s in the private home", name);

@@ -123,19 +123,17 @@ static int grant_name_servers(struct run *run, struct network_choice *choice, st
 /* Where --net and --allow disagree, a flag beats a variable or the configuration file. */
 static int choose_mode(const struct run *run, const char **mode, bool *use_list, struct error *err)
 {
-    const struct setting *net = arguments_setting(run->arguments, "net");
-    const struct setting *allow = arguments_setting(run->arguments, "allow");
     *mode = arguments_value(run->arguments, "net");
-    *use_list = allow->values.count > 0;
+    *use_list = arguments_flag(run->arguments, "allow");
     if (!*use_list)
         return 0;
-    if (!*mode || text_equal(*mode, "allow") || (net->origin && !allow->origin))
+    if (!*mode || text_equal(*mode, "allow") || arguments_overruled(run->arguments, "net", "allow"))
         *mode = "allow";
-    else if (!net->origin && allow->origin)
+    else if (arguments_overruled(run->arguments, "allow", "net"))
         *use_list = false;
     else
-        return run_fail(net->origin ? EXIT_BAD_POLICY : EXIT_USAGE, err, 0,
-                        "--allow implies --net allow, and cannot be combined with --net %s", *mode);
+        return run_fail(arguments_setting(run->arguments, "net")->origin ? EXIT_BAD_POLICY : EXIT_USAGE, err,
+                        0, "--allow implies --net allow, and cannot be combined with --net %s", *mode);
     return 0;
 }
 

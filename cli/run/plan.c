@@ -55,6 +55,18 @@ static void take_arguments(struct run *run)
         strv_add(&run->environment, *entry);
 }
 
+/* Easy to come by: a new terminal starts there, and a repository of dotfiles makes it every directory's git
+ * root. */
+static void point_out_wide_workspace(const struct run *run)
+{
+    if (!run->audit_only && !arguments_value(run->arguments, "workspace") &&
+        path_below(directories_home(), run->workspace))
+        run_say(run,
+                "the workspace is %s, which covers your whole home directory; start in a project, or pass "
+                "--workspace DIR",
+                run->workspace);
+}
+
 static int build_policy(struct plan *plan, struct run *run, struct features *features, struct error *err)
 {
     if (policy_setup_begin(run->arguments, &plan->policy, err) < 0)
@@ -72,6 +84,7 @@ static int build_policy(struct plan *plan, struct run *run, struct features *fea
     if (policy_setup_finish(run->arguments, plan->policy, run->quiet, err) < 0)
         return EXIT_BAD_POLICY;
     run->policy = run->options.policy = plan->policy;
+    point_out_wide_workspace(run);
     return 0;
 }
 

@@ -21,10 +21,19 @@ static bool is_stream(const char *path)
            text_after(path, "/proc/");
 }
 
+/* Opening /dev/stdout by name fails when it is a socket, or a pipe of another user's, as in many CI jobs. */
+static int open_stream(const char *path)
+{
+    int own = text_equal(path, "/dev/stdout")   ? STDOUT_FILENO
+              : text_equal(path, "/dev/stderr") ? STDERR_FILENO
+                                                : -1;
+    return own >= 0 ? fcntl(own, F_DUPFD_CLOEXEC, 0) : open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+}
+
 int result_file_open(const char *path, struct result_file *file, struct error *err)
 {
     if (is_stream(path)) {
-        file->fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+        file->fd = open_stream(path);
         return file->fd < 0 ? error_set(err, errno, "cannot write %s", path) : 0;
     }
     const char *name = path_basename(path);

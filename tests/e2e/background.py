@@ -20,13 +20,3 @@ def finish(process):
 
 def read_pid(path):
     return int(wait_for(lambda: path.exists() and path.read_text().strip(), f"a pid in {path}"))
-
-
-def state_of(pid):
-    """The letter that ps shows, or None when the process is gone or a zombie."""
-    try:
-        with open(f"/proc/{pid}/stat") as stat:
-            state = stat.read().rpartition(")")[2].split()[0]
-    except (FileNotFoundError, ProcessLookupError):
-        return None
-    return None if state in "ZX" else state

@@ -23,6 +23,12 @@ def program(name):
     return str(STAGE / "programs" / name)
 
 
+def put(path, content):
+    """Writes text, or anything else as JSON, and makes the directories above it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+
 def wait_for(condition, what="the condition"):
     deadline = time.monotonic() + TIMEOUT / 2
     while not (value := condition()):
@@ -80,7 +86,7 @@ class Box:
     def policy(self, content, name="policy.yaml"):
         """Writes a policy (YAML text, or a dict) and returns the flags that select it."""
         path = self.root / name
-        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        put(path, content)
         return ["--policy", str(path)]
 
     def database(self):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-from harness import AGENTTRACE, IS_ROOT, PYTHON, SOURCE
+from harness import AGENTTRACE, IS_ROOT, PYTHON, SOURCE, put
 
 PORT = 8099
 URL = f"http://127.0.0.1:{PORT}"
@@ -69,11 +69,6 @@ AGENTS = {
         {".pi/agent/models.json": {"providers": {"anthropic": {"baseUrl": URL}}}},
     ),
 }
-
-
-def put(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(content if isinstance(content, str) else json.dumps(content))
 
 
 def denials(box):

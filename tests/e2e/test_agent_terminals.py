@@ -5,9 +5,9 @@ import shutil
 import time
 
 import pytest
-from harness import AGENTTRACE, wait_for
+from harness import AGENTTRACE, put, wait_for
 from mock_model import CLOSING_WORDS
-from real_agents import CODEX_CONFIG, DUMMY_KEY, Island, denials, put, set_up, slow
+from real_agents import CODEX_CONFIG, DUMMY_KEY, Island, denials, set_up, slow
 
 pytestmark = [slow, pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")]
 

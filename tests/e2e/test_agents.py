@@ -4,8 +4,8 @@ import shutil
 import subprocess
 
 import pytest
-from harness import AGENTTRACE, FAKE_KEY, wait_for
-from real_agents import AGENTS, DUMMY_KEY, Island, denials, put, require_user_namespaces, set_up, slow
+from harness import AGENTTRACE, FAKE_KEY, put, wait_for
+from real_agents import AGENTS, DUMMY_KEY, Island, denials, require_user_namespaces, set_up, slow
 
 EVERY_AGENT = [pytest.param(name, marks=[] if name == "codex" else slow) for name in AGENTS]
 

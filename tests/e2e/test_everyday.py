@@ -4,8 +4,8 @@ import os
 import shutil
 
 import pytest
-from harness import IS_ROOT, PYTHON
-from real_agents import Island, add_node, put, require_user_namespaces, slow
+from harness import IS_ROOT, PYTHON, put
+from real_agents import Island, add_node, require_user_namespaces, slow
 
 
 def require(box, name):

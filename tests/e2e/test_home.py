@@ -6,8 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import AGENTTRACE, IS_ROOT, wait_for
-from real_agents import put
+from harness import AGENTTRACE, IS_ROOT, put, wait_for
 
 PRIVATE = [["--home", "job"], ["--ephemeral-home"], ["--policy", "strict"]]
 
@@ -81,6 +80,23 @@ def test_a_chosen_home_has_no_login_and_strict_keeps_a_refreshed_one(box):
     agent = shutil.copy("/bin/sh", box.outside / "codex")
     result = box.run(agent, "-c", "echo new > ~/.codex/auth.json", flags=["--policy", "strict"])
     assert (result.returncode, login.read_text()) == (0, "new\n")
+
+
+@pytest.mark.parametrize("make, kept", [("echo new >", "new\n"), ("mkfifo", "old\n")])
+def test_only_a_file_is_written_back_as_the_login(box, make, kept):
+    login = box.home / ".codex/auth.json"
+    put(login, "old\n")
+    put(box.home / ".config/agenttrace/agents/helper.yaml", {"login": {"files": [".codex/auth.json"]}})
+    script = f"cd ~/.codex && {make} saved && mv saved auth.json"
+    result = box.sh(script, ["--policy", "strict", "--agent", "helper"])
+    assert (result.returncode, login.read_text()) == (0, kept), result.stderr
+
+
+def test_a_home_on_the_command_line_beats_a_configured_one(box):
+    named = box.sh("echo ~", ["--home", "job"], env={"AGENTTRACE_EPHEMERAL_HOME": "1"})
+    assert named.stdout == f"{homes(box)}/job\n"
+    ephemeral = box.sh("echo ~", ["--ephemeral-home"], env={"AGENTTRACE_HOME": "job"})
+    assert ephemeral.returncode == 0 and not Path(ephemeral.stdout.strip()).exists()
 
 
 def test_strict_has_its_own_temporary_directory(box):

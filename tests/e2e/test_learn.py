@@ -3,9 +3,10 @@
 import json
 import shutil
 
+from harness import put
 from reading import AWKWARD_NAMES, assert_plain_text, report, require, touch_all
 from reading import script_server  # noqa: F401
-from real_agents import Island, add_node, put, set_up
+from real_agents import Island, add_node, set_up
 
 AUDIT = ["--audit-only"]
 

@@ -7,8 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from background import finish, read_pid, start, state_of
+from background import finish, read_pid, start
 from harness import AGENTTRACE, PYTHON, wait_for
+from observe import is_gone, is_stopped, process_state
 
 HOLD_MEMORY = "import time; data = b'x' * (200 << 20); time.sleep(999)"
 FORK_UNTIL_REFUSED = """
@@ -74,7 +75,7 @@ def test_reserved_addresses_are_not_memory(box):
 def test_leftovers_are_ended_or_waited_for(box):
     result = box.sh("setsid sleep 999 & echo $! >pid")
     assert result.returncode == 0 and "1 left-over process" in result.stderr
-    assert state_of(read_pid(box.work / "pid")) is None
+    assert is_gone(read_pid(box.work / "pid"))
     result = box.sh("(sleep 0.2; echo late) & exit 3", flags=["--wait"])
     assert (result.returncode, result.stdout) == (3, "late\n")
 
@@ -84,10 +85,10 @@ def test_stop_ends_stopped_and_stubborn_processes(box):
         trap '' TERM; echo $$ >stubborn; exec sleep 999"""
     session = start(box, script)
     pids = [read_pid(box.work / name) for name in ("stopped", "stubborn")]
-    wait_for(lambda: state_of(pids[0]) in "tT")
+    wait_for(lambda: is_stopped(pids[0]))
     assert box.cli("stop").returncode == 0
     assert ending(box) == ("stopped", 143) and finish(session)[0] == 143
-    assert [state_of(pid) for pid in pids] == [None, None] and (box.work / "cleaned").exists()
+    assert all(map(is_gone, pids)) and (box.work / "cleaned").exists()
 
 
 def test_stop_ends_one_of_many(box):
@@ -104,7 +105,7 @@ def test_stop_ends_one_of_many(box):
 def test_stop_ends_a_suspended_session(box):
     session = start(box, "exec sleep 999", ["--db", "elsewhere.db"])
     session.send_signal(signal.SIGSTOP)
-    wait_for(lambda: state_of(session.pid) == "T")
+    wait_for(lambda: process_state(session.pid) == "T")
     assert box.cli("stop").returncode == 0 and finish(session)[0] == 143
 
 

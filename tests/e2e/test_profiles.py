@@ -3,8 +3,7 @@
 import shutil
 
 import pytest
-from harness import wait_for
-from real_agents import put
+from harness import AGENTTRACE, put, wait_for
 
 ECHO = 'for word; do echo "[$word]"; done'
 LOGIN_URL = "https://login.example.com/authorize"
@@ -98,6 +97,15 @@ def test_codex_gets_no_daemon_where_it_has_and_needs_it(box, help_text, args, ex
     result = box.run("codex", *args)
     assert result.stdout == expected
     assert result.stderr.count("with --no-daemon") == expected.count("\n") - len(args)
+
+
+def test_a_stop_while_codex_is_asked_for_its_help_counts_as_one(box):
+    install(box, "codex", "touch asked; exec sleep 600")
+    session = box.spawn(AGENTTRACE, "run", "codex")
+    wait_for((box.work / "asked").exists)
+    session.terminate()
+    assert session.wait() == 143
+    assert box.query("SELECT cause FROM session") == [{"cause": "stopped"}]
 
 
 def test_task_is_one_argument_in_the_agents_own_form(box):

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 
 import pytest
 from harness import AGENTTRACE, FAKE_KEY, program
@@ -152,6 +153,26 @@ def test_the_result_can_go_to_a_stream(box):
         box.run("echo", "first", flags=["--result", "/dev/stdout"], stdout=log)
     first, rest = (box.root / "log").read_text().split("\n", 1)
     assert first == "first" and json.loads(rest)["cause"] == "exited"
+
+
+def test_the_result_reaches_a_stdout_that_cannot_be_reopened(box):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        assert box.run("true", flags=["--result", "/dev/stdout"], stdout=theirs).returncode == 0
+        assert json.loads(ours.recv(65536))["cause"] == "exited"
+
+
+def test_shell_text_in_place_of_a_command_gets_a_hint(box):
+    for command, hinted in (("echo hi", True), ("DEBUG=1", True), ("no-such-program", False)):
+        result = box.run(command)
+        assert (result.returncode, "sh -c" in result.stderr) == (127, hinted)
+
+
+def test_a_workspace_that_holds_the_whole_home_is_pointed_out(box):
+    notice = "whole home directory"
+    assert notice in box.run("true", cwd=box.home).stderr
+    assert notice not in box.run("true", cwd=box.home, flags=["--workspace", "."]).stderr
+    assert notice not in box.run("true").stderr
 
 
 def test_an_unwritable_result_stops_the_run_at_once(box):

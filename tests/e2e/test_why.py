@@ -125,3 +125,10 @@ def test_awkward_names_stay_text(box):
         flags = re.search(r"\n  allow with (.*)", answer)[1]
         retry = f'"$0" run {flags} -- touch "$1"'
         assert box.native("bash", "-c", retry, AGENTTRACE, box.outside / name).returncode == 0, flags
+
+
+def test_nothing_denied_comes_with_what_was_not_recorded(box):
+    for flags, partial in (([], False), (["--no-gate"], True)):
+        box.run("true", flags=flags)
+        result = box.cli("why")
+        assert (result.stdout, "not recorded" in result.stderr) == ("Nothing was denied.\n", partial)

@@ -4,8 +4,7 @@ import os
 import shutil
 
 import pytest
-from harness import AGENTTRACE
-from real_agents import put
+from harness import AGENTTRACE, put
 
 AGENT = '#!/bin/sh\necho "${AGENTTRACE_SESSION:+supervised}"; printf "[%s]" "$@"; exit 3\n'
 MODES = [[], ["--in-place"]]
@@ -91,6 +90,17 @@ def test_an_update_is_noticed_and_kept(box, real, install_again):
         assert wrap(box, "status").returncode == 0
     wrap(box, "uninstall")
     assert box.native("claude").stdout == "newer\n" and os.listdir(real.parent) == ["claude"]
+
+
+@pytest.mark.parametrize("mode", [*MODES, ["--dir", "my shims"]])
+def test_the_advice_for_a_lost_shim_puts_it_back(box, real, mode):
+    box.env["PATH"] = f"{box.work}/my shims:{box.env['PATH']}:{os.path.dirname(AGENTTRACE)}"
+    wrap(box, "install", *mode)
+    os.unlink(shutil.which("claude", path=box.env["PATH"]))
+    if "--in-place" in mode:
+        real.symlink_to("../lib/cli.js")
+    box.native("sh", "-c", wrap(box, "status").stdout.split("`")[1], check=True)
+    assert wrap(box, "status").returncode == 0
 
 
 def test_shim_without_its_agent_does_not_loop(box, real):
