@@ -187,3 +187,13 @@ def test_the_kit_and_the_dockerfile_use_options_that_exist(commands):
     assert {call[1] for call in calls} == {"run", "doctor", "wrap"}
     for call in calls:
         assert {word for word in call if re.match(r"--\w", word)} <= commands[call[1]]
+
+
+def test_dev_installs_from_any_directory_and_tells_what_path_lacks(tmp_path):
+    def install(path):
+        env = {**os.environ, "BUILD_DIR": str(BUILD), "PATH": path}
+        return output("sh", "-c", '"$0" install "my tools" 2>&1', SOURCE / "dev", cwd=tmp_path, env=env)
+
+    assert "export PATH=" in install(os.environ["PATH"])
+    assert output(tmp_path / "my tools/bin/agenttrace", "--version").startswith("agenttrace ")
+    assert "export PATH=" not in install(f"{tmp_path}/my tools/bin:{os.environ['PATH']}")
