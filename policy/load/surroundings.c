@@ -112,6 +112,17 @@ static void describe_search_path(struct policy *policy, const struct policy_cont
     set_list(policy, "TOOLCHAIN_DIRS", &toolchains);
 }
 
+/* Many tools ignore the XDG variable, and the others leave their old files behind. */
+static void describe_homes(struct policy *policy, const char *name, const char *variable, const char *usual)
+{
+    AUTO_STRV struct strv places = {0};
+    strv_add_owned(&places, xasprintf("%s/%s", policy_variable(policy, "HOME"), usual));
+    const char *moved = policy_variable(policy, variable);
+    if (moved && moved[0] == '/')
+        strv_add_unique(&places, moved);
+    set_list(policy, name, &places);
+}
+
 void variables_take_context(struct policy *policy, const struct policy_context *context)
 {
     /* Kept in the record even when unused, for a replay under another policy. */
@@ -130,6 +141,8 @@ void variables_take_context(struct policy *policy, const struct policy_context *
     set_recorded(policy, "PROJECT_ROOT", context->workspace);
     set_recorded(policy, "GIT_ROOT", git_root);
     set_recorded(policy, "HOME", context->home);
+    describe_homes(policy, "CONFIG_HOMES", "XDG_CONFIG_HOME", ".config");
+    describe_homes(policy, "DATA_HOMES", "XDG_DATA_HOME", ".local/share");
     describe_git(policy, git_root);
     describe_search_path(policy, context);
 }

@@ -63,6 +63,39 @@ TEST(coding_agent_files)
     check_files("extends: coding-agent", rows, COUNT_OF(rows));
 }
 
+TEST(a_store_stays_closed_in_its_usual_place_when_a_variable_moves_it)
+{
+    static const char *const environment[] = {"XDG_CONFIG_HOME=/c",
+                                              "XDG_DATA_HOME=relative",
+                                              "DOCKER_CONFIG=/d",
+                                              "CARGO_HOME=/e",
+                                              "GH_CONFIG_DIR=/f",
+                                              "CLOUDSDK_CONFIG=/g",
+                                              NULL};
+    static const char *const closed[] = {
+        "/c/gcloud/x",
+        HOME "/.config/gcloud/x",
+        HOME "/.local/share/keyrings/x",
+        "/d/config.json",
+        HOME "/.docker/config.json",
+        "/e/credentials.toml",
+        HOME "/.cargo/credentials.toml",
+        "/f/hosts.yml",
+        "/g/x",
+    };
+    struct policy_context context = {
+        .workspace = WORK, .home = HOME, .environment = (char *const *)environment};
+    AUTO_POLICY struct policy *policy = policy_new(&context);
+    scene_policy_add(policy, "extends: coding-agent");
+    scene_policy_finish(policy);
+    for (size_t i = 0; i < COUNT_OF(closed); i++) {
+        if (!strstr(scene_verdict(policy, scene_file(OP_READ, closed[i])), "deny credentials-"))
+            fail_msg("%s is open", closed[i]);
+    }
+    assert_verdict(policy, scene_file(OP_READ, "/c/other"), "allow default-read");
+    assert_verdict(policy, scene_file(OP_READ, HOME "/.config/other"), "allow default-read");
+}
+
 TEST(an_inner_sandbox_can_make_and_remove_its_mount_points)
 {
     static const char *const paths[] = {WORK "/.aws", WORK "/.codex", WORK "/.agents", WORK "/.git",
@@ -300,6 +333,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(coding_agent_files),
+        cmocka_unit_test(a_store_stays_closed_in_its_usual_place_when_a_variable_moves_it),
         cmocka_unit_test(an_inner_sandbox_can_make_and_remove_its_mount_points),
         cmocka_unit_test(only_bubblewrap_may_make_a_protected_name_and_only_empty),
         cmocka_unit_test(coding_agent_commands_sockets_and_network),

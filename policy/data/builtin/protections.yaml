@@ -9,7 +9,7 @@ file_rules:
     paths:
       - "~/.{ssh,gnupg,pki,age}/**"
       - "${GNUPGHOME[@]}/**"
-      - "${XDG_CONFIG_HOME:-~/.config}/{age,sops}/**"
+      - "${CONFIG_HOMES[@]}/{age,sops}/**"
       - "~/.{Xauthority,ICEauthority}"
     decision: deny
     message: "{{.Path}} is in a store of private keys"
@@ -17,15 +17,16 @@ file_rules:
   - name: credentials-cloud
     paths:
       - "~/.{aws,azure,gcloud,gsutil,oci,aliyun,bluemix,kube,minikube,talos,fly,railway,vercel,wrangler}/**"
-      - "${XDG_CONFIG_HOME:-~/.config}/{gcloud,doctl,hcloud,linode-cli,scw,openstack,rclone,argocd}/**"
-      - "${XDG_CONFIG_HOME:-~/.config}/{heroku,netlify,stripe,.wrangler,configstore/firebase-tools.json}/**"
-      - "${XDG_DATA_HOME:-~/.local/share}/com.vercel.cli/**"
+      - "${CONFIG_HOMES[@]}/{gcloud,doctl,hcloud,linode-cli,scw,openstack,rclone,argocd}/**"
+      - "${CONFIG_HOMES[@]}/{heroku,netlify,stripe,.wrangler,configstore/firebase-tools.json}/**"
+      - "${DATA_HOMES[@]}/com.vercel.cli/**"
       - "~/.{boto,s3cfg,vault-token,terraformrc,databrickscfg,dockercfg}"
       - "~/.{terraform.d/credentials.tfrc.json,pulumi/credentials.json,kaggle/kaggle.json}"
-      - "${DOCKER_CONFIG:-~/.docker}/config.json"
-      - "${XDG_CONFIG_HOME:-~/.config}/{containers/auth.json,helm/registry/config.json,helm/repositories.yaml}"
+      - "{~/.docker,${DOCKER_CONFIG:-~/.docker}}/config.json"
+      - "${CONFIG_HOMES[@]}/{containers/auth.json,helm/registry/config.json,helm/repositories.yaml}"
       - "${XDG_RUNTIME_DIR[@]}/containers/auth.json"
       - "${KUBECONFIG[@]}"
+      - "${CLOUDSDK_CONFIG[@]}/**"
       - "${AWS_SHARED_CREDENTIALS_FILE[@]}"
       - "${GOOGLE_APPLICATION_CREDENTIALS[@]}"
     decision: deny
@@ -34,15 +35,16 @@ file_rules:
   - name: credentials-tokens
     paths:
       - "~/.{netrc,authinfo,authinfo.gpg,git-credentials,pgpass,my.cnf,mylogin.cnf,msmtprc}"
-      - "${XDG_CONFIG_HOME:-~/.config}/{git/credentials,git-credentials,hub}"
-      - "${XDG_CONFIG_HOME:-~/.config}/{gh,glab-cli,tea}/**"
+      - "${CONFIG_HOMES[@]}/{git/credentials,git-credentials,hub}"
+      - "${CONFIG_HOMES[@]}/{gh,glab-cli,tea}/**"
+      - "${GH_CONFIG_DIR[@]}/**"
       - "~/.subversion/auth/**"
       - "~/.{npmrc,yarnrc.yml,pypirc,gem/credentials,huggingface/token}"
-      - "${CARGO_HOME:-~/.cargo}/credentials{,.toml}"
+      - "{~/.cargo,${CARGO_HOME:-~/.cargo}}/credentials{,.toml}"
       - "~/.{m2/settings.xml,m2/settings-security.xml,gradle/gradle.properties,composer/auth.json}"
       - "~/.{nuget/NuGet/NuGet.Config,hex/hex.config,bundle/config}"
-      - "${XDG_CONFIG_HOME:-~/.config}/{pypoetry/auth.toml,composer/auth.json,pnpm/rc}"
-      - "${XDG_DATA_HOME:-~/.local/share}/{gem/credentials,uv/credentials/**}"
+      - "${CONFIG_HOMES[@]}/{pypoetry/auth.toml,composer/auth.json,pnpm/rc}"
+      - "${DATA_HOMES[@]}/{gem/credentials,uv/credentials/**}"
     decision: deny
     message: "{{.Path}} holds passwords or access tokens"
 
@@ -50,17 +52,17 @@ file_rules:
     paths:
       - "~/.{password-store,op,lpass,gnome2/keyrings}/**"
       - "${PASSWORD_STORE_DIR[@]}/**"
-      - "${XDG_CONFIG_HOME:-~/.config}/{op,1Password,Bitwarden,Bitwarden CLI,keepassxc,gopass}/**"
-      - "${XDG_DATA_HOME:-~/.local/share}/{keyrings,kwalletd,gopass,python_keyring,rbw}/**"
+      - "${CONFIG_HOMES[@]}/{op,1Password,Bitwarden,Bitwarden CLI,keepassxc,gopass}/**"
+      - "${DATA_HOMES[@]}/{keyrings,kwalletd,gopass,python_keyring,rbw}/**"
     decision: deny
     message: "{{.Path}} is in a password store"
 
   - name: credentials-browsers
     paths:
       - "~/.{mozilla,librewolf,thunderbird}/**"
-      - "${XDG_CONFIG_HOME:-~/.config}/{google-chrome,google-chrome-beta,google-chrome-unstable,chromium}/**"
-      - "${XDG_CONFIG_HOME:-~/.config}/{BraveSoftware,microsoft-edge,vivaldi,opera,mozilla}/**"
-      - "${XDG_CONFIG_HOME:-~/.config}/{Slack,discord,Signal}/**"
+      - "${CONFIG_HOMES[@]}/{google-chrome,google-chrome-beta,google-chrome-unstable,chromium}/**"
+      - "${CONFIG_HOMES[@]}/{BraveSoftware,microsoft-edge,vivaldi,opera,mozilla}/**"
+      - "${CONFIG_HOMES[@]}/{Slack,discord,Signal}/**"
       - "~/snap/{firefox,chromium,thunderbird}/**"
       - "~/.var/app/{org.mozilla.firefox,com.google.Chrome,org.chromium.Chromium,com.brave.Browser}/**"
     decision: deny
@@ -70,7 +72,7 @@ file_rules:
     paths:
       - "~/.{bash,zsh,sh,ash,python,node_repl,mysql,psql,sqlite,rediscli}_history"
       - "~/.{history,zhistory,histfile}"
-      - "${XDG_DATA_HOME:-~/.local/share}/{fish/fish_history,atuin/**}"
+      - "${DATA_HOMES[@]}/{fish/fish_history,atuin/**}"
     decision: deny
     message: "{{.Path}} is a command history, which often holds secrets"
 
@@ -82,8 +84,8 @@ file_rules:
       - "${CLAUDE_CONFIG_DIR[@]}/.credentials.json"
       - "~/.{gemini,qwen}/oauth_creds.json"
       - "~/.pi/agent/auth.json"
-      - "${XDG_DATA_HOME:-~/.local/share}/{opencode/auth.json,amp/secrets.json,agenttrace/homes/**}"
-      - "${XDG_CONFIG_HOME:-~/.config}/{github-copilot/**,cursor/auth.json,goose/secrets.yaml}"
+      - "${DATA_HOMES[@]}/{opencode/auth.json,amp/secrets.json,agenttrace/homes/**}"
+      - "${CONFIG_HOMES[@]}/{github-copilot/**,cursor/auth.json,goose/secrets.yaml}"
       - "~/.{copilot/config.json,aider/oauth-keys.env}"
     decision: deny
     message: "{{.Path}} is an agent's login"
@@ -155,8 +157,8 @@ file_rules:
       - "${ZDOTDIR:-~}/.{zshrc,zshenv,zprofile,zlogin,zlogout}"
       - "~/.{gitconfig,ripgreprc,tmux.conf,vimrc,emacs,gdbinit,xprofile,xinitrc,xsession,pam_environment}"
       - "~/.{bashrc.d,oh-my-zsh,vim,emacs.d,vscode,vscode-server}/**"
-      - "${XDG_CONFIG_HOME:-~/.config}/{git,fish,nvim,emacs,tmux,direnv,Code/User}/**"
-      - "${XDG_CONFIG_HOME:-~/.config}/{autostart,systemd,environment.d}/**"
+      - "${CONFIG_HOMES[@]}/{git,fish,nvim,emacs,tmux,direnv,Code/User}/**"
+      - "${CONFIG_HOMES[@]}/{autostart,systemd,environment.d}/**"
       - "${CARGO_HOME:-~/.cargo}/{env,config,config.toml}"
     operations: &changing [write, create, delete, rmdir, rename, link, symlink, chmod, chown, mknod]
     decision: deny
