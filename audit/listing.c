@@ -35,8 +35,8 @@ int listing_next(struct reader *reader, struct scan *scan, struct listing_row *r
     bool answered = event->notes & 1U << NOTE_APPROVAL;
     if (answered && reader_note(reader, event->seq, NOTE_APPROVAL, &row->approval, err) < 0)
         return -1;
-    row->denied =
-        event->decision == DECISION_DENY || (answered && !approval_was_given(buf_str(&row->approval)));
+    row->denied = event->decision == DECISION_DENY || event->unkept ||
+                  (answered && !approval_was_given(buf_str(&row->approval)));
     buf_truncate(&row->detail, 0);
 
     struct cell *cells = row->cells;

@@ -34,7 +34,7 @@ struct cell {
 struct listing_row {
     const struct recorded_event *event;
     struct cell cells[COLUMN_COUNT];
-    bool denied; /* by a rule, or because an approval was not given */
+    bool denied; /* by a rule, by undo, or because an approval was not given */
     struct buf detail;
     struct buf approval;
 };

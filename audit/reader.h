@@ -45,6 +45,7 @@ struct recorded_event {
     bool fixed;
     bool enforced;
     bool masked;   /* some text of `request` holds MASK_TEXT in place of a secret */
+    bool unkept;   /* the policy let it through, but undo could not keep what it would destroy, and refused */
     int result;    /* the latest: 0, an errno value or RESULT_NOT_OBSERVED */
     uint64_t sent; /* bytes through the gate */
     uint64_t received;
@@ -53,8 +54,6 @@ struct recorded_event {
     /* Equal ids mean equal contents, so they are good cache keys. In a very large record one text can have
      * several ids. They count up from 1, but a foreign database may hold any number; 0 stands for NULL. */
     uint32_t target_id;
-    uint32_t program_id;
-    uint32_t rule_id;
     uint32_t shape_id; /* all of `request` but its target, with decision, rule, fixed, enforced and masked */
 };
 
@@ -63,7 +62,7 @@ struct scan_filter {
     int64_t first_seq;
     int64_t last_seq;
     unsigned kinds;     /* 1 << enum request_kind */
-    unsigned decisions; /* 1 << enum decision; within DECISIONS_REFUSING, an index is used */
+    unsigned decisions; /* 1 << enum decision, with `unkept` as a denial; DECISIONS_REFUSING is quick */
     bool backwards;     /* newest first; slower */
 };
 

@@ -3,10 +3,13 @@
 #include "audit/learn/names.h"
 #include "audit/places.h"
 #include "policy/glob.h"
-#include "policy/util/address.h"
 #include "policy/util/escape.h"
 #include "policy/util/text.h"
 #include "policy/util/yaml.h"
+
+#define DNS_PORT 53
+#define DNS_QUERY "this is a DNS query, so the program probably ignores the proxy variables"
+#define DROP_NET_NONE "and drop --net none, if you gave it"
 
 static const char *const refusal_notes[REFUSAL_COUNT] = {
     [REFUSAL_NONE] = "agenttrace protects its own files and record; no flag allows this",
@@ -107,6 +110,18 @@ static void find_for_socket(const struct request *request, struct remedy *out)
     add_path_flag(out, "--socket", request->target, false);
 }
 
+/* A record does not tell --net none from a policy that names no host. */
+static bool is_offline(const struct policy *policy)
+{
+    return policy_default(policy, KIND_NETWORK, OP_CONNECT) == DECISION_DENY &&
+           !policy_has_network_grants(policy);
+}
+
+static bool is_dns_query(const struct request *request)
+{
+    return request->port == DNS_PORT && !(request->facts & FACT_VIA_GATE);
+}
+
 static void find_for_network(const struct policy *policy, const struct request *request, struct remedy *out)
 {
     if (request->operation == OP_BIND || request->operation == OP_LISTEN) {
@@ -116,9 +131,12 @@ static void find_for_network(const struct policy *policy, const struct request *
                    request->port);
     } else if (text_after(request->target, "family-")) {
         out->note = "only an open network (--net open) allows this kind of socket";
-    } else if (request->port == 53 && !(request->facts & FACT_VIA_GATE)) {
+    } else if (policy && is_offline(policy)) {
         add_flag(out, "--allow", request->target);
-        out->note = "this is a DNS query, so the program probably ignores the proxy variables";
+        out->note = is_dns_query(request) ? DROP_NET_NONE "; " DNS_QUERY : DROP_NET_NONE;
+    } else if (is_dns_query(request)) {
+        add_flag(out, "--allow", request->target);
+        out->note = DNS_QUERY;
     } else {
         add_flag(out, "--allow", request->target);
         if (policy && policy_default(policy, KIND_NETWORK, OP_CONNECT) != DECISION_DENY)
@@ -154,6 +172,11 @@ void remedy_find(const struct policy *policy, const struct recorded_event *event
     const struct request *request = &event->request;
     if (request->refusal != REFUSAL_NONE || event->fixed) {
         out->note = refusal_notes[request->refusal];
+    } else if (event->unkept) {
+        buf_add_str(&out->flags, "--no-undo");
+        out->note = event->result == EDQUOT
+                        ? "that makes it final; a larger --undo-max-size would keep it for undo"
+                        : "that makes it final: undo could not keep the file";
     } else if (request->facts & FACT_SANDBOX) {
         buf_add_str(&out->flags, "--nested");
         out->note = "this program wants its own sandbox";

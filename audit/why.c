@@ -1,10 +1,11 @@
 #include "audit/why.h"
 
+#include "audit/denial.h"
 #include "audit/phrase.h"
 #include "audit/remedy.h"
-#include "audit/report/denials.h"
 #include "audit/report/summary.h"
 #include "audit/setting.h"
+#include "audit/tally.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/progress.h"
@@ -211,7 +212,8 @@ static int explain(const struct explainer *explainer, int64_t seq, struct error 
     return 1;
 }
 
-/* Fills `latest` with the newest denials that match, one for each distinct call, newest first. */
+/* Fills `latest` with the newest denials that match, one for each distinct call, newest first.
+ * Expected ones must be asked about. */
 static int find_denials(struct reader *reader, const struct why_query *query, size_t limit,
                         struct tally *latest, struct error *err)
 {
@@ -226,6 +228,7 @@ static int find_denials(struct reader *reader, const struct why_query *query, si
             continue;
         if ((status = denial_test(reader, event, err)) < 0)
             break;
+        status |= !is_empty(query) && denial_is_expected(event);
         int64_t *seq = status ? TALLY_ROW(latest, int64_t, limit, event->rule,
                                           request_operation_name(&event->request), event->request.target)
                               : NULL;
@@ -294,7 +297,7 @@ static int may_tell(struct reader *reader, int64_t seq, struct error *err)
 {
     const struct recorded_event *event = NULL;
     int found = reader_event(reader, seq, &event, err);
-    return found > 0 ? denial_test(reader, event, err) : found;
+    return found > 0 && !denial_is_expected(event) ? denial_test(reader, event, err) : found;
 }
 
 int summary_latest_denials(const char *database, const char *subject, struct buf *out, struct error *err)

@@ -1,10 +1,9 @@
 #include "audit/learn/learn.h"
 
-#include "audit/learn/names.h"
+#include "audit/denial.h"
 #include "audit/mask.h"
 #include "audit/memo.h"
 #include "audit/phrase.h"
-#include "audit/report/denials.h"
 #include "audit/setting.h"
 #include "policy/glob.h"
 #include "policy/util/address.h"
@@ -198,9 +197,9 @@ static int learn_events(const struct pass *pass, struct reader *reader, struct e
     const struct recorded_event *event = NULL;
     int status = 0;
     while ((status = scan_next(scan, &event, err)) > 0 && (status = denial_test(reader, event, err)) >= 0) {
-        /* Only an approval's answer can differ between repeats. */
+        /* Only an approval's answer can differ between repeats. What undo refused, the policy allowed. */
         if (event->decision == DECISION_APPROVE || !memo_has(seen, event))
-            learn_event(pass, event, status && event->enforced);
+            learn_event(pass, event, status && event->enforced && !event->unkept);
         memo_add(seen, event);
         progress_update(&progress, event->seq);
     }

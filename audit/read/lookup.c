@@ -216,8 +216,6 @@ static int load_shape(struct lookup *lookup, const int64_t *row, struct recorded
         .fixed = row[SHAPE_FIXED],
         .enforced = row[SHAPE_ENFORCED],
         .masked = row[SHAPE_MASKED],
-        .program_id = row[SHAPE_PROGRAM],
-        .rule_id = row[SHAPE_RULE],
     };
     if (texts[SHAPE_ARGV])
         load_argv(lookup, texts[SHAPE_ARGV], &shape->request);

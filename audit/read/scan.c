@@ -3,7 +3,18 @@
 
 #include "policy/util/alloc.h"
 
+#include <assert.h>
+#include <string.h>
 #include <sys/param.h>
+
+/* Each reason that audit/undo/ gives for refusing a change holds these words. */
+#define UNKEPT_WORDS " for undo"
+
+#define IN_RANGE "BETWEEN ?1 AND ?2"
+#define MAYBE_REFUSED                                                                    \
+    "IN (SELECT id FROM calls INDEXED BY calls_refusing WHERE refusing AND id " IN_RANGE \
+    " UNION ALL SELECT seq FROM remarks WHERE kind = 3 AND seq " IN_RANGE ")"
+static_assert(NOTE_REASON == 3, "MAYBE_REFUSED names it by number");
 
 struct scan {
     struct reader *reader;
@@ -41,10 +52,9 @@ int scan_open(struct reader *reader, const struct scan_filter *filter, struct sc
         scan->filter = *filter;
     filter = &scan->filter;
     bool indexed = filter->decisions && !(filter->decisions & ~DECISIONS_REFUSING);
-    AUTO_FREE char *calls = xasprintf("SELECT time_ns, process, pid, errno, target, shape, id FROM calls %s "
-                                      "id BETWEEN ? AND ? ORDER BY id %s",
-                                      indexed ? "INDEXED BY calls_refusing WHERE refusing AND" : "WHERE",
-                                      filter->backwards ? "DESC" : "");
+    AUTO_FREE char *calls = xasprintf(
+        "SELECT time_ns, process, pid, errno, target, shape, id FROM calls WHERE id %s ORDER BY id %s",
+        indexed ? MAYBE_REFUSED : IN_RANGE, filter->backwards ? "DESC" : "");
     static const char remarks[] = "SELECT seq, kind, first, second FROM remarks INDEXED BY remarks_seq"
                                   " WHERE seq >= ? ORDER BY seq, id";
     if (sql_prepare(reader->db, calls, &scan->calls, err) < 0 ||
@@ -92,6 +102,7 @@ static int apply_remarks(struct scan *scan, struct recorded_event *event, struct
             event->received = sqlite3_column_int64(row, REMARK_SECOND);
         } else if (kind >= 0 && kind < 32) {
             event->notes |= 1U << kind;
+            event->unkept |= kind == NOTE_REASON && strstr(sql_text(row, REMARK_FIRST), UNKEPT_WORDS);
         }
         if (step_remarks(scan, err) < 0)
             return -1;
@@ -114,6 +125,7 @@ static int fill(struct scan *scan, struct recorded_event *event, struct error *e
     event->pid = sqlite3_column_int(row, CALL_PID);
     event->result = sqlite3_column_int(row, CALL_ERRNO);
     event->sent = event->received = event->notes = 0;
+    event->unkept = false;
     return apply_remarks(scan, event, err);
 }
 
@@ -130,10 +142,13 @@ static int advance(struct scan *scan, const struct recorded_event **out, struct 
         struct recorded_event *event;
         if (lookup_shape(scan->lookup, sqlite3_column_int64(scan->calls, CALL_SHAPE), &event, err) < 0)
             return -1;
-        if (admits(scan->filter.kinds, event->request.kind) &&
-            admits(scan->filter.decisions, event->decision)) {
+        if (!admits(scan->filter.kinds, event->request.kind))
+            continue;
+        if (fill(scan, event, err) < 0)
+            return -1;
+        if (admits(scan->filter.decisions, event->unkept ? DECISION_DENY : event->decision)) {
             *out = event;
-            return fill(scan, event, err) < 0 ? -1 : 1;
+            return 1;
         }
     }
     return found;

@@ -76,7 +76,8 @@ static int add_event(struct pass *pass, const struct recorded_event *event, stru
 
     count_rule(pass, event);
     if (denial_is_expected(event)) {
-        count_host(&report->hosts, event, true);
+        if (request->kind == KIND_NETWORK)
+            count_host(&report->hosts, event, true);
         return 0;
     }
     detector_add(&pass->detector, event, blocked);

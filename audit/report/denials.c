@@ -2,27 +2,10 @@
 
 #include "audit/phrase.h"
 #include "audit/remedy.h"
-#include "policy/profile.h"
 #include "policy/util/text.h"
 
 #define MAX_ROWS 2000
 #define MAX_ROWS_PER_RULE 500
-
-bool denial_is_expected(const struct recorded_event *event)
-{
-    return event->decision == DECISION_DENY && text_after(event->rule, PROFILE_OPTIONAL_RULE);
-}
-
-int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err)
-{
-    if (event->decision != DECISION_APPROVE || !event->enforced)
-        return event->decision == DECISION_DENY && !denial_is_expected(event);
-    AUTO_BUF struct buf answer = {0};
-    int found = reader_note(reader, event->seq, NOTE_APPROVAL, &answer, err);
-    if (found <= 0)
-        return found < 0 ? -1 : event->result == EACCES || event->result == EPERM;
-    return !approval_was_given(buf_str(&answer));
-}
 
 static void describe(struct denial *denial, struct tally *rows, const struct places *places,
                      const struct policy *policy, const struct recorded_event *event)
@@ -35,6 +18,7 @@ static void describe(struct denial *denial, struct tally *rows, const struct pla
     struct request grouped = *request;
     grouped.target = buf_str(&target);
     phrase_request(&phrase, places, &grouped);
+    bool unapproved = event->decision == DECISION_APPROVE && !event->unkept;
     *denial = (struct denial){
         .kind = request->kind,
         .operation = tally_keep(rows, request_operation_name(request)),
@@ -44,7 +28,7 @@ static void describe(struct denial *denial, struct tally *rows, const struct pla
         .program = tally_keep(rows, request->program ? request->program : ""),
         .flags = tally_keep(rows, remedy.flags.data),
         .overlay = tally_keep(rows, remedy.rule.data),
-        .note = event->decision == DECISION_APPROVE ? "it needed an approval, and got none" : remedy.note,
+        .note = unapproved ? "it needed an approval, and got none" : remedy.note,
         .seq = event->seq,
         .enforced = event->enforced,
     };

@@ -1,8 +1,8 @@
 /* A session's denied calls, with repeats grouped. */
 #pragma once
 
+#include "audit/denial.h"
 #include "audit/places.h"
-#include "audit/reader.h"
 #include "audit/tally.h"
 #include "policy/policy.h"
 
@@ -29,13 +29,6 @@ struct denials {
     uint64_t unenforced; /* calls that ran because of --audit-only */
 };
 
-/* A refusal of something that an agent does without, such as telemetry. It is no news to anyone. */
-bool denial_is_expected(const struct recorded_event *event);
-
-/* Whether the policy said no: a denial that is not expected, or an approval that was not given.
- * Returns 1, 0 or -1. */
-MUST_USE int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err);
-
 /* Takes an event that passed denial_test(). `policy` is the session's own, or NULL. */
 void denials_add(struct denials *denials, const struct places *places, const struct policy *policy,
                  const struct recorded_event *event);
@@ -46,7 +39,7 @@ void denials_sort(struct denials *denials);
 /* "3 calls denied", "1 call would have been denied" */
 void denials_phrase(const struct denials *denials, struct buf *out);
 
-/* "rule credentials, cat, 2 times" */
+/* "rule credentials, by cat, 2 times" */
 void denial_phrase_details(const struct denial *denial, struct buf *out);
 
 void denials_free(struct denials *denials);

@@ -27,13 +27,12 @@ static int collect_denials(struct reader *reader, struct denials *denials, struc
         return -1;
     const struct recorded_event *event = NULL;
     int status = 0;
-    for (bool first = true; (status = scan_next(scan, &event, err)) > 0; first = false) {
-        if (first)
+    while ((status = scan_next(scan, &event, err)) > 0 && (status = denial_test(reader, event, err)) >= 0) {
+        if (!status)
+            continue;
+        if (!denials->blocked && !denials->unenforced)
             own = setting_own_policy(session);
-        if ((status = denial_test(reader, event, err)) < 0)
-            break;
-        if (status)
-            denials_add(denials, &places, own, event);
+        denials_add(denials, &places, own, event);
     }
     denials_sort(denials);
     return status;

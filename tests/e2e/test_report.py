@@ -8,7 +8,7 @@ import sqlite3
 
 import pytest
 from harness import AGENTTRACE, PYTHON, wait_for
-from reading import AWKWARD_NAMES, assert_plain_text, findings, report, touch_all
+from reading import AWKWARD_NAMES, assert_plain_text, findings, report, require, touch_all
 from reading import script_server  # noqa: F401
 from terminal import Terminal
 
@@ -72,6 +72,43 @@ def test_denials_below_proc_are_grouped_across_processes(box):
     assert "read /proc/*/mounts  (rule no-mounts, by cat, 2 times)" in summary
     assert "allow with --ro '/proc/*/mounts'" in summary
     assert box.run("cat", *files, flags=[*policy, "--ro", "/proc/*/mounts"]).returncode == 0
+
+
+def test_listing_processes_is_refused_and_recorded_but_is_no_news(box):
+    require("ps")
+    other = box.spawn("sleep", "100", env={"HIDDEN": "from-ps"})
+    environ, strict = f"/proc/{other.pid}/environ", ["--fail-on", "denied"]
+    result = box.sh(f"ps eww -p {other.pid} -p $PPID; {AGENTTRACE} why {environ}", flags=strict)
+    assert result.returncode == 0 and "nothing denied" in result.stderr
+    assert "sleep 100" in result.stdout and "from-ps" not in result.stdout
+    assert f"denied: read {environ}" in result.stdout and environ in box.cli("log", "--denied").stdout
+    assert findings(box) == {}
+
+    shutil.copy(shutil.which("cat"), box.work / "ps")
+    for program in ("cat", "./ps"):
+        assert "--fail-on denied: 1 call denied" in box.run(program, environ, flags=strict).stderr
+
+
+def test_summary_says_when_net_none_is_in_the_way(box, port):
+    fetch = ["curl", "-sf", f"http://127.0.0.1:{port}/"]
+    advice = f"allow with --allow 127.0.0.1:{port}"
+    assert f"{advice}  (and drop --net none" in box.run(*fetch, flags=["--net", "none"]).stderr
+    assert f"{advice}\n" in box.run(*fetch, flags=["--allow", "127.0.0.1:1"]).stderr
+    assert box.run(*fetch, flags=advice.split()[2:]).returncode == 0
+
+
+def test_a_change_that_undo_refuses_is_a_denial(box):
+    for name in ("big", "bigger"):
+        (box.work / name).write_bytes(bytes(30000))
+    flags = ["--undo-max-size", "20K", "--fail-on", "denied"]
+    result = box.sh(f"rm big; {AGENTTRACE} why", flags=flags)
+    assert result.returncode == 1 and "events, 1 call denied\n  delete big" in result.stderr
+    assert "allow with --no-undo" in result.stderr and "size cap" in result.stdout
+    assert "EDQUOT" in box.cli("log", "--denied").stdout and report(box)["counts"]["blocked"] == 1
+    assert "not granted" not in box.cli("learn").stdout
+    for name, remedy in (("big", ["--no-undo"]), ("bigger", ["--undo-max-size", "40K"])):
+        result = box.run("rm", name, flags=[*remedy, "--fail-on", "denied"])
+        assert result.returncode == 0 and "nothing denied" in result.stderr
 
 
 def test_routine_work_has_no_finding(box):
