@@ -88,18 +88,53 @@ static const char *skip_scheme(const char *value)
     return scheme && value[length] == ' ' ? value + length + 1 : value;
 }
 
+/* $NAME only refers to a secret. */
+static bool is_reference(const char *value)
+{
+    return value[0] == '$' && value[1] && (strchr("{(", value[1]) || isupper((unsigned char)value[1]));
+}
+
+/* The quote that ends a string in which `at` lies, or the end of the text. */
+static const char *closing_quote(const char *at, char quote)
+{
+    for (; *at && *at != quote; at++)
+        at += quote == '"' && at[0] == '\\' && at[1];
+    return at;
+}
+
 /* Marks a value inside a script or a document, and returns its end. */
 static const char *mark_value(struct marks *marks, const char *value)
 {
-    value += value[0] == '\\' && value[1] == '"';
-    bool single = *value == '\'', quoted = single || *value == '"';
-    value = skip_scheme(value + quoted);
-    /* $NAME only refers to a secret. */
-    if (!single && value[0] == '$' && value[1] &&
-        (strchr("{(", value[1]) || isupper((unsigned char)value[1])))
+    bool escaped = value[0] == '\\' && value[1] == '"';
+    char quote = value[escaped];
+    bool quoted = quote == '\'' || quote == '"';
+    value = skip_scheme(value + escaped + quoted);
+    if (quote != '\'' && is_reference(value))
         return value;
-    const char *end = value + strcspn(value, single ? "'" : quoted ? "\"" : BLANKS "'\";&|");
+    const char *end = quoted && !escaped ? closing_quote(value, quote)
+                                         : value + strcspn(value, quoted ? "\"" : BLANKS "'\";&|");
     marks_add(marks, value, end);
+    return end;
+}
+
+/* When the name starts an argument or a quoted word, and that is no script, all the rest of it is the value,
+ * whatever it holds. Marks that, and returns its end; otherwise returns `value`. */
+static const char *mark_rest_of_word(struct marks *marks, struct word name, const char *value)
+{
+    const char *end = marks->text + marks->length;
+    bool header = name.text[name.length] == ':' && word_in(name, WORDS("cookie", "authorization"), true);
+    if (name.text > marks->text) {
+        char quote = name.text[-1];
+        if ((quote != '\'' && quote != '"') || is_reference(skip_scheme(value)))
+            return value;
+        bool escaped = name.text - 1 > marks->text && name.text[-2] == '\\';
+        end = escaped ? strchrnul(value, quote) : closing_quote(value, quote);
+        if (!*end)
+            return value;
+    }
+    if (*name.text != '-' && !header && value + strcspn(value, BLANKS) < end)
+        return value;
+    marks_add(marks, header ? skip_scheme(value) : value, end);
     return end;
 }
 
@@ -114,13 +149,10 @@ static const char *mark_after_sign(struct marks *marks, const char *sign)
         return value;
     if (*sign == ':')
         value += strspn(value, " ");
-    /* When this is a whole argument and no script, all the rest is the value, whatever it holds. */
-    bool header = *sign == ':' && word_in((struct word){start, end - start}, WORDS("cookie"), true);
-    if (start == marks->text && end == sign && (*start == '-' || header || !strpbrk(value, BLANKS))) {
-        marks_add(marks, value, marks->text + marks->length);
-        return marks->text + marks->length;
-    }
-    return mark_value(marks, value);
+    const char *word_end =
+        end == sign ? mark_rest_of_word(marks, (struct word){start, end - start}, value) : value;
+    const char *value_end = mark_value(marks, value);
+    return word_end > value_end ? word_end : value_end;
 }
 
 static bool is_user_option(struct word option)
