@@ -18,7 +18,11 @@ void entry_set_problem(struct entry *entry, const char *format, ...)
 
 bool path_is_selected(const char *path, const char *pattern)
 {
-    return path_below(path, pattern) || fnmatch(pattern, path, FNM_LEADING_DIR) == 0;
+    /* Directories that both spell alike are no glob, even one called [id]. */
+    size_t shared = 0;
+    for (size_t i = 0; path[i] && path[i] == pattern[i]; i++)
+        shared = path[i] == '/' ? i : shared;
+    return path_below(path, pattern) || fnmatch(pattern + shared, path + shared, FNM_LEADING_DIR) == 0;
 }
 
 bool path_is_among(const char *path, const struct strv *patterns)

@@ -283,6 +283,26 @@ print(count)
     assert store_size(box) > 190 << 20
 
 
+def test_a_glob_from_a_directory_whose_name_looks_like_one(box):
+    prepare(box, "mkdir '[id]'; echo old >'[id]/page.md'; echo old >'[id]/page.txt'")
+    act(box, "for f in */page.*; do echo new >$f; done")
+    undo(box, "--", "*.md", cwd=box.work / "[id]")
+    assert [(box.work / "[id]" / name).read_text() for name in ("page.md", "page.txt")] == ["old\n", "new\n"]
+
+
+def test_extended_attributes_come_back_only_with_contents(box):
+    prepare(box, "echo old >tagged; echo old >rewritten")
+    try:
+        for name in ("tagged", "rewritten"):
+            os.setxattr(box.work / name, "user.tag", b"old")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    retag = "import os; [os.setxattr(name, 'user.tag', b'new') for name in os.listdir()]"
+    act(box, f'echo new >rewritten; {PYTHON} -c "{retag}"')
+    assert "tagged" not in diff(box) + undo(box).stdout
+    assert [os.getxattr(box.work / name, "user.tag") for name in ("tagged", "rewritten")] == [b"new", b"old"]
+
+
 def test_beyond_the_cap(box):
     prepare(box, "for f in deleted written; do head -c 30000 /dev/zero >$f; done; echo old >small")
     result = box.sh("rm deleted; echo new >written; rm small", env={"AGENTTRACE_UNDO_MAX_SIZE": "20K"})
