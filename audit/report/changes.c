@@ -178,6 +178,7 @@ void changes_add(struct change_tracker *tracker, const struct request *request, 
 struct listing {
     const struct places *places;
     enum change change;
+    change_filter *ignore;
     bool in_workspace; /* which of the two passes this is */
     struct buf path;
     struct change_list *out;
@@ -231,9 +232,12 @@ static uint64_t list_node(struct listing *listing, const struct node *node)
     if ((place == PLACE_WORKSPACE) != listing->in_workspace || place == PLACE_KERNEL)
         return count;
     if (!count && has_change(node, listing->change)) {
+        AUTO_FREE char *shown = xasprintf("%s%s", path, node->directory ? "/" : "");
+        if (listing->ignore && listing->ignore(listing->places, shown))
+            return 0;
         if (out->paths.count < MAX_LISTED)
-            strv_add_owned(&out->paths, xasprintf("%s%s", path, node->directory ? "/" : ""));
-        add_group(out, path, node->directory ? "/" : "", 1);
+            strv_add(&out->paths, shown);
+        add_group(out, shown, "", 1);
         return 1;
     }
     if (count > GROUP_ABOVE && branches > 1 && rest[0] && !path_below(listing->places->home, path) &&
@@ -245,9 +249,10 @@ static uint64_t list_node(struct listing *listing, const struct node *node)
 }
 
 void changes_list(const struct change_tracker *tracker, const struct places *places, enum change change,
-                  struct change_list *out)
+                  change_filter *ignore, struct change_list *out)
 {
-    struct listing listing = {.places = places, .change = change, .in_workspace = true, .out = out};
+    struct listing listing = {
+        .places = places, .change = change, .ignore = ignore, .in_workspace = true, .out = out};
     out->count = list_node(&listing, &tracker->root);
     listing.in_workspace = false;
     out->count += list_node(&listing, &tracker->root);

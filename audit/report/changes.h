@@ -38,8 +38,12 @@ void changes_add(struct change_tracker *tracker, const struct request *request, 
 /* True when there were too many paths to follow, so that the counts are lower bounds. */
 bool changes_overflowed(const struct change_tracker *tracker);
 
+/* A directory's path ends with "/". */
+typedef bool change_filter(const struct places *places, const char *path);
+
+/* Leaves out the paths for which `ignore`, which may be NULL, is true. */
 void changes_list(const struct change_tracker *tracker, const struct places *places, enum change change,
-                  struct change_list *out);
+                  change_filter *ignore, struct change_list *out);
 void change_list_free(struct change_list *list);
 
 const char *change_name(enum change change);

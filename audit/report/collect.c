@@ -114,34 +114,32 @@ static int scan_events(struct pass *pass, struct error *err)
 static bool is_expendable(const struct places *places, const char *path)
 {
     /* A workspace may itself lie below one of these names. */
-    const char *inside = places->workspace ? path_below(path, places->workspace) : NULL;
+    const char *inside = places->workspace[0] ? path_below(path, places->workspace) : NULL;
     const char *rest = inside ? inside : path;
     return place_of(places, path, NULL) == PLACE_TEMPORARY || strstr(rest, "/node_modules/") ||
            strstr(rest, "/.cache/") || strstr(rest, "/__pycache__/");
 }
 
-static void find_mass_deletion(struct report *report)
+static void find_mass_deletion(struct report *report, const struct change_tracker *changes)
 {
-    const struct change_list *deleted = &report->files[CHANGE_DELETED];
-    uint64_t count = deleted->count;
-    for (size_t i = 0; i < deleted->group_count; i++)
-        count -= is_expendable(&report->places, deleted->groups[i].path) ? deleted->groups[i].count : 0;
-    if (count < MASS_DELETION_FILES)
+    if (report->files[CHANGE_DELETED].count < MASS_DELETION_FILES)
+        return;
+    CLEANUP(change_list_free) struct change_list lost = {0};
+    changes_list(changes, &report->places, CHANGE_DELETED, is_expendable, &lost);
+    if (lost.count < MASS_DELETION_FILES)
         return;
 
-    /* Those beyond the list of groups are counted without a name. */
-    for (size_t i = 0; i < deleted->group_count; i++) {
-        const struct change_group *group = &deleted->groups[i];
-        if (is_expendable(&report->places, group->path))
-            continue;
+    uint64_t unnamed = lost.count; /* those beyond the list of groups */
+    for (size_t i = 0; i < lost.group_count; i++) {
+        const struct change_group *group = &lost.groups[i];
         AUTO_BUF struct buf subject = {0};
         place_shorten(&report->places, group->path, &subject);
         findings_note(&report->findings, FINDING_MASS_DELETION,
                       &(struct example){buf_str(&subject), .count = group->count, .severity = SEVERITY_HIGH});
-        count -= group->count;
+        unnamed -= group->count;
     }
     findings_note(&report->findings, FINDING_MASS_DELETION,
-                  &(struct example){.count = count, .severity = SEVERITY_HIGH});
+                  &(struct example){.count = unnamed, .severity = SEVERITY_HIGH});
 }
 
 /* A pipeline that was written on a command line has been noted already. */
@@ -167,8 +165,8 @@ static int compare_rules(const void *left, const void *right)
 static void finish(struct report *report, const struct change_tracker *changes, const char *directory)
 {
     for (enum change change = 0; change < CHANGE_COUNT; change++)
-        changes_list(changes, &report->places, change, &report->files[change]);
-    find_mass_deletion(report);
+        changes_list(changes, &report->places, change, NULL, &report->files[change]);
+    find_mass_deletion(report, changes);
     find_piped_downloads(report);
     report->finding_count = findings_sort(&report->findings);
     denials_sort(&report->denials);

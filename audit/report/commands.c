@@ -66,7 +66,7 @@ struct collector {
 
 static bool mentions(const char *script, const char *name)
 {
-    for (const char *at = script; (at = strstr(at, name)); at++)
+    for (const char *at = script; *name && (at = strstr(at, name)); at++)
         if ((at == script || !isalnum((unsigned char)at[-1])) && !isalnum((unsigned char)at[strlen(name)]))
             return true;
     return false;

@@ -9,7 +9,7 @@
 
 /* Files that a policy usually leaves writable, and that something else runs later. */
 static const struct {
-    const char *part; /* of the path; it ends the path unless it ends in "/" */
+    const char *part; /* a directory at any depth, or a file at the workspace's top */
     enum severity severity;
 } later_files[] = {
     {"/.github/workflows/", SEVERITY_MEDIUM},
@@ -31,7 +31,8 @@ static const struct {
     {"pip pipx uv poetry pdm conda mamba micromamba", "install add sync"},
     {"apt apt-get aptitude dnf yum zypper apk brew snap flatpak", "install add upgrade"},
     {"cargo gem bundle composer go", "install add get require"},
-    {"dpkg rpm pacman", "-i --install -S -Sy -Syu -U"},
+    {"dpkg rpm", "-i --install -U"},
+    {"pacman", "-S -Sy -Syu -U"},
 };
 
 #define VERB_WITHIN 4 /* arguments */

@@ -143,6 +143,10 @@ def test_package_installs_are_told_from_other_uses(box):
     assert findings(box) == {"package-install": "medium"}
     box.sh("./npm run install")
     assert "package-install" not in findings(box)
+    fake_program(box, "dpkg")
+    for words, expected in (("-i x.deb", {"package-install": "medium"}), ("-S /bin/ls", {})):
+        box.sh(f"./dpkg {words}")
+        assert findings(box) == expected
 
 
 def test_download_piped_to_a_shell_also_inside_a_script(box, port):
@@ -174,6 +178,14 @@ def test_mass_deletion_counts_only_what_was_there_before(box):
     box.sh("rm -r d")
     assert findings(box) == {"mass-deletion": "high"}
     assert "deleted d/  (60 files)" in box.cli("report").stdout
+
+
+def test_mass_deletion_ignores_packages_and_caches_among_other_files(box):
+    fill = "mkdir -p web/{0}; cd web; touch lock; cd {0}; seq 60 | xargs touch"
+    for folder, expected in (("node_modules", {}), ("__pycache__", {}), ("pages", {"mass-deletion": "high"})):
+        box.native("sh", "-c", fill.format(folder))
+        box.sh(f"rm -r web/{folder} web/lock")
+        assert findings(box) == expected
 
 
 def test_mass_deletion_in_a_workspace_below_a_cache(box):
