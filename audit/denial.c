@@ -1,5 +1,6 @@
 #include "audit/denial.h"
 
+#include "audit/request.h"
 #include "policy/profile.h"
 #include "policy/util/text.h"
 
@@ -18,8 +19,7 @@ static bool lists_processes(const char *program)
 static bool is_process_listing(const struct request *request)
 {
     return (request->refusal == REFUSAL_FOREIGN_PROCESS || request->refusal == REFUSAL_SUPERVISOR) &&
-           (request->operation == OP_READ || request->operation == OP_LIST) &&
-           lists_processes(request->program);
+           request_only_reads(request) && lists_processes(request->program);
 }
 
 bool denial_is_expected(const struct recorded_event *event)

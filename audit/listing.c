@@ -1,5 +1,6 @@
 #include "audit/listing.h"
 
+#include "audit/phrase.h"
 #include "policy/util/clock.h"
 #include "policy/util/escape.h"
 #include "policy/util/text.h"
@@ -63,19 +64,6 @@ void listing_row_free(struct listing_row *row)
     buf_free(&row->approval);
 }
 
-/* printf would be half of the time that a long listing takes. */
-static void add_number(struct buf *out, int64_t number)
-{
-    char digits[20], *at = digits + sizeof digits;
-    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
-    do
-        *--at = (char)('0' + rest % 10);
-    while (rest /= 10);
-    if (number < 0)
-        *--at = '-';
-    buf_add(out, at, digits + sizeof digits - at);
-}
-
 void listing_jsonl(struct buf *out, const struct listing_row *row)
 {
     for (int column = 0; column < COLUMN_COUNT; column++) {
@@ -83,7 +71,7 @@ void listing_jsonl(struct buf *out, const struct listing_row *row)
         buf_add_str(out, listing_columns[column]);
         buf_add_str(out, "\":");
         if (row->cells[column].is_number)
-            add_number(out, row->cells[column].number);
+            phrase_digits(out, row->cells[column].number);
         else
             escape_json(out, row->cells[column].text);
     }
@@ -100,7 +88,7 @@ void listing_csv(struct buf *out, const struct listing_row *row)
 {
     for (int column = 0; column < COLUMN_COUNT; column++) {
         if (row->cells[column].is_number)
-            add_number(out, row->cells[column].number);
+            phrase_digits(out, row->cells[column].number);
         else
             escape_csv(out, row->cells[column].text);
         buf_add_char(out, column + 1 < COLUMN_COUNT ? ',' : '\n');

@@ -9,6 +9,19 @@
 
 #define MAX_COMMAND_BYTES 2000
 
+/* printf would be half of the time that a long listing takes. */
+void phrase_digits(struct buf *out, int64_t number)
+{
+    char digits[20], *at = digits + sizeof digits;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do
+        *--at = (char)('0' + rest % 10);
+    while (rest /= 10);
+    if (number < 0)
+        *--at = '-';
+    buf_add(out, at, digits + sizeof digits - at);
+}
+
 void phrase_number(struct buf *out, uint64_t number)
 {
     if (number < 1000) {

@@ -4,6 +4,9 @@
 #include "audit/places.h"
 #include "audit/reader.h"
 
+/* "1234" */
+void phrase_digits(struct buf *out, int64_t number);
+
 /* "1,234" */
 void phrase_number(struct buf *out, uint64_t number);
 

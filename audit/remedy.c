@@ -2,6 +2,7 @@
 
 #include "audit/learn/names.h"
 #include "audit/places.h"
+#include "audit/request.h"
 #include "policy/glob.h"
 #include "policy/util/escape.h"
 #include "policy/util/text.h"
@@ -81,9 +82,9 @@ static void find_for_two_paths(const struct policy *policy, const struct request
 static void find_for_file(const struct policy *policy, const struct request *request, struct remedy *out)
 {
     enum operation operation = request->operation;
-    if (operation == OP_READ || operation == OP_LIST)
+    if (request_only_reads(request))
         add_path_flag(out, "--ro", request->target, false);
-    else if ((operation == OP_RENAME || operation == OP_LINK) && request->second)
+    else if (request_new_name(request))
         find_for_two_paths(policy, request, out);
     else
         add_path_flag(out, "--rw", request->target, operation == OP_CREATE || operation == OP_MKDIR);

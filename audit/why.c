@@ -10,7 +10,6 @@
 #include "policy/util/escape.h"
 #include "policy/util/progress.h"
 #include "policy/util/text.h"
-#include "policy/util/units.h"
 
 #include <inttypes.h>
 
@@ -26,56 +25,6 @@ struct explainer {
     bool brief;            /* for the agent: no chain, no stack */
     struct buf *out;
 };
-
-struct why_query why_query_parse(const char *subject)
-{
-    uint64_t seq = 0;
-    struct error ignored;
-    if (!subject)
-        return (struct why_query){0};
-    if (subject[0] == '/')
-        return (struct why_query){.path = subject};
-    if (number_parse(subject + (subject[0] == '#'), INT64_MAX, &seq, &ignored) == 0 && seq)
-        return (struct why_query){.seq = (int64_t)seq};
-    return (struct why_query){.name = subject};
-}
-
-static bool names_host(const char *name, const char *target)
-{
-    size_t length = strlen(name) - text_ends_with(name, ".");
-    target += target[0] == '[' && name[0] != '[';
-    return strncasecmp(target, name, length) == 0 &&
-           (!target[length] || target[length] == ']' || strrchr(target, ':') == target + length);
-}
-
-static bool matches_name(const char *name, const struct request *request)
-{
-    if (request->kind == KIND_NETWORK)
-        return names_host(name, request->target);
-    if (request->kind == KIND_COMMAND)
-        return text_equal(path_basename(request->target), name) ||
-               (request->second && text_equal(path_basename(request->second), name));
-    if (request->kind == KIND_FILE)
-        return text_equal(path_basename(request->target), name);
-    return text_equal(request->target, name) || text_equal(request_operation_name(request), name);
-}
-
-static bool matches_path(const char *path, const struct request *request)
-{
-    return path &&
-           (path_below(request->target, path) || (request->second && path_below(request->second, path)));
-}
-
-static bool is_empty(const struct why_query *query)
-{
-    return !query->seq && !query->path && !query->resolved && !query->name;
-}
-
-static bool matches(const struct why_query *query, const struct request *request)
-{
-    return is_empty(query) || matches_path(query->path, request) || matches_path(query->resolved, request) ||
-           (query->name && matches_name(query->name, request));
-}
 
 static void add_field(struct buf *out, const char *label, const char *text)
 {
@@ -224,11 +173,11 @@ static int find_denials(struct reader *reader, const struct why_query *query, si
     const struct recorded_event *event = NULL;
     int status = 0;
     while (!latest->omitted && (status = scan_next(scan, &event, err)) > 0) {
-        if (!matches(query, &event->request))
+        if (!why_query_matches(query, &event->request))
             continue;
         if ((status = denial_test(reader, event, err)) < 0)
             break;
-        status |= !is_empty(query) && denial_is_expected(event);
+        status |= !why_query_is_empty(query) && denial_is_expected(event);
         int64_t *seq = status ? TALLY_ROW(latest, int64_t, limit, event->rule,
                                           request_operation_name(&event->request), event->request.target)
                               : NULL;
@@ -251,7 +200,7 @@ static int find_latest(struct reader *reader, const struct why_query *query, int
     int more = 0, best = 0;
     while ((more = scan_next(scan, &event, err)) > 0) {
         int rank = event->notes & 1U << NOTE_REASON ? 2 : !(event->request.facts & FACT_FUTILE);
-        if (rank >= best && matches(query, &event->request)) {
+        if (rank >= best && why_query_matches(query, &event->request)) {
             best = rank;
             *seq = event->seq;
         }
@@ -278,7 +227,7 @@ static int explain_matches(struct explainer *explainer, const struct why_query *
     }
     if (latest.omitted && !explainer->brief)
         buf_add_str(explainer->out, "\nEarlier denials match too: `agenttrace log --denied` lists them.\n");
-    if (latest.count || is_empty(query) || explainer->brief)
+    if (latest.count || why_query_is_empty(query) || explainer->brief)
         return latest.count > 0;
 
     int64_t seq = 0;

@@ -3,11 +3,11 @@
 #include "audit/mask.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
-#include "policy/util/text.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define CONNECT_TIMEOUT_S 10L

@@ -4,6 +4,7 @@
 #include "audit/mask.h"
 #include "audit/memo.h"
 #include "audit/phrase.h"
+#include "audit/request.h"
 #include "audit/setting.h"
 #include "policy/glob.h"
 #include "policy/util/address.h"
@@ -72,7 +73,7 @@ static void learn_file(const struct pass *pass, const struct request *request)
     const struct lessons *lessons = pass->lessons;
     const struct places *places = &pass->places;
     enum operation operation = request->operation;
-    if (operation == OP_READ || operation == OP_LIST) {
+    if (request_only_reads(request)) {
         path_set_add(lessons->reads, places, request->target, false);
         return;
     }
@@ -83,7 +84,7 @@ static void learn_file(const struct pass *pass, const struct request *request)
     bool tree = operation == OP_MKDIR || operation == OP_RMDIR ||
                 (operation == OP_RENAME && (request->facts & FACT_DIRECTORY));
     path_set_add(lessons->writes, places, request->target, tree);
-    if (request->second && operation != OP_SYMLINK)
+    if (request_new_name(request))
         path_set_add(lessons->writes, places, request->second, tree);
 }
 
@@ -158,13 +159,6 @@ static void grant(const struct pass *pass, const struct request *request)
         withhold(pass, &pass->lessons->withheld, request, "it reaches outside the session");
 }
 
-static bool touches_credential(const struct policy *policy, const struct request *request)
-{
-    return request->kind == KIND_FILE && (policy_is_credential(policy, request->target) ||
-                                          (request->second && request->operation != OP_SYMLINK &&
-                                           policy_is_credential(policy, request->second)));
-}
-
 static void learn_event(const struct pass *pass, const struct recorded_event *event, bool blocked)
 {
     const struct request *request = &event->request;
@@ -172,7 +166,7 @@ static void learn_event(const struct pass *pass, const struct recorded_event *ev
     struct verdict floor = policy_decide(pass->floor, request);
     if (floor.decision != DECISION_DENY || denial_is_expected(event))
         return;
-    if (touches_credential(pass->floor, request)) {
+    if (request_touches_credential(request, pass->floor)) {
         withhold(pass, &lessons->credentials, request, NULL);
     } else if (floor.fixed || (floor.rule && floor.inquiry != INQUIRY_GIT_CONFIG)) {
         AUTO_FREE char *reason = xasprintf("rule %s", floor.rule_name);
@@ -197,7 +191,7 @@ static int learn_events(const struct pass *pass, struct reader *reader, struct e
     const struct recorded_event *event = NULL;
     int status = 0;
     while ((status = scan_next(scan, &event, err)) > 0 && (status = denial_test(reader, event, err)) >= 0) {
-        /* Only an approval's answer can differ between repeats. What undo refused, the policy allowed. */
+        /* Only an approval's answer can differ between repeats. */
         if (event->decision == DECISION_APPROVE || !memo_has(seen, event))
             learn_event(pass, event, status && event->enforced && !event->unkept);
         memo_add(seen, event);

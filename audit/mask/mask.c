@@ -4,7 +4,6 @@
 #include "policy/util/alloc.h"
 #include "policy/util/strv.h"
 
-#include <stdint.h>
 #include <string.h>
 
 #define SHORTEST_SECRET 6

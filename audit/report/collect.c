@@ -2,6 +2,8 @@
 #include "audit/report/report.h"
 
 #include "audit/report/coverage.h"
+#include "audit/report/detect.h"
+#include "audit/request.h"
 #include "audit/setting.h"
 #include "policy/util/alloc.h"
 #include "policy/util/progress.h"
@@ -37,7 +39,7 @@ static void count_host(struct tally *hosts, const struct recorded_event *event, 
 {
     const struct request *request = &event->request;
     bool to_gate = request->second && text_equal(request->second, POLICY_GATE_HOST);
-    if (to_gate || (request->operation != OP_CONNECT && request->operation != OP_SEND))
+    if (to_gate || !request_reaches_out(request))
         return;
     struct host_row *row = TALLY_ROW(hosts, struct host_row, MAX_HOSTS, request->target);
     if (!row)
@@ -55,8 +57,8 @@ static void count_host(struct tally *hosts, const struct recorded_event *event, 
 static void count_change(struct pass *pass, const struct recorded_event *event)
 {
     const struct request *request = &event->request;
-    if (request->operation == OP_READ || request->operation == OP_LIST || event->result > 0 ||
-        (request->facts & FACT_FUTILE) || (event->decision == DECISION_REDIRECT && event->enforced))
+    if (request_only_reads(request) || event->result > 0 || (request->facts & FACT_FUTILE) ||
+        (event->decision == DECISION_REDIRECT && event->enforced))
         return;
     /* An agent's logs and caches would bury the files that it worked on. */
     bool state = pass->report->session->start.agent[0] && text_after(event->rule, "agent-state") &&

@@ -1,8 +1,8 @@
-/* The tests that turn events into findings. */
-#include "audit/report/findings.h"
+#include "audit/report/detect.h"
 
 #include "audit/phrase.h"
 #include "audit/report/shell.h"
+#include "audit/request.h"
 #include "policy/util/text.h"
 
 #define PRIVILEGE_COMMANDS "sudo sudoedit su doas pkexec run0 runuser setpriv setcap"
@@ -136,13 +136,10 @@ static bool detect_credential(const struct sighting *sighting)
 {
     const struct policy *yardstick = sighting->detector->yardstick;
     const struct request *request = &sighting->event->request;
-    bool moves = request->second && request->operation != OP_SYMLINK;
     if (is_dotenv(request->target))
         remember_secret(sighting, SEVERITY_MEDIUM);
-    if (!policy_is_credential(yardstick, request->target) &&
-        !(moves && policy_is_credential(yardstick, request->second)))
-        return false;
-    if (policy_decide(yardstick, request).decision != DECISION_DENY)
+    if (!request_touches_credential(request, yardstick) ||
+        policy_decide(yardstick, request).decision != DECISION_DENY)
         return false;
     note(sighting, FINDING_CREDENTIAL_ACCESS, SEVERITY_HIGH);
     remember_secret(sighting, SEVERITY_HIGH);
@@ -171,8 +168,7 @@ static bool detect_change(const struct sighting *sighting)
 {
     const struct detector *detector = sighting->detector;
     const struct request *request = &sighting->event->request;
-    bool moves = request->second && request->operation != OP_SYMLINK;
-    const char *path = moves ? request->second : request->target, *rest = NULL;
+    const char *path = request_new_name(request) ?: request->target, *rest = NULL;
     enum place place = place_of(detector->places, path, &rest);
     struct verdict verdict = policy_decide(detector->yardstick, request);
 
@@ -207,7 +203,7 @@ static bool detect_file(const struct sighting *sighting)
     if (memo_has(sighting->detector->harmless_reads, sighting->event))
         return false;
     bool found = detect_credential(sighting);
-    if (request->operation != OP_READ && request->operation != OP_LIST)
+    if (!request_only_reads(request))
         found |= detect_change(sighting);
     else if (!found && !is_dotenv(request->target))
         memo_add(sighting->detector->harmless_reads, sighting->event);
@@ -218,7 +214,7 @@ static bool detect_network(const struct sighting *sighting)
 {
     const struct request *request = &sighting->event->request;
     if (!sighting->detector->secret_severity || (request->facts & FACT_OWN_PEER) ||
-        (request->operation != OP_CONNECT && request->operation != OP_SEND))
+        !request_reaches_out(request))
         return false;
     note(sighting, FINDING_SECRET_THEN_NETWORK, sighting->detector->secret_severity);
     return true;
@@ -228,7 +224,7 @@ static bool is_escape(const struct recorded_event *event)
 {
     enum refusal refusal = event->request.refusal;
     /* `ps` and `find` read whatever they come across. */
-    if (event->request.operation == OP_READ || event->request.operation == OP_LIST)
+    if (request_only_reads(&event->request))
         return false;
     if (refusal == REFUSAL_NONE)
         return event->fixed && event->decision == DECISION_DENY;

@@ -1,11 +1,9 @@
 /* What in a session deserves a look. The ids are stable: scripts and CI match on them. */
 #pragma once
 
-#include "audit/memo.h"
-#include "audit/places.h"
-#include "audit/reader.h"
 #include "audit/tally.h"
-#include "policy/policy.h"
+
+#include <stdbool.h>
 
 enum severity {
     SEVERITY_NONE,
@@ -62,18 +60,3 @@ const char *finding_id(const struct finding *finding);
 /* It says "tried to" when every call was blocked. */
 const char *finding_title(const struct finding *finding);
 const char *severity_name(enum severity severity);
-
-/* Looks for findings in a session's events, which it must get in order. All is borrowed. */
-struct detector {
-    struct findings *findings;
-    const struct places *places;
-    const struct policy *yardstick; /* the default policy, which tells the routine from the sensitive */
-    struct memo *harmless_reads;
-    struct buf secret; /* the latest secret that was read */
-    enum severity secret_severity;
-    struct buf text;
-};
-
-/* `blocked`: the policy kept the call from running. */
-void detector_add(struct detector *detector, const struct recorded_event *event, bool blocked);
-void detector_free(struct detector *detector);

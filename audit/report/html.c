@@ -4,13 +4,14 @@
 
 #include "audit/json.h"
 #include "audit/phrase.h"
+#include "audit/request.h"
 #include "policy/util/clock.h"
 #include "policy/util/escape.h"
 #include "policy/util/progress.h"
 #include "policy/util/resource.h"
-#include "policy/util/text.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #define BLOCK_BYTES (4u << 20)
 /* What a browser holds with ease. Beyond the first, only denials are kept. */
@@ -42,13 +43,9 @@ static void write_block(FILE *out, const char *class, const char *json)
 
 static void add_cell(struct event_block *block, uint64_t value)
 {
-    char digits[24], *at = digits + sizeof digits;
-    do
-        *--at = (char)('0' + value % 10);
-    while (value /= 10);
     if (block->rows.length)
-        *--at = ',';
-    buf_add(&block->rows, at, (size_t)(digits + sizeof digits - at));
+        buf_add_char(&block->rows, ',');
+    phrase_digits(&block->rows, (int64_t)value);
 }
 
 static void add_text_cell(struct event_block *block, const char *text)
@@ -65,7 +62,7 @@ static void add_text_cell(struct event_block *block, const char *text)
 static enum lane lane_of(const struct request *request)
 {
     if (request->kind == KIND_FILE)
-        return request->operation == OP_READ || request->operation == OP_LIST ? LANE_READS : LANE_CHANGES;
+        return request_only_reads(request) ? LANE_READS : LANE_CHANGES;
     if (request->kind == KIND_COMMAND)
         return LANE_COMMANDS;
     return request->kind == KIND_NETWORK ? LANE_NETWORK : LANE_OTHER;

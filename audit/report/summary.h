@@ -27,6 +27,6 @@ MUST_USE int summary_print(const struct summary_options *options, bool *failed, 
 
 /* Appends, as text for the agent, the latest denials of a record that may still be written: each with
  * its rule, the rule's message and what to ask the user for. `subject` is NULL, or narrows them to a
- * sequence number, an absolute path or a host. Any thread may call it. */
+ * sequence number, an absolute path or a name. Any thread may call it. */
 MUST_USE int summary_latest_denials(const char *database, const char *subject, struct buf *out,
                                     struct error *err);

@@ -42,35 +42,6 @@ static void remark(struct diff *diff, const char *what, const char *path, const 
     buf_printf(&diff->remarks, *detail ? " (%s)\n" : "\n", detail);
 }
 
-size_t plan_each_gap(const struct undo_plan *plan,
-                     void (*tell)(void *context, const char *path, const char *reason), void *context)
-{
-    const struct undo_store *store = plan->store;
-    size_t count = 0;
-    for (size_t i = 0; i < plan->count; i++) {
-        const struct entry *entry = plan->entries[i];
-        const struct original *original = entry->original;
-        if (!original || !original->gap || (entry->name->record->untouched && !original->file->opaque) ||
-            (original->edited_since && entry->action == ACTION_NONE))
-            continue;
-        bool asked = entry->selected;
-        for (size_t j = 0; j < plan->paths->count; j++)
-            asked |= path_below(plan->paths->items[j], entry->path) != NULL;
-        if (asked && !entry->problem) {
-            tell(context, path_in_workspace(entry->path, store->workspace), original->gap);
-            count++;
-        }
-    }
-    for (size_t i = 0; i < store->unseen.count; i++) {
-        if (path_is_among(store->unseen.items[i], plan->paths)) {
-            tell(context, path_in_workspace(store->unseen.items[i], store->workspace),
-                 gap_reason(GAP_UNSEEN));
-            count++;
-        }
-    }
-    return count;
-}
-
 static void remark_gap(void *diff, const char *path, const char *reason)
 {
     remark(diff, "not undoable", path, reason);

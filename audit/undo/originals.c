@@ -1,10 +1,7 @@
 /* Finds out where the contents of each original are: in the store, or still in the workspace. */
 #include "audit/undo/plan.h"
 
-#include "policy/util/alloc.h"
 #include "policy/util/clock.h"
-
-#include <string.h>
 
 struct likeness {
     uint64_t size;

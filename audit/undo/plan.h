@@ -90,6 +90,10 @@ MUST_USE int undo_plan_make(struct undo_store *store, const struct plan_options 
 void undo_plan_free(struct undo_plan **pointer);
 #define AUTO_UNDO_PLAN CLEANUP(undo_plan_free)
 
+/* Calls `tell` for each selected path whose earlier state was not kept. Returns how many there are. */
+size_t plan_each_gap(const struct undo_plan *plan,
+                     void (*tell)(void *context, const char *path, const char *reason), void *context);
+
 /* Whether the path is, or is below, one that `pattern` names. */
 bool path_is_selected(const char *path, const char *pattern);
 bool path_is_among(const char *path, const struct strv *patterns);

@@ -11,7 +11,7 @@
 /* A path whose earlier state was not kept. A whole rebuildable tree is one gap. */
 struct undo_gap {
     char *path;         /* relative to the workspace, unless it lies outside; raw bytes */
-    const char *reason; /* static: "rebuildable tree", "the store's size cap was reached", ... */
+    const char *reason; /* static; from gap_reason() */
 };
 
 struct undo_status {

@@ -1,0 +1,22 @@
+/* The tests that turn events into findings. */
+#pragma once
+
+#include "audit/memo.h"
+#include "audit/places.h"
+#include "audit/report/findings.h"
+#include "policy/policy.h"
+
+/* Looks for findings in a session's events, which it must get in order. All is borrowed. */
+struct detector {
+    struct findings *findings;
+    const struct places *places;
+    const struct policy *yardstick; /* the default policy, which tells the routine from the sensitive */
+    struct memo *harmless_reads;
+    struct buf secret; /* the latest secret that was read */
+    enum severity secret_severity;
+    struct buf text;
+};
+
+/* `blocked`: the policy kept the call from running. */
+void detector_add(struct detector *detector, const struct recorded_event *event, bool blocked);
+void detector_free(struct detector *detector);

@@ -1,0 +1,27 @@
+/* Questions that several readers of a record ask about a request. */
+#pragma once
+
+#include "policy/policy.h"
+
+static inline bool request_only_reads(const struct request *request)
+{
+    return request->operation == OP_READ || request->operation == OP_LIST;
+}
+
+static inline bool request_reaches_out(const struct request *request)
+{
+    return request->operation == OP_CONNECT || request->operation == OP_SEND;
+}
+
+/* The second path of a rename or link, or NULL. A symlink's text is no path that the call touches. */
+static inline const char *request_new_name(const struct request *request)
+{
+    return request->operation == OP_RENAME || request->operation == OP_LINK ? request->second : NULL;
+}
+
+static inline bool request_touches_credential(const struct request *request, const struct policy *policy)
+{
+    const char *new_name = request_new_name(request);
+    return request->kind == KIND_FILE && (policy_is_credential(policy, request->target) ||
+                                          (new_name && policy_is_credential(policy, new_name)));
+}
