@@ -4,23 +4,27 @@
 
 #include <string.h>
 
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return hash ^ hash >> 32;
+}
+
 uint64_t hash_bytes(const void *bytes, size_t length)
 {
-    const char *at = bytes;
-    uint64_t hash = length;
-    while (length) {
-        uint64_t word = 0;
-        size_t step = length < sizeof word ? length : sizeof word;
-        if (step == sizeof word)
-            memcpy(&word, at, sizeof word);
-        else
-            memcpy(&word, at, step);
-        hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 32;
-        at += step;
-        length -= step;
+    const unsigned char *at = bytes;
+    uint64_t hash = length, word = 0;
+    for (; length >= sizeof word; at += sizeof word, length -= sizeof word) {
+        memcpy(&word, at, sizeof word);
+        hash = mix(hash, word);
     }
-    return hash;
+    if (length == 0)
+        return hash;
+    /* In a register: reading a word back after a short memcpy() stalls, and most path components are short.
+     */
+    for (word = 0; length > 0; length--)
+        word = word << 8 | at[length - 1];
+    return mix(hash, word);
 }
 
 static struct map_entry **find(const struct map *map, const void *key, size_t length, uint64_t hash)
