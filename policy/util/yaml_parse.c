@@ -51,6 +51,21 @@ static void node_append(struct node *parent, const struct yaml_value *item)
     parent->value.items = parent->items;
 }
 
+/* The likely cause of a syntax error, as the end of its message. */
+static const char *guess_cause(const struct reader *reader, const char *problem)
+{
+    const char *context = reader->parser.context ?: "";
+    if (strstr(context, "alias"))
+        return " (put quotes around text that starts with *)";
+    if (strstr(problem, "escape"))
+        return " (use single quotes around backslashes)";
+    if (strstr(problem, "start any token"))
+        return " (a tab, or an unquoted @, % or `?)";
+    if (memmem(reader->text, reader->length, "\xC2\xA0", 2))
+        return " (the file holds a no-break space)";
+    return memmem(reader->text, reader->length, "// ", 3) ? " (a comment starts with #, not //)" : "";
+}
+
 static int syntax_error(const struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -63,12 +78,9 @@ static int syntax_error(const struct reader *reader)
         return error_set(reader->err, 0, "%s:%zu: not UTF-8 or UTF-16 text: %s", reader->file->source, line,
                          problem);
     }
+    const char *hint = guess_cause(reader, problem);
     if (!parser->context)
-        return error_set(reader->err, 0, "%s:%zu: bad YAML: %s", reader->file->source, line, problem);
-    const char *hint = strstr(parser->context, "alias")     ? " (put quotes around text that starts with *)"
-                       : strstr(problem, "escape")          ? " (use single quotes around backslashes)"
-                       : strstr(problem, "start any token") ? " (a tab, or an unquoted @, % or `?)"
-                                                            : "";
+        return error_set(reader->err, 0, "%s:%zu: bad YAML: %s%s", reader->file->source, line, problem, hint);
     return error_set(reader->err, 0, "%s:%zu: bad YAML: %s %s from line %zu%s", reader->file->source, line,
                      problem, parser->context, parser->context_mark.line + 1, hint);
 }

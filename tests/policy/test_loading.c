@@ -44,6 +44,8 @@ TEST(errors_name_the_file_the_line_and_the_cause)
         {FILE_RULE "  paths: /a[", "p.yaml:4: bad glob"},
         {FILE_RULE "  paths: ~root/a", "another user's home"},
         {FILE_RULE "  paths: **/a", "put quotes around"},
+        {"name:\u00a0a\nversion: 1", "no-break space"},
+        {"{\n// mine\n\"version\": 1}", "not //"},
         {FILE_RULE "  paths: \"/a\\0\"", "NUL"},
         {FILE_RULE "  paths: /a\n  operations: [wirte]",
          "p.yaml:5: unknown operation \"wirte\"; did you mean \"write\"?"},
