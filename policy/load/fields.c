@@ -62,8 +62,15 @@ static int add_domain(struct policy *policy, struct pattern_list *list, char *gl
     if (strpbrk(glob, "/: "))
         return error_set(err, 0,
                          "a domain is a host name alone: ports go in `ports` and networks in `cidrs`");
-    for (char *at = glob; *at; at++)
+    bool ascii = true;
+    for (char *at = glob; *at; at++) {
+        ascii &= isascii((unsigned char)*at);
         *at = (char)tolower((unsigned char)*at);
+    }
+    if (!ascii) {
+        AUTO_FREE char *warning = xasprintf("%s matches nothing: write the domain in its xn-- form", glob);
+        policy_add_warning(policy, warning);
+    }
     if (text_ends_with(glob, "."))
         glob[strlen(glob) - 1] = '\0';
     if (glob[0] == '.' || !glob[0])

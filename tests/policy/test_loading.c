@@ -235,6 +235,15 @@ TEST(a_printed_policy_gives_the_same_verdicts)
     }
 }
 
+TEST(a_domain_that_no_request_can_spell_gets_a_warning)
+{
+    AUTO_POLICY struct policy *policy =
+        scene_policy("network_rules: [{domains: [b\u00fccher.test, xn--bcher-kva.test], decision: deny}]");
+    assert_int_equal(policy_warnings(policy)->count, 1);
+    assert_non_null(strstr(policy_warnings(policy)->items[0], "xn-- form"));
+    assert_verdict(policy, scene_connect("xn--bcher-kva.test", NULL, 443), "deny test.yaml:1");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +253,7 @@ int main(void)
         cmocka_unit_test(durations_and_sizes),
         cmocka_unit_test(every_key_survives_printing),
         cmocka_unit_test(a_printed_policy_gives_the_same_verdicts),
+        cmocka_unit_test(a_domain_that_no_request_can_spell_gets_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
