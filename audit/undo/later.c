@@ -48,3 +48,9 @@ bool plan_is_later(struct undo_plan *plan, int64_t stamp_ns, const struct node *
         read_other_undo_runs(plan);
     return !is_within(stamp_ns, plan->other_undo_runs, plan->other_undo_run_count);
 }
+
+/* Another birth time alone proves nothing: overlayfs gives one to each file that the session changes. */
+bool plan_is_heir(const struct undo_plan *plan, const struct node *node, const struct stored_file *file)
+{
+    return node->birth_ns != file->node.birth_ns && node->birth_ns > plan->store->header->session.until_ns;
+}

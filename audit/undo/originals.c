@@ -82,6 +82,17 @@ static void claim(struct original *original, struct entry *first)
         original->source = SOURCE_WORKSPACE;
 }
 
+/* Equal contents prove nothing between twins, and each is better off under the name that it has. */
+static bool is_twin_at_home(const struct undo_plan *plan, const struct entry *entry,
+                            const struct original *original)
+{
+    const struct original *twin = entry->original;
+    bool certain = identity_equal(entry->now.identity, original->source_node.identity) ||
+                   (entry->now.birth_ns && entry->now.birth_ns == original->node.birth_ns);
+    return !certain && twin && twin != original && twin->source != SOURCE_NONE &&
+           has_contents_of(plan, entry, twin);
+}
+
 static void claim_own_inode(const struct undo_plan *plan, const struct map *by_inode,
                             struct original *original)
 {
@@ -90,7 +101,11 @@ static void claim_own_inode(const struct undo_plan *plan, const struct map *by_i
     struct entry *first = first_name(by_inode, staged ? original->source_node.identity : file->node.identity);
     if (!first || first->holds || (first->now.mode & S_IFMT) != (file->node.mode & S_IFMT))
         return;
-    if (original->source != SOURCE_NONE ? has_contents_of(plan, first, original) : !file->state.gone)
+    if (!staged && plan_is_heir(plan, &first->now, file))
+        return;
+    if (original->source == SOURCE_NONE
+            ? !file->state.gone
+            : has_contents_of(plan, first, original) && !is_twin_at_home(plan, first, original))
         claim(original, first);
 }
 

@@ -118,3 +118,6 @@ void plan_spare_repositories(struct undo_plan *plan, bool force);
 
 /* Whether something stamped `stamp_ns` was done after the session, other than by an `undo`. */
 bool plan_is_later(struct undo_plan *plan, int64_t stamp_ns, const struct node *node);
+
+/* Whether `node`, which has the inode number of `file`, is a younger object that was given it. */
+bool plan_is_heir(const struct undo_plan *plan, const struct node *node, const struct stored_file *file);

@@ -37,9 +37,10 @@ static void sort_entries(struct undo_plan *plan)
 }
 
 /* Whether everything in the directory that has no note came during the session, or later. */
-static bool holds_only_news(const struct entry *entry, const struct map *trees)
+static bool holds_only_news(const struct undo_plan *plan, const struct entry *entry, const struct map *trees)
 {
-    if (map_get(trees, &entry->now.identity, sizeof entry->now.identity))
+    const struct stored_file *tree = map_get(trees, &entry->now.identity, sizeof entry->now.identity);
+    if (tree && !plan_is_heir(plan, &entry->now, tree))
         return false;
     if (entry->original && entry->original->file->opaque)
         return false;
@@ -80,7 +81,7 @@ static int look(struct undo_plan *plan, struct entry *entry, const struct map *t
         entry->opened = node_set_mode(place, entry->now.mode | S_IRWXU) == 0;
     /* Outside the workspace, only removals were followed. */
     bool inside = path_below(entry->path, plan->store->workspace);
-    return inside && holds_only_news(entry, trees) ? add_children(plan, entry, place, staging) : 0;
+    return inside && holds_only_news(plan, entry, trees) ? add_children(plan, entry, place, staging) : 0;
 }
 
 void plan_survey(struct undo_plan *plan)

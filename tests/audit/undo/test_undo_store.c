@@ -178,6 +178,77 @@ static void a_flood_of_new_names_stops_growing_the_journal(void **state)
     assert_string_equal(before, after);
 }
 
+/* As if the inode number that `name` had before the session had since gone to the file at `heir`. */
+static void pass_inode_on(const struct scene *scene, const char *name, const char *heir)
+{
+    AUTO_UNDO_STORE struct undo_store *store = NULL;
+    AUTO_FREE char *path = path_child(scene->workspace, name);
+    struct error err;
+    assert_int_equal(undo_store_open(scene->session, true, &store, &err), 0);
+    const struct stored_name *stored = map_get_str(&store->names, path);
+    struct name_record record = *stored->record;
+    record.node.identity = node_at(heir).identity;
+    record.node.birth_ns -= record.node.birth_ns > 0;
+    assert_int_equal(journal_patch(store->journal, stored->offset, &record, sizeof record), 0);
+}
+
+static void assert_nothing_to_undo(const struct scene *scene)
+{
+    AUTO_UNDO_STORE struct undo_store *store = NULL;
+    AUTO_UNDO_PLAN struct undo_plan *plan = NULL;
+    const struct strv everything = {0};
+    struct error err;
+    assert_int_equal(undo_store_open(scene->session, false, &store, &err), 0);
+    assert_int_equal(undo_plan_make(store, &(struct plan_options){.paths = &everything}, &plan, &err), 0);
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->entries[i]->action != ACTION_NONE)
+            fail_msg("%s would be undone", plan->entries[i]->path);
+}
+
+/* git's logs/HEAD and logs/refs/heads/main are such twins, and `git gc` frees both inodes. */
+static void a_restored_file_may_get_the_inode_number_of_its_twin(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "one", 'a', 5, 0);
+    scene_write(scene, "two", 'a', 5, 0);
+    scene_start(scene, UINT64_MAX);
+    scene_write(scene, "one", 'b', 1, O_TRUNC);
+    scene_write(scene, "two", 'b', 1, O_TRUNC);
+    scene_end(scene);
+    assert_int_equal(scene_undo(scene, NULL, false), 0);
+    pass_inode_on(scene, "one", "two");
+    assert_nothing_to_undo(scene);
+
+    /* The same when birth times do not tell, as just after kill -9. */
+    AUTO_FREE char *path = path_child(scene->session, UNDO_FOLDER "/journal");
+    AUTO_CLOSE int fd = open(path, O_RDWR);
+    int64_t never = INT64_MAX;
+    assert_int_equal(journal_patch(fd, offsetof(struct journal_header, session.until_ns), &never, 8), 0);
+    assert_nothing_to_undo(scene);
+}
+
+/* Undoing a later session makes files anew, and deals out the freed numbers in any order. */
+static void a_moved_file_is_not_mistaken_for_the_heir_of_its_inode_number(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "moved", 'a', 5, 0);
+    if (!node_at("moved").birth_ns)
+        skip(); /* This file system has no birth times. */
+    scene_start(scene, UINT64_MAX);
+    scene_rename(scene, "moved", "there", 0);
+    scene_write(scene, "made", 'b', 5, 0);
+    scene_end(scene);
+    struct node there = node_at("there");
+    scene_remove_path(scene, "made");
+    scene_remove_path(scene, "there");
+    scene_write(scene, "made", 'b', 7, 0);
+    scene_write(scene, "there", 'a', 5, 0);
+    assert_int_equal(node_set_times((struct place){AT_FDCWD, "there"}, &there), 0);
+    pass_inode_on(scene, "moved", "made");
+    assert_int_equal(scene_undo(scene, NULL, true), 0);
+    assert_int_equal(node_at("moved").size, 5);
+}
+
 static bool opens_and_plans(const struct scene *scene)
 {
     AUTO_UNDO_STORE struct undo_store *store = NULL;
@@ -257,6 +328,8 @@ int main(void)
         IN_SCENE(a_deleted_file_that_was_still_written_to_is_listed),
         IN_SCENE(a_sparse_file_stays_sparse),
         IN_SCENE(a_flood_of_new_names_stops_growing_the_journal),
+        IN_SCENE(a_restored_file_may_get_the_inode_number_of_its_twin),
+        IN_SCENE(a_moved_file_is_not_mistaken_for_the_heir_of_its_inode_number),
         IN_SCENE(a_journal_may_end_anywhere_and_damage_crashes_nothing),
         cmocka_unit_test(rebuildable_patterns),
     };
