@@ -62,6 +62,7 @@ enum fact {
     FACT_SECOND_DIRECTORY = 1 << 16, /* rename: `second` is a directory */
     FACT_REPEAT = 1 << 17,           /* the reverse direction of an exchange, which is one change */
     FACT_FUTILE = 1 << 18, /* the call cannot succeed (no such file, name taken); the tracer answers it */
+    FACT_XATTR = 1 << 19,  /* chmod: an extended attribute is set or removed */
 };
 
 /* Refusals that no rule can lift. The tracer finds them, and the decide function names them. */

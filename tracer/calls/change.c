@@ -96,6 +96,8 @@ static struct request describe(const struct task *task, const struct operand *op
         request.second = task->call.text.data;
     if (operation == OP_WRITE)
         request.facts |= FACT_TRUNCATES;
+    if (operation == OP_CHMOD && strstr(task->call.spec->name, "xattr"))
+        request.facts |= FACT_XATTR;
     if (operation == OP_CHMOD && text_equal(task->call.text.data, "security.capability") && !request.refusal)
         request.refusal = REFUSAL_FILE_CAPABILITY;
     return request;
