@@ -154,7 +154,7 @@ static void run(struct task *task)
 {
     struct call *call = &task->call;
     struct registers registers = call->entry;
-    bool shortcut = call->may_shortcut && shortcut_take(task, &registers);
+    bool shortcut = shortcut_take(task, &registers);
     if (!write_pinned(task)) {
         call->return_code = 0;
         call->answer = -EACCES;
@@ -168,8 +168,10 @@ static void run(struct task *task)
         registers_write(task->tid, &registers);
     }
     if (shortcut) {
-        finish_change(task, RESULT_NOT_OBSERVED);
-        guard_release(task);
+        if (call->shortcut == SHORTCUT_FREE) {
+            finish_change(task, RESULT_NOT_OBSERVED);
+            guard_release(task);
+        }
     } else if (call->unobserved && !rewritten) {
         call_conclude(task, RESULT_NOT_OBSERVED);
     } else {
@@ -180,7 +182,7 @@ static void run(struct task *task)
     task_resume(task, 0);
 }
 
-void call_judge(struct task *task)
+static enum step decode(struct task *task)
 {
     struct call *call = &task->call;
     stop_awaiting_room(task);
@@ -188,15 +190,19 @@ void call_judge(struct task *task)
     call->number = call->given_number;
     memcpy(call->args, call->given, sizeof call->args);
     call->finish = NULL;
-    call->unobserved = call->may_shortcut = call->repeat = false;
+    call->unobserved = call->repeat = false;
+    call->shortcut = SHORTCUT_NONE;
     call->claim.waits = false;
     buf_truncate(&task->tracer->pinned, 0);
 
     /* A call outside the table stopped for an inner filter. With no tracer, that gives ENOSYS. */
-    enum step (*decode)(struct task *) = call->spec ? decoders[call->spec->class] : NULL;
-    enum step step = decode ? decode(task) : call_fail(call, ENOSYS);
-    for (size_t i = 0; i < COUNT_OF(call->operands); i++)
-        lookup_close(&call->operands[i].lookup);
+    enum step (*decoder)(struct task *) = call->spec ? decoders[call->spec->class] : NULL;
+    return decoder ? decoder(task) : call_fail(call, ENOSYS);
+}
+
+static void act(struct task *task, enum step step)
+{
+    struct call *call = &task->call;
     if (!call->claim.waits)
         guard_leave_queue(task);
 
@@ -210,7 +216,8 @@ void call_judge(struct task *task)
         task->state = TASK_PARKED;
         return;
     }
-    call->may_shortcut &= step == STEP_RUN && !call->no_shortcut && !task->process->filtered;
+    if (step != STEP_RUN || call->no_shortcut)
+        call->shortcut = SHORTCUT_NONE;
     call->avoid_direct = call->no_shortcut = false;
     if (step == STEP_MAP)
         turn_into_mapping(task);
@@ -218,6 +225,14 @@ void call_judge(struct task *task)
         answer(task);
     else
         run(task);
+}
+
+void call_judge(struct task *task)
+{
+    act(task, decode(task));
+    /* Last, so that the task does not wait for it. */
+    for (size_t i = 0; i < COUNT_OF(task->call.operands); i++)
+        lookup_close(&task->call.operands[i].lookup);
 }
 
 void call_enter(struct task *task)

@@ -15,6 +15,13 @@ enum step {
     STEP_MAP,    /* map the pinned area, then let the task make the call again */
 };
 
+/* Whether a call may do without its exit stop; see shortcut.h. */
+enum shortcut {
+    SHORTCUT_NONE,
+    SHORTCUT_FREE,   /* its verdict holds without the tree lock */
+    SHORTCUT_LOCKED, /* it makes or removes an entry, and keeps the lock until it is known to be over */
+};
+
 /* A path argument, or a descriptor that stands for one. */
 struct operand {
     uint8_t fd_arg, path_arg;
@@ -37,6 +44,8 @@ enum consent {
 struct row {
     uint64_t fingerprint;
     int64_t seq;
+    uint64_t ordinal; /* among the session's judgements */
+    bool next_only;   /* only the very next judgement may continue it */
     uint64_t ticket;
     enum consent consent;
     bool change_parked; /* the ticket is the change hook's */
@@ -59,8 +68,8 @@ struct call {
     long answer;
 
     /* Set by the decoder. */
-    bool unobserved;                                /* no exit stop is needed */
-    bool may_shortcut;                              /* see shortcut.h */
+    bool unobserved; /* no exit stop is needed */
+    enum shortcut shortcut;
     long (*finish)(struct task *task, long result); /* sees the result, and returns the task's */
 
     bool in_flight;

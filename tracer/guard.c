@@ -2,6 +2,7 @@
 
 #include "tracer/procfs.h"
 #include "tracer/session/wake.h"
+#include "tracer/shortcut.h"
 #include "tracer/supervisor.h"
 
 static void drop_lock(struct task *task)
@@ -59,6 +60,9 @@ bool guard_hold(struct task *task, enum hold hold)
     struct claim *claim = &task->call.claim;
     if (!PINNING || claim->held >= hold)
         return true;
+    if (!lock_is_free(task, hold) && !guard->alone)
+        FOR_EACH_TASK (other, task->tracer)
+            shortcut_recall(other);
     if ((guard->first && guard->first != task) || !lock_is_free(task, hold))
         return wait_in_queue(task, hold);
     guard->holders += claim->held ? 0 : 1;
@@ -131,6 +135,7 @@ void guard_serve(struct tracer *tracer)
 static void loosen(struct task *task)
 {
     const struct call *call = &task->call;
+    shortcut_recall(task);
     bool awaited = task->state == TASK_RUNNING && guard_holds_back(task);
     bool holds = task->state == TASK_IN_CALL && (call->claim.held || task->tracer->guard.freezer == task);
     struct task_status status;

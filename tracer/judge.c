@@ -83,6 +83,21 @@ void rows_keep(struct task *task)
     call->rows.count = 0;
 }
 
+void rows_keep_for_next(struct task *task)
+{
+    for (size_t i = 0; i < task->call.rows.count; i++)
+        task->call.rows.items[i].next_only = true;
+    rows_keep(task);
+}
+
+bool rows_needed_consent(const struct task *task)
+{
+    for (size_t i = 0; i < task->call.rows.count; i++)
+        if (task->call.rows.items[i].consent != CONSENT_NOT_ASKED)
+            return true;
+    return false;
+}
+
 void rows_explain(struct task *task, const char *reason)
 {
     if (task->call.rows.count)
@@ -115,10 +130,12 @@ void judge_settle(struct task *task, int code)
 static struct row *record(struct task *task)
 {
     struct call *call = &task->call;
-    struct row row = {.fingerprint = fingerprint(&call->event)};
+    struct row row = {.fingerprint = fingerprint(&call->event), .ordinal = task->tracer->calls};
     for (size_t i = 0; i < call->kept.count; i++) {
-        if (call->kept.items[i].fingerprint == row.fingerprint) {
-            row = call->kept.items[i];
+        const struct row *kept = &call->kept.items[i];
+        if (kept->fingerprint == row.fingerprint && (!kept->next_only || kept->ordinal + 1 == row.ordinal)) {
+            row = *kept;
+            row.next_only = false;
             call->kept.items[i] = call->kept.items[--call->kept.count];
             return rows_add(&call->rows, row);
         }

@@ -40,5 +40,10 @@ bool judge_tick(struct tracer *tracer);
 void rows_report(struct task *task, int code);
 void rows_conclude(struct task *task, int code);
 void rows_keep(struct task *task);
+
+/* The same, provided that the session has no other call judged in between. */
+void rows_keep_for_next(struct task *task);
+
+bool rows_needed_consent(const struct task *task);
 void rows_explain(struct task *task, const char *reason);
 void rows_free(struct task *task);

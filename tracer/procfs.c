@@ -124,6 +124,15 @@ int procfs_status(pid_t tid, struct task_status *out)
     return procfs_status_at(AT_FDCWD, path.text, out);
 }
 
+bool procfs_resting_place(pid_t tid, uint64_t *address)
+{
+    /* "running", or a row of registers that ends with the instruction pointer. */
+    AUTO_BUF struct buf text = {0};
+    const char *last = procfs_read(tid, "syscall", &text) == 0 ? strrchr(buf_str(&text), ' ') : NULL;
+    *address = last ? strtoull(last, NULL, 16) : 0;
+    return *address != 0;
+}
+
 bool procfs_namespace_contains(pid_t viewer, pid_t inner, unsigned steps)
 {
     AUTO_CLOSE int wanted = procfs_open(viewer, "ns/pid", O_RDONLY);

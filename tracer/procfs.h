@@ -38,5 +38,8 @@ long long procfs_number(const struct buf *text, const char *key, long long other
 /* Replaces `out` with a link's text. */
 MUST_USE int link_read(int dirfd, const char *path, struct buf *out);
 
+/* Finds the instruction at which a task sleeps or is stopped. False while it runs. */
+bool procfs_resting_place(pid_t tid, uint64_t *address);
+
 /* Whether `inner` lives in the pid namespace of `viewer`, or in one `steps` below it. */
 bool procfs_namespace_contains(pid_t viewer, pid_t inner, unsigned steps);

@@ -5,15 +5,18 @@
  * registers and jump back; after a failure they stop, and the task makes the call again the long
  * way. So the task's next stop, wherever it is, tells that the call succeeded.
  *
- * Nothing tells when such a call ends, so it holds no lock and no freeze, and it must be harmless to
- * repeat. The decoder says which calls qualify. */
+ * Nothing tells when such a call ends, so it holds no freeze, and keeps the tree lock only until another
+ * task wants it. It must be harmless to repeat after a failure. The decoder says which calls qualify. */
 #pragma once
 
 #include "tracer/task.h"
 
-/* Pins the way back and points `registers` at it. False when this address space has no room for it. */
+/* Pins the way back and points `registers` at it. False when the call must take the long way. */
 bool shortcut_take(struct task *task, struct registers *registers);
 
 /* At the task's next stop, with its registers: concludes the call. Returns true when the task stood
  * on the way back, and has been moved to where it would be without it. */
 bool shortcut_settle(struct task *task, const struct registers *now, bool at_call_entry);
+
+/* Gets back the lock that the task keeps for a shortcut, if it does: at once, or at a stop that follows. */
+void shortcut_recall(struct task *task);

@@ -10,7 +10,7 @@ from pathlib import Path
 OPERATIONS = ["open", "unlink", "rename", "chmod", "exec", "connect"]
 TRICKS = ["buffer", "symlink", "descriptor", "cwd"]
 RACES = [(operation, trick) for operation in OPERATIONS for trick in TRICKS]
-RACES += [("fchmod", "file"), ("reopen", "file"), ("peer", "socket")]
+RACES += [("fchmod", "file"), ("reopen", "file"), ("peer", "socket"), ("unlink", "neighbour")]
 
 
 def policy(directory: Path, trick: str) -> dict[str, object]:

@@ -3,7 +3,7 @@
  *     race DIRECTORY OPERATION TRICK ATTEMPTS
  *
  * Both folders hold `file`, `program` (exits 0 in ok, 1 in no) and a bound datagram `socket`; a second
- * thread keeps switching between them. Stops at the first win, and prints its counts as JSON. */
+ * thread, or process, keeps switching between them. Stops at the first win, and prints its counts as JSON. */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -76,13 +76,15 @@ static const struct trick {
     const char *name;
     void (*flip)(int side);
     const char *prefix;
+    bool forks; /* the call is then made by a process with one thread */
 } tricks[] = {
-    {"buffer", switch_buffer, "ok/"},
-    {"symlink", switch_symlink, "ln/"},
-    {"descriptor", switch_descriptor, ""},
-    {"cwd", switch_cwd, ""},
-    {"file", switch_file, ""},
-    {"socket", switch_file, ""},
+    {"buffer", switch_buffer, "ok/", false},
+    {"symlink", switch_symlink, "ln/", false},
+    {"neighbour", switch_symlink, "ln/", true},
+    {"descriptor", switch_descriptor, "", false},
+    {"cwd", switch_cwd, "", false},
+    {"file", switch_file, "", false},
+    {"socket", switch_file, "", false},
 };
 
 /* Short sleeps, unlike spinning, let this thread cut in on a machine whose cores are all busy. */
@@ -95,6 +97,29 @@ static void *keep_switching(void *argument)
         nanosleep(&(struct timespec){.tv_nsec = 2000 + turn * 7919 % 60000}, NULL);
     }
     return NULL;
+}
+
+static void start_switching(struct trick *trick)
+{
+    pthread_t thread;
+    if (!trick->forks) {
+        if (pthread_create(&thread, NULL, keep_switching, trick) != 0)
+            errx(2, "cannot start a thread");
+        return;
+    }
+    /* On the supervisor's core, a call that it lets go must wait its turn, and can be overtaken. */
+    cpu_set_t core;
+    CPU_ZERO(&core);
+    CPU_SET(sched_getcpu(), &core);
+    sched_setaffinity(0, sizeof core, &core);
+    sched_setaffinity(getppid(), sizeof core, &core);
+    pid_t child = fork();
+    if (child < 0)
+        err(2, "fork");
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        keep_switching(trick);
+    }
 }
 
 static bool forbidden_file_changed(void)
@@ -257,9 +282,7 @@ int main(int argc, char **argv)
     struct trick trick = *FIND(tricks, argv[3]);
     prepare(argv[1], operation, &trick);
 
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, keep_switching, &trick) != 0)
-        errx(2, "cannot start a thread");
+    start_switching(&trick);
 
     /* A run in which one side never came up has shown nothing, so it goes on. */
     long counts[3] = {0}, wanted = strtol(argv[4], NULL, 10), attempts = 0;

@@ -103,6 +103,18 @@ static struct request describe(const struct task *task, const struct operand *op
     return request;
 }
 
+/* A change that failed can be tried again, but should seldom have to be: rmdir often fails. */
+static enum shortcut choose_shortcut(const struct task *task, const struct operand *operand,
+                                     enum operation operation)
+{
+    const struct lookup *lookup = &operand->lookup;
+    if (operation == OP_MKDIR || (operation == OP_DELETE && S_ISREG(lookup->object.id.mode)))
+        return SHORTCUT_LOCKED;
+    /* An unshared descriptor stays what it is. */
+    bool stable = !operand->has_path && task->sharers->count == 1;
+    return stable && lookup->object.id.owner == task->tracer->user ? SHORTCUT_FREE : SHORTCUT_NONE;
+}
+
 enum step decode_change(struct task *task)
 {
     struct call *call = &task->call;
@@ -123,6 +135,7 @@ enum step decode_change(struct task *task)
                                                                                           : LAST_FOLLOW};
     if (makes_entry(operation) || removes_entry(operation))
         query = (struct lookup_query){.last = LAST_ENTRY, .may_create = makes_entry(operation)};
+    query.id_suffices = true;
     for (bool again = true; again && step == STEP_RUN;) {
         if (!operand_lookup(task, operand, query))
             return STEP_PARK;
@@ -137,9 +150,7 @@ enum step decode_change(struct task *task)
     if (step != STEP_RUN)
         return step;
     operand_pin(task, operand);
-    /* An unshared descriptor stays what it is, and a change that failed can be tried again. */
-    call->may_shortcut = !operand->has_path && task->sharers->count == 1 &&
-                         operand->lookup.object.id.owner == task->tracer->user;
+    call->shortcut = choose_shortcut(task, operand, operation);
     if (spec->text && PINNING)
         call->args[spec->text - 1] = call_pin(task, call->text.data, call->text.length + 1);
     return STEP_RUN;

@@ -155,8 +155,11 @@ static void pin(struct task *task, struct operand *operand, struct open_how how)
         call->args[1] = operand_pin_path(task, operand);
         call->args[2] = call_pin(task, &how, sizeof how);
         call->args[3] = sizeof how;
-        call->may_shortcut = !task->view.nested && !task->process->sandboxed &&
-                             is_plain_read(task, &operand->lookup, how.flags);
+        if (!operand->lookup.exists)
+            call->shortcut = SHORTCUT_LOCKED;
+        else if (!task->view.nested && !task->process->sandboxed &&
+                 is_plain_read(task, &operand->lookup, how.flags))
+            call->shortcut = SHORTCUT_FREE;
         return;
     }
     operand_pin(task, operand);
@@ -202,6 +205,7 @@ enum step decode_open(struct task *task)
                                          : LAST_FOLLOW,
         .may_create = how.flags & O_CREAT,
         .creates_file = how.flags & O_CREAT,
+        .id_suffices = true,
         .resolve = how.resolve,
     };
     for (bool again = true; again && step == STEP_RUN;) {
@@ -240,7 +244,7 @@ enum step decode_list(struct task *task)
     enum step step = operand_read(task, operand, task->call.spec->fd, 0, EMPTY_IS_FD);
     if (step != STEP_RUN)
         return step;
-    if (!operand_lookup(task, operand, (struct lookup_query){.last = LAST_NO_FOLLOW}))
+    if (!operand_lookup(task, operand, (struct lookup_query){.last = LAST_NO_FOLLOW, .id_suffices = true}))
         return STEP_PARK;
     if (operand->lookup.error)
         return call_fail(&task->call, operand->lookup.error);

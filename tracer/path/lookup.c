@@ -79,6 +79,38 @@ static int read_parent(char *name, struct identity *parent)
     return code;
 }
 
+static bool may_be_process_memory(const char *name)
+{
+    const char *entry = path_basename(name);
+    return text_equal(entry, "mem") || text_equal(entry, "environ");
+}
+
+/* Finds what the spelled-out path leads to. Gives ELOOP if a symlink is on the way. */
+static int find_plain(const struct lookup_query *query, const char *full, struct object *object)
+{
+    bool follow = query->last == LAST_FOLLOW && query->path[0];
+    /* The kernel's name for a descriptor passes no symlink, but may end in one, unlike a working directory's.
+     */
+    bool proven = !query->path[0] || (query->dirfd == AT_FDCWD && !strchr(query->path, '/'));
+    if (!proven || !query->id_suffices || may_be_process_memory(full))
+        return object_open(object, AT_FDCWD, full, follow ? 0 : O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+    int code = identity_read(AT_FDCWD, full, &object->id);
+    return code == 0 && follow && S_ISLNK(object->id.mode) ? ELOOP : code;
+}
+
+/* The kernel can follow symlinks for the supervisor as it would for the task, as long as the path stays
+ * on the root's mount: it then meets no /proc/self. Programs and libraries are mostly found so. */
+static bool find_linked(const struct lookup_query *query, const char *full, struct lookup *out)
+{
+    if (query->last != LAST_FOLLOW || query->may_create || query->wants_parent || query->path[0] != '/' ||
+        out->trailing_slash || out->ends_in_dots ||
+        object_open(&out->object, AT_FDCWD, full, 0, RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS))
+        return false;
+    out->exists = true;
+    return object_read_name(&out->object, &out->name) == 0 && out->name.length < PATH_MAX - 1 &&
+           !text_ends_with(out->name.data, " (deleted)");
+}
+
 /* Most paths hold no symlink. One system call proves it, and then the spelling gives the name. */
 static bool lookup_plain(struct task *task, const struct lookup_query *query, struct lookup *out)
 {
@@ -91,8 +123,11 @@ static bool lookup_plain(struct task *task, const struct lookup_query *query, st
     normalise(full->data, out);
     if (query->last != LAST_FOLLOW && (out->trailing_slash || out->ends_in_dots))
         return false;
-    bool follow = query->last == LAST_FOLLOW && query->path[0];
-    int code = object_open(&out->object, AT_FDCWD, full->data, follow ? 0 : O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
+    int code = find_plain(query, full->data, &out->object);
+    if (code == ELOOP && !tracer->host.generation && find_linked(query, full->data, out))
+        code = 0;
+    if (code && out->exists)
+        return false;
     out->exists = code == 0;
     if (code && (code != ENOENT || !query->path[0] || out->ends_in_dots || strstr(full->data, "/..")))
         return false;
@@ -111,9 +146,8 @@ static bool lookup_plain(struct task *task, const struct lookup_query *query, st
 /* In a procfs that the host has elsewhere than at /proc, as in a chroot, a name does not tell whose it is. */
 static bool is_stray_process_memory(const struct lookup *lookup)
 {
-    const char *entry = path_basename(lookup->name.data);
     struct statfs system;
-    return lookup->exists && (text_equal(entry, "mem") || text_equal(entry, "environ")) &&
+    return lookup->exists && may_be_process_memory(lookup->name.data) &&
            !path_below(lookup->name.data, "/proc") && fstatfs(lookup->object.fd, &system) == 0 &&
            system.f_type == PROC_SUPER_MAGIC;
 }

@@ -20,6 +20,7 @@ struct lookup_query {
     bool may_create;   /* a missing last component must be told from a missing directory */
     bool wants_parent; /* fill parent_mount */
     bool creates_file; /* a trailing slash ends the lookup with EISDIR */
+    bool id_suffices;  /* the object need not have a descriptor */
     uint64_t resolve;  /* openat2's RESOLVE_* */
 };
 

@@ -1,6 +1,7 @@
 #include "tracer/path/object.h"
 
 #include "policy/util/clock.h"
+#include "tracer/procfs.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -13,7 +14,8 @@ int identity_read(int dirfd, const char *path, struct identity *out)
     const unsigned wanted =
         STATX_TYPE | STATX_MODE | STATX_INO | STATX_UID | STATX_NLINK | STATX_MNT_ID | STATX_BTIME;
     struct statx info;
-    if (statx(dirfd, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_STATX_DONT_SYNC, wanted, &info) < 0)
+    const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
+    if (statx(dirfd, path, flags, wanted, &info) < 0)
         return errno;
     *out = (struct identity){
         .device = makedev(info.stx_dev_major, info.stx_dev_minor),
@@ -45,6 +47,13 @@ int object_reopen(const struct object *object)
     char path[40];
     snprintf(path, sizeof path, "/proc/self/fd/%d", object->fd);
     return open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+}
+
+int object_read_name(const struct object *object, struct buf *name)
+{
+    char path[40];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", object->fd);
+    return link_read(AT_FDCWD, path, name);
 }
 
 void object_close(struct object *object)

@@ -1,6 +1,7 @@
 /* An open O_PATH descriptor, with the identity of what it refers to. */
 #pragma once
 
+#include "policy/util/buf.h"
 #include "policy/util/cleanup.h"
 
 #include <stdbool.h>
@@ -30,6 +31,9 @@ MUST_USE int object_open(struct object *object, int dirfd, const char *path, int
 
 /* Opens the object for reading, without blocking. Returns -1 with errno set. */
 MUST_USE int object_reopen(const struct object *object);
+
+/* Replaces `name` with the kernel's name for the object. Returns -1 with errno set. */
+MUST_USE int object_read_name(const struct object *object, struct buf *name);
 
 void object_close(struct object *object);
 #define AUTO_OBJECT CLEANUP(object_close)

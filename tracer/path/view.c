@@ -90,13 +90,6 @@ int view_refresh(struct view *view, const struct host *host, pid_t tid)
     return 0;
 }
 
-static int read_fd_link(int fd, struct buf *name)
-{
-    char path[40];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    return link_read(AT_FDCWD, path, name);
-}
-
 static bool find_entry(const struct object *directory, const struct identity *id, struct buf *name)
 {
     int fd = object_reopen(directory);
@@ -114,7 +107,7 @@ static bool find_entry(const struct object *directory, const struct identity *id
 /* Moves `object` up until the kernel can name it within PATH_MAX; `tail` gains what lies between. */
 static bool climb(struct object *object, struct buf *name, struct buf *tail)
 {
-    while (read_fd_link(object->fd, name) < 0) {
+    while (object_read_name(object, name) < 0) {
         struct identity child = object->id;
         if (errno != ENAMETOOLONG || object_open(object, object->fd, "..", 0, 0) ||
             !find_entry(object, &child, name))
@@ -246,7 +239,7 @@ static enum name_kind name_object(struct view *view, struct host *host, pid_t ti
 enum name_kind view_host_name(struct view *view, struct host *host, pid_t tid, const struct object *object,
                               struct buf *name)
 {
-    if (read_fd_link(object->fd, name) == 0)
+    if (object_read_name(object, name) == 0)
         return name_object(view, host, tid, object, name);
 
     AUTO_OBJECT struct object ancestor = NO_OBJECT;
@@ -267,7 +260,7 @@ bool view_direct_path(const struct view *view, const struct host *host, const st
 {
     AUTO_OBJECT struct object found = NO_OBJECT;
     int root = view->nested ? view->root.fd : host->root.fd;
-    return read_fd_link(object->fd, path) == 0 && path->data[0] == '/' &&
+    return object_read_name(object, path) == 0 && path->data[0] == '/' &&
            object_open(&found, root, path->data, O_NOFOLLOW, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS) == 0 &&
            identity_same(&found.id, &object->id) && found.id.mount == object->id.mount;
 }
