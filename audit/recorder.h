@@ -26,9 +26,13 @@ MUST_USE int recorder_create(const struct recorder_options *options, struct reco
 /* Adds the paths that belong to the database at `database`, itself first: no session may touch them. */
 void record_files(const char *database, struct strv *out);
 
-/* Both are valid until recorder_free(). */
+/* All are valid until recorder_free(). */
 struct event_sink recorder_sink(struct recorder *recorder);
 const char *recorder_database(const struct recorder *recorder);
+const struct strv *recorder_omissions(const struct recorder *recorder); /* the session's `not_recorded` */
+
+/* False when reading the record would surely show no denial. */
+bool recorder_may_hold_denial(const struct recorder *recorder);
 
 /* Adds a phrase to the session's `not_recorded` after the start. From any thread. */
 void recorder_not_recorded(struct recorder *recorder, const char *phrase);

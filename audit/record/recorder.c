@@ -19,6 +19,7 @@ struct recorder {
     struct masker *masker;
     struct writer *writer;
     bool skip_allowed;
+    _Atomic bool may_hold_denial;
     pthread_mutex_t not_recorded_lock;
     struct strv not_recorded;
 };
@@ -35,6 +36,8 @@ static int64_t on_event(void *context, const struct event *event, struct error *
     struct recorder *recorder = context;
     if (recorder->skip_allowed && event->verdict.decision == DECISION_ALLOW)
         return writer_check(recorder->writer, err);
+    if (event->verdict.decision == DECISION_DENY || event->verdict.decision == DECISION_APPROVE)
+        recorder->may_hold_denial = true;
     AUTO_BUF struct buf entry = {0};
     buf_reserve(&entry, USUAL_ENTRY_SIZE);
     entry_add_event(&entry, recorder->masker, event);
@@ -62,6 +65,8 @@ static void on_note(void *context, int64_t seq, enum note_kind kind, const char 
     struct recorder *recorder = context;
     if (seq <= 0)
         return;
+    if (kind == NOTE_REASON)
+        recorder->may_hold_denial = true;
     struct buf entry = {0};
     entry_add_note(&entry, recorder->masker, seq, kind, text);
     append(recorder, &entry);
@@ -107,6 +112,16 @@ struct event_sink recorder_sink(struct recorder *recorder)
 const char *recorder_database(const struct recorder *recorder)
 {
     return recorder->database;
+}
+
+const struct strv *recorder_omissions(const struct recorder *recorder)
+{
+    return &recorder->not_recorded;
+}
+
+bool recorder_may_hold_denial(const struct recorder *recorder)
+{
+    return recorder->may_hold_denial;
 }
 
 static void learn_secrets(struct masker *masker, const struct recorder_options *options)

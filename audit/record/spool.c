@@ -15,7 +15,8 @@
 #include <sys/statvfs.h>
 
 #define SPOOL_MAGIC "agenttrace spool 1"
-#define USUAL_CAPACITY ((size_t)1 << 20)
+#define AMPLE_CAPACITY ((size_t)1 << 20)
+#define FIRST_CAPACITY ((size_t)1 << 17) /* on a tmpfs, allocating more shows in the start-up time */
 #define LEAST_CAPACITY ((size_t)1 << 15)
 
 /* The file is this header, the ring, and a reserve of the ring's size. */
@@ -111,13 +112,12 @@ static int allocate(struct spool *spool, size_t capacity, struct error *err)
 }
 
 /* On a nearly full disk, most of the space is left to the database. */
-static size_t first_capacity(int fd)
+static size_t affordable(int fd, size_t capacity)
 {
     struct statvfs disk;
     uint64_t room = file_size_limit();
     if (fstatvfs(fd, &disk) == 0 && disk.f_blocks)
         room = MIN(room, disk.f_bavail * disk.f_frsize);
-    size_t capacity = USUAL_CAPACITY;
     while (capacity > LEAST_CAPACITY && capacity > room / 8)
         capacity /= 2;
     return capacity;
@@ -151,7 +151,7 @@ int spool_create(const char *database, const char *session_id, struct spool **ou
     forbid_copy_on_write(spool->fd);
     int status = lock(spool->fd, F_OFD_SETLK, LOCK_SUPERVISOR, F_WRLCK) < 0
                      ? error_set(err, errno, "cannot lock %s", spool->path)
-                     : allocate(spool, first_capacity(spool->fd), err);
+                     : allocate(spool, affordable(spool->fd, FIRST_CAPACITY), err);
     if (status < 0) {
         spool_remove(spool);
         return -1;
@@ -244,6 +244,14 @@ bool spool_append(struct spool *spool, const struct buf *entry)
 int spool_grow(struct spool *spool, const struct buf *entry, struct error *err)
 {
     return allocate(spool, roundup(sizeof(struct frame) + entry->length, LEAST_CAPACITY), err);
+}
+
+void spool_make_ample(struct spool *spool)
+{
+    struct error ignored;
+    size_t capacity = affordable(spool->fd, AMPLE_CAPACITY);
+    if (!spool_used(spool) && capacity > spool->capacity)
+        (void)!allocate(spool, capacity, &ignored);
 }
 
 int spool_read(const struct spool *spool, uint64_t from, struct buf *frames, struct error *err)

@@ -38,6 +38,9 @@ MUST_USE bool spool_append(struct spool *spool, const struct buf *entry);
 /* Enlarges an empty spool to hold this entry. */
 MUST_USE int spool_grow(struct spool *spool, const struct buf *entry, struct error *err);
 
+/* A spool starts small. If it is empty and the disk has room, this gives it a busy session's size. */
+void spool_make_ample(struct spool *spool);
+
 /* Replaces `frames` with all that lies after the position `from`, for spool_next_entry(). */
 MUST_USE int spool_read(const struct spool *spool, uint64_t from, struct buf *frames, struct error *err);
 

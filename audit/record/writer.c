@@ -179,7 +179,17 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* Needs the lock, and may release it for a while. */
+/* These two need the lock, and may release it for a while. */
+
+static void await_commit(struct writer *writer)
+{
+    uint64_t goal = writer->spool ? spool_end(writer->spool) : 0;
+    while (writer->committed < goal && !writer->failed) {
+        hurry(writer);
+        pthread_cond_wait(&writer->progress, &writer->lock);
+    }
+}
+
 static bool append(struct writer *writer, const struct buf *entry)
 {
     while (!spool_append(writer->spool, entry)) {
@@ -187,8 +197,9 @@ static bool append(struct writer *writer, const struct buf *entry)
         if (writer->failed)
             return false;
         if (spool_used(writer->spool)) {
-            hurry(writer);
-            pthread_cond_wait(&writer->progress, &writer->lock);
+            await_commit(writer);
+            if (!writer->failed)
+                spool_make_ample(writer->spool);
         } else if (spool_grow(writer->spool, entry, &err) < 0) {
             fail(writer, &err);
         }
@@ -252,11 +263,7 @@ int writer_check(struct writer *writer, struct error *err)
 int writer_flush(struct writer *writer, struct error *err)
 {
     pthread_mutex_lock(&writer->lock);
-    uint64_t goal = writer->spool ? spool_end(writer->spool) : 0;
-    while (writer->committed < goal && !writer->failed) {
-        hurry(writer);
-        pthread_cond_wait(&writer->progress, &writer->lock);
-    }
+    await_commit(writer);
     int status = report(writer, err);
     pthread_mutex_unlock(&writer->lock);
     return status;

@@ -85,6 +85,13 @@ static void add_summary(struct buf *out, const struct session *session, const st
     add_line(out, "agenttrace: digest ", session->totals.digest);
 }
 
+void summary_print_without_denials(const struct session *session)
+{
+    AUTO_BUF struct buf out = {0};
+    add_summary(&out, session, &(struct denials){0});
+    fputs(buf_str(&out), stderr);
+}
+
 int summary_print(const struct summary_options *options, bool *failed, struct error *err)
 {
     *failed = false;

@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+struct session;
+
 enum fail_on {
     FAIL_ON_NOTHING,
     FAIL_ON_DENIED,  /* a call was denied, or would have been without --audit-only */
@@ -24,6 +26,10 @@ struct summary_options {
 /* Prints on stderr what was denied, by which rule, the flag that would allow it, and the digest.
  * Sets *failed when `fail_on` is met. Only FAIL_ON_FINDING makes it read the allowed events. */
 MUST_USE int summary_print(const struct summary_options *options, bool *failed, struct error *err);
+
+/* The same for a session without denials, from what its supervisor knows: its id, totals, `not_recorded`
+ * and `removed_variables`. Opening the record would be a tenth of a short run's time. */
+void summary_print_without_denials(const struct session *session);
 
 /* Appends, as text for the agent, the latest denials of a record that may still be written: each with
  * its rule, the rule's message and what to ask the user for. `subject` is NULL, or narrows them to a

@@ -1,5 +1,6 @@
 /* `agenttrace run`: plans the session, opens its record, supervises it, and tells how it ended. */
 #include "audit/mask.h"
+#include "audit/reader.h"
 #include "audit/recorder.h"
 #include "audit/report/summary.h"
 #include "cli/control.h"
@@ -186,12 +187,23 @@ static bool apply_fail_on(const struct run *run, struct attempts_result *ending)
     return met;
 }
 
-static void summarise(const struct run *run, const struct attempts_result *ending)
+static void summarise(const struct run *run, const struct attempts_result *ending,
+                      const struct session_totals *totals)
 {
     if (ending->leftovers > 0)
         run_say(run, "ended %u left-over process%s; --wait waits instead", ending->leftovers,
                 ending->leftovers == 1 ? "" : "es");
-    struct summary_options summary = {.database = recorder_database(run->recorder), .quiet = run->quiet};
+    if (run->quiet)
+        return;
+    if (!recorder_may_hold_denial(run->recorder)) {
+        summary_print_without_denials(
+            &(struct session){.start = {.id = run->session_id,
+                                        .not_recorded = *recorder_omissions(run->recorder),
+                                        .removed_variables = run->removed_variables},
+                              .totals = *totals});
+        return;
+    }
+    struct summary_options summary = {.database = recorder_database(run->recorder)};
     struct error err;
     bool met = false;
     if (summary_print(&summary, &met, &err) < 0)
@@ -209,7 +221,7 @@ static void conclude(const struct run *run, struct attempts_result *ending, cons
         result.totals = &totals;
         result.database = recorder_database(run->recorder);
         if (!text_equal(ending->cause, "record-failed") && (ending->started || totals.denials > 0))
-            summarise(run, ending);
+            summarise(run, ending, &totals);
     }
     struct error err;
     if (file->fd >= 0 && result_file_write(file, &result, &err) < 0) {
