@@ -15,7 +15,8 @@ AGENTTRACE_FLAGS: dict[str, list[str]] = {
     "fast": ["--fast"],
     "no-undo": ["--no-undo"],
 }
-NAMES = ["native", *AGENTTRACE_FLAGS, "strace", "bubblewrap", "sandbox-runtime"]
+BARE_FILTERS = {"bare": "default", "bare-fast": "fast"}
+NAMES = ["native", *AGENTTRACE_FLAGS, *BARE_FILTERS, "strace", "bubblewrap", "sandbox-runtime"]
 
 
 @dataclass
@@ -82,4 +83,7 @@ def make_mode(name: str, scratch: Scratch, binary: Path) -> Mode:
         return Mode(
             name, lambda work: [str(binary), "run", *AGENTTRACE_FLAGS[name], "--workspace", str(work), "--"]
         )
+    if name in BARE_FILTERS:
+        tracer = need(str(binary.parent / "bench/bare"))
+        return Mode(name, lambda _: [tracer, BARE_FILTERS[name]])
     return {"strace": strace, "bubblewrap": bubblewrap, "sandbox-runtime": sandbox_runtime}[name](scratch)

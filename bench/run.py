@@ -40,7 +40,7 @@ SECTIONS = {
     "startup": Section(
         "Start-up, with no files and with 8,000", workloads.STARTUP, COMPARED, ["sandbox-runtime"]
     ),
-    "calls": Section("One call", workloads.CALLS, ["native", *TRACERS]),
+    "calls": Section("One call", workloads.CALLS, ["native", *TRACERS, "bare"]),
     "scale": Section("One open, at scale", workloads.SCALE, ["native", "default", "strace"]),
     "undo": Section(
         "Deleting 10,000 files, and appending to 2,000",

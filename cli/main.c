@@ -7,6 +7,7 @@
 #include "policy/util/text.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 
 static bool is_help(const char *word)
 {
@@ -125,8 +126,17 @@ static void reserve_standard_descriptors(void)
             exit(EXIT_CANNOT_RECORD);
 }
 
+/* Loading a policy and opening a database make many small blocks. With these settings the heaps grow in
+ * fewer steps, and freeing leaves no backlog to merge. */
+static void tune_allocator(void)
+{
+    mallopt(M_TOP_PAD, 1 << 20);
+    mallopt(M_MXFAST, 0);
+}
+
 int main(int argc, char **argv)
 {
+    tune_allocator();
     reserve_standard_descriptors();
     int status = dispatch(argv + (argc > 0));
     errno = 0;
