@@ -117,6 +117,13 @@ enum progress change_prepare(struct vault *vault, const struct change *change, c
     case OP_RENAME:
     case OP_LINK:
         return prepare_move(vault, change, effort);
+    case OP_CHMOD: {
+        bool xattr = change->facts & FACT_XATTR;
+        struct sighting seen = touch(vault, change->target, xattr ? LOOK_FILE : LOOK_NAME);
+        if (xattr && seen.zone == ZONE_TRACKED)
+            ledger_keep_xattrs(&vault->ledger, change->target, &seen);
+        return PROGRESS_READY;
+    }
     default:
         touch(vault, change->target, LOOK_NAME);
         return PROGRESS_READY;

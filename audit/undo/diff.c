@@ -160,6 +160,8 @@ static void remark_on(struct diff *diff, size_t index)
         AUTO_FREE char *modes = xasprintf("%04o => %04o", was & ALLPERMS, now & ALLPERMS);
         remark(diff, "mode changed", path, modes);
     }
+    if (entry->xattrs_differ)
+        remark(diff, "extended attributes changed", path, "");
     if (!same_type && was && !git_mode(was) && leaf)
         remark(diff, "removed", path, S_ISDIR(was) ? "an empty directory" : "a special file");
     if (!same_type && now && !git_mode(now) && leaf && !entry->holds)

@@ -93,6 +93,15 @@ void journal_add_name(struct journal *journal, const struct name_record *name, c
     journal_add(journal, RECORD_NAME, name, sizeof *name, tail.data, tail.length);
 }
 
+void journal_add_xattrs(struct journal *journal, struct xattrs_record record, const char *path,
+                        const struct buf *xattrs)
+{
+    AUTO_BUF struct buf tail = {0};
+    buf_add(&tail, path, strlen(path) + 1);
+    buf_add(&tail, buf_str(xattrs), xattrs->length);
+    journal_add(journal, RECORD_XATTRS, &record, sizeof record, tail.data, tail.length);
+}
+
 int journal_patch(int fd, size_t offset, const void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {

@@ -39,6 +39,7 @@ enum record_type {
     RECORD_STATE,       /* struct file_state; the last one for a file counts */
     RECORD_BYTES,       /* struct file_state, then the contents */
     RECORD_UNSEEN,      /* a path that was changed although its state could not be written down */
+    RECORD_XATTRS,      /* struct xattrs_record, the path, a NUL, the bytes of a struct xattrs */
 };
 
 enum keeping {
@@ -62,6 +63,13 @@ struct name_record {
     uint32_t end_mode;  /* at the end of the session; 0 when nothing was there, or `undo` is at work on it */
     uint32_t untouched; /* at the end of the session it was exactly as before */
     struct node node;
+};
+
+/* A tracked file's extended attributes are noted before their first change. Anything else is made anew when
+ * it has moved, so its attributes are noted with its name, if it has any. */
+struct xattrs_record {
+    uint32_t file;    /* 0: they go with the path, and only the record that came with its name holds any */
+    uint32_t changed; /* the session is about to change them */
 };
 
 struct file_state {
@@ -104,6 +112,8 @@ void journal_add(struct journal *journal, enum record_type type, const void *fix
 void journal_add_text(struct journal *journal, enum record_type type, const char *text);
 void journal_add_name(struct journal *journal, const struct name_record *name, const char *path,
                       const char *link_text);
+void journal_add_xattrs(struct journal *journal, struct xattrs_record record, const char *path,
+                        const struct buf *xattrs);
 
 /* After a failure, with errno set, the file is as before and the records are still pending. */
 MUST_USE int journal_flush(struct journal *journal);

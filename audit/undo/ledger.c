@@ -1,5 +1,6 @@
 #include "audit/undo/ledger.h"
 
+#include "audit/undo/xattrs.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
@@ -13,7 +14,9 @@ enum note_flag {
     NOTE_OPAQUE = 1 << 3,
     NOTE_COMPLETE = 1 << 4,
     NOTE_DEEP = 1 << 5,
-    NOTE_NEW_CHILD = 1 << 6, /* the unit of a count */
+    NOTE_XATTRS = 1 << 6, /* the journal has what extended attributes there are, and no change to them yet */
+    NOTE_XATTRS_UNREAD = 1 << 7,
+    NOTE_NEW_CHILD = 1 << 8, /* the unit of a count */
 };
 
 static uintptr_t flags_of(const struct map_entry *note)
@@ -38,7 +41,7 @@ static int look_at(const char *path, struct node *node)
     return node_read(place, node);
 }
 
-struct tracked_file *ledger_file_at(struct ledger *ledger, const char *path)
+static struct tracked_file *file_at(struct ledger *ledger, const char *path)
 {
     struct node node;
     return look_at(path, &node) < 0 ? NULL : file_of(ledger, &node);
@@ -70,6 +73,16 @@ static enum gap why_opaque(const struct ledger *ledger, const char *path, struct
     return closed ? GAP_UNREADABLE : GAP_NONE;
 }
 
+static uintptr_t note_xattrs(struct ledger *ledger, const char *path, struct place place)
+{
+    AUTO_BUF struct buf xattrs = {0};
+    if (xattrs_read(place, &xattrs) < 0)
+        return NOTE_XATTRS_UNREAD;
+    if (xattrs.length > 0)
+        journal_add_xattrs(&ledger->journal, (struct xattrs_record){0}, path, &xattrs);
+    return NOTE_XATTRS;
+}
+
 /* Writes down what is at the path. Returns the note's flags, or 0 when the path cannot be read. */
 static uintptr_t add_note(struct ledger *ledger, const char *path, enum look look, struct node *node)
 {
@@ -91,6 +104,8 @@ static uintptr_t add_note(struct ledger *ledger, const char *path, enum look loo
     uintptr_t flags = NOTE_MADE | (node->mode ? 0 : NOTE_ABSENT);
     if (S_ISDIR(node->mode))
         flags |= record.opaque ? NOTE_OPAQUE : NOTE_DIRECTORY;
+    if (node->mode && !record.file)
+        flags |= note_xattrs(ledger, path, place);
     map_entry_str(&ledger->notes, path)->value = (void *)flags;
     return flags;
 }
@@ -100,7 +115,7 @@ static bool alter_tree(struct ledger *ledger, const char *path)
 {
     if (!ledger->trees_strayed && map_get_str(&ledger->altered_trees, path))
         return true;
-    struct tracked_file *tree = ledger_file_at(ledger, path);
+    struct tracked_file *tree = file_at(ledger, path);
     if (!tree || !tree->opaque)
         return false;
     if (!tree->state.altered) {
@@ -184,6 +199,26 @@ struct sighting ledger_touch(struct ledger *ledger, const char *path, enum look 
 struct sighting ledger_touch_outside(struct ledger *ledger, const char *path)
 {
     return sight(ledger, path, LOOK_ALWAYS, true);
+}
+
+void ledger_keep_xattrs(struct ledger *ledger, const char *path, const struct sighting *seen)
+{
+    AUTO_PLACE struct place place = NO_PLACE;
+    AUTO_BUF struct buf xattrs = {0};
+    struct xattrs_record record = {.file = seen->file ? seen->file->state.file : 0, .changed = true};
+    uintptr_t flags = seen->file ? 0 : (uintptr_t)map_get_str(&ledger->notes, path);
+    bool lost = flags & NOTE_XATTRS_UNREAD;
+    if (flags & NOTE_XATTRS) {
+        journal_add_xattrs(&ledger->journal, record, path, &xattrs);
+        map_entry_str(&ledger->notes, path)->value = (void *)(flags & ~(uintptr_t)NOTE_XATTRS);
+    } else if (seen->file && !seen->file->xattrs_kept) {
+        seen->file->xattrs_kept = true;
+        lost = place_open_resolved(path, &place) < 0 || xattrs_read(place, &xattrs) < 0;
+        if (!lost)
+            journal_add_xattrs(&ledger->journal, record, path, &xattrs);
+    }
+    if (lost)
+        ledger_add_unseen(ledger, path);
 }
 
 void ledger_complete(struct ledger *ledger, const char *path, bool deep)

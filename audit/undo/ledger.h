@@ -15,6 +15,7 @@ struct tracked_file {
     uint16_t removals;     /* calls in flight that would remove it */
     uint8_t opaque;        /* enum gap */
     bool busy;             /* a thread is copying it */
+    bool xattrs_kept;
 };
 
 struct ledger {
@@ -59,8 +60,8 @@ struct sighting ledger_touch(struct ledger *ledger, const char *path, enum look 
 /* The same for one path outside the workspace. */
 struct sighting ledger_touch_outside(struct ledger *ledger, const char *path);
 
-/* The original that is at the path now, or NULL. Notes nothing. */
-struct tracked_file *ledger_file_at(struct ledger *ledger, const char *path);
+/* The extended attributes of what was just seen at the path are about to change. */
+void ledger_keep_xattrs(struct ledger *ledger, const char *path, const struct sighting *seen);
 
 /* Every original entry of the directory has a note; with `deep`, so has everything below. */
 void ledger_complete(struct ledger *ledger, const char *path, bool deep);

@@ -2,6 +2,7 @@
 
 #include "audit/undo/links.h"
 #include "policy/util/alloc.h"
+#include "policy/util/clock.h"
 #include "policy/util/text.h"
 
 #include <fnmatch.h>
@@ -52,10 +53,26 @@ static bool attributes_differ(const struct entry *entry)
 {
     const struct node *was = &entry->was, *now = &entry->now;
     bool may_chown = geteuid() == 0 || (was->uid == geteuid() && group_member(was->gid));
-    if (was->mode != now->mode || (may_chown && (was->uid != now->uid || was->gid != now->gid)))
+    if (entry->xattrs_differ || was->mode != now->mode ||
+        (may_chown && (was->uid != now->uid || was->gid != now->gid)))
         return true;
     /* A directory's time follows from its entries, and is put back without a word. */
     return !S_ISDIR(was->mode) && was->mtime.tv_nsec != UTIME_OMIT && !time_equal(was->mtime, now->mtime);
+}
+
+static void compare_xattrs(struct entry *entry)
+{
+    const struct stored_name *name = entry->name;
+    /* On a directory that the session only passed through, they are none of its business. */
+    if (entry->original)
+        entry->was_xattrs = entry->original->file->xattrs;
+    else if (name && (name->xattrs_changed || entry->now.birth_ns != entry->was.birth_ns ||
+                      !identity_equal(entry->now.identity, entry->was.identity)))
+        entry->was_xattrs = name->xattrs;
+    AUTO_PLACE struct place place = NO_PLACE;
+    entry->xattrs_differ = entry->was_xattrs.bytes &&
+                           (entry->was.mode & S_IFMT) == (entry->now.mode & S_IFMT) &&
+                           place_open(entry->path, &place) == 0 && !xattrs_match(place, entry->was_xattrs);
 }
 
 static enum action choose_action(const struct entry *entry)
@@ -81,7 +98,10 @@ static bool has_changed_since(struct undo_plan *plan, const struct entry *entry)
         return plan_is_later(plan, now->ctime_ns, now);
     if (entry->action == ACTION_ATTRIBUTES && is_sealed(plan, entry)) {
         uint32_t end_mode = entry->name->record->end_mode;
-        return now->mode != end_mode && plan_is_later(plan, now->ctime_ns, now);
+        /* A change of entries sets both times alike. */
+        bool retagged = entry->xattrs_differ && (now->ctime_ns / NS_PER_SECOND != now->mtime.tv_sec ||
+                                                 now->ctime_ns % NS_PER_SECOND != now->mtime.tv_nsec);
+        return (now->mode != end_mode || retagged) && plan_is_later(plan, now->ctime_ns, now);
     }
     bool by_ctime = !now->birth_ns || entry->action == ACTION_ATTRIBUTES;
     return plan_is_later(plan, by_ctime ? now->ctime_ns : now->birth_ns, now);
@@ -92,11 +112,12 @@ static void judge(struct undo_plan *plan, struct entry *entry)
     if (entry->original)
         entry->was = entry->original->node;
     entry->unreadable = entry->problem != NULL;
+    compare_xattrs(entry);
     entry->action = entry->unreadable ? ACTION_RESTORE : choose_action(entry);
     entry->changed_since = entry->action != ACTION_NONE && !entry->problem && has_changed_since(plan, entry);
     /* A directory that the session only passed through is not its change, whatever became of its mode. */
     if (entry->changed_since && entry->action == ACTION_ATTRIBUTES && S_ISDIR(entry->now.mode) &&
-        entry->name->record->end_mode == entry->was.mode)
+        entry->name->record->end_mode == entry->was.mode && !entry->xattrs_differ)
         entry->action = ACTION_NONE;
 }
 

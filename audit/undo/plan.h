@@ -8,7 +8,7 @@
 
 enum action {
     ACTION_NONE,
-    ACTION_ATTRIBUTES, /* the right object is there, with another mode, owner or time */
+    ACTION_ATTRIBUTES, /* the right object is there, with another mode, owner, time or xattrs */
     ACTION_REMOVE,
     ACTION_RESTORE, /* whatever is there goes first */
 };
@@ -54,10 +54,12 @@ struct entry {
     struct node was, now;
     const char *was_link;
     char *now_link;
+    struct xattrs was_xattrs; /* to be restored, if they are known */
 
     enum action action;
     bool selected;
-    bool unreadable;    /* so `now` is not known */
+    bool unreadable; /* so `now` is not known */
+    bool xattrs_differ;
     bool changed_since; /* after the session ended, and not by `undo` */
     bool opened;        /* a directory whose mode was widened in order to work in it */
     bool keeps_child;   /* something below stays */

@@ -81,6 +81,13 @@ static void clear(struct restore *restore, struct entry *entry)
         take_step(restore, entry, clear_step, "take it out of the way");
 }
 
+/* After the owner, since setting that takes a file's capabilities away. */
+static void restore_xattrs(struct entry *entry, struct place place)
+{
+    if (entry->was_xattrs.bytes && xattrs_restore(place, entry->was_xattrs, entry->was.mode) < 0)
+        entry_set_problem(entry, "cannot restore its extended attributes: %s", strerror(errno));
+}
+
 static int place_step(struct restore *restore, struct entry *entry, struct place place)
 {
     bool directory = S_ISDIR(entry->was.mode);
@@ -96,6 +103,7 @@ static int place_step(struct restore *restore, struct entry *entry, struct place
     if ((entry->action == ACTION_ATTRIBUTES || !entry->original) &&
         node_set_attributes(place, &entry->was) < 0)
         return -1;
+    restore_xattrs(entry, place);
     set_end_mode(restore->plan->store, entry, entry->was.mode);
     return 0;
 }
@@ -110,6 +118,7 @@ static int finish_step(struct restore *restore, struct entry *entry, struct plac
 {
     if (node_set_attributes(place, &entry->was) < 0)
         return -1;
+    restore_xattrs(entry, place);
     set_end_mode(restore->plan->store, entry, entry->was.mode);
     return 0;
 }

@@ -54,6 +54,25 @@ static int load_state(struct undo_store *store, const struct record *record)
     return 0;
 }
 
+static int load_xattrs(struct undo_store *store, const struct record *record)
+{
+    const struct xattrs_record *fixed = (const void *)record->body;
+    const char *path = record->body + sizeof *fixed;
+    if (record->size <= sizeof *fixed || strlen(path) >= record->size - sizeof *fixed ||
+        fixed->file > store->file_count)
+        return -1;
+    size_t head = sizeof *fixed + strlen(path) + 1;
+    const struct xattrs xattrs = {record->body + head, record->size - head};
+    struct stored_name *name = map_get_str(&store->names, path);
+    if (fixed->file) {
+        store->files[fixed->file - 1].xattrs = xattrs;
+    } else if (name) {
+        name->xattrs = name->xattrs.bytes ? name->xattrs : xattrs;
+        name->xattrs_changed |= fixed->changed;
+    }
+    return 0;
+}
+
 static int load_record(struct undo_store *store, const struct journal_view *view, const struct record *record)
 {
     struct stored_name *name = NULL;
@@ -76,6 +95,8 @@ static int load_record(struct undo_store *store, const struct journal_view *view
     case RECORD_UNSEEN:
         strv_add(&store->unseen, record->body);
         return 0;
+    case RECORD_XATTRS:
+        return load_xattrs(store, record);
     }
     return -1;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/undo/journal.h"
+#include "audit/undo/xattrs.h"
 #include "policy/util/map.h"
 
 struct stored_file {
@@ -10,6 +11,7 @@ struct stored_file {
     enum gap opaque;
     const char *bytes; /* with KEPT_IN_JOURNAL */
     uint32_t names;
+    struct xattrs xattrs; /* known when the session changed them */
 };
 
 struct stored_name {
@@ -18,6 +20,8 @@ struct stored_name {
     const struct name_record *record;
     size_t offset; /* of the record in the journal; 0 when it was not read from there */
     bool complete;
+    struct xattrs xattrs; /* of what is no stored file */
+    bool xattrs_changed;
 };
 
 struct undo_store {

@@ -62,8 +62,9 @@ static void list_done(struct listing *listing, const struct entry *entry)
     bool inside = length > 0 && entry->path[length];
     bool whole_tree = entry->original || entry->holds;
     if (!inside && (length == 0 || !directory || whole_tree)) {
+        const char *attributes = entry->xattrs_differ ? "extended attributes" : "mode, owner or time";
         print_line(verb_for(listing, removal), path_in_workspace(entry->path, listing->store->workspace),
-                   directory, entry->action == ACTION_ATTRIBUTES ? "mode, owner or time" : "");
+                   directory, entry->action == ACTION_ATTRIBUTES ? attributes : "");
         return;
     }
     if (!listing->bulk) {

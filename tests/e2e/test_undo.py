@@ -2,10 +2,11 @@
 
 import os
 import socket
+import struct
 import time
 
 import pytest
-from harness import AGENTTRACE, PYTHON, wait_for
+from harness import AGENTTRACE, IS_ROOT, PYTHON, wait_for
 from observe import is_gone
 from real_agents import Island, set_up
 from undoing import act, diff, displaced, prepare, state, undo
@@ -290,17 +291,80 @@ def test_a_glob_from_a_directory_whose_name_looks_like_one(box):
     assert [(box.work / "[id]" / name).read_text() for name in ("page.md", "page.txt")] == ["old\n", "new\n"]
 
 
-def test_extended_attributes_come_back_only_with_contents(box):
-    prepare(box, "echo old >tagged; echo old >rewritten")
+def tags(box):
+    paths = [box.work, *box.work.rglob("*")]
+    return {path: {name: os.getxattr(path, name) for name in os.listxattr(path)} for path in paths}
+
+
+def acl(user):
+    """Lets one more user read."""
+    entries = [(0x01, 6, -1), (0x02, 4, user), (0x04, 4, -1), (0x10, 4, -1), (0x20, 0, -1)]
+    return struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+
+
+def prepare_tags(box):
+    prepare(box, "mkdir d bare; for f in f plain shared d/g; do echo old >$f; done")
     try:
-        for name in ("tagged", "rewritten"):
+        for name in ("f", "d", "d/g", "shared"):
             os.setxattr(box.work / name, "user.tag", b"old")
-    except OSError:
-        pytest.skip("this file system has no extended attributes")
-    retag = "import os; [os.setxattr(name, 'user.tag', b'new') for name in os.listdir()]"
-    act(box, f'echo new >rewritten; {PYTHON} -c "{retag}"')
-    assert "tagged" not in diff(box) + undo(box).stdout
-    assert [os.getxattr(box.work / name, "user.tag") for name in ("tagged", "rewritten")] == [b"new", b"old"]
+        os.setxattr(box.work / "shared", "system.posix_acl_access", acl(os.getuid()))
+    except OSError as error:
+        pytest.skip(f"no extended attributes here: {error}")
+    return prepare(box, "chmod 440 shared"), tags(box)
+
+
+def retag(box, code):
+    box.run(PYTHON, "-c", f"from os import *; {code}", check=True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "setxattr('f', 'user.tag', b'new'); setxattr('f', 'user.tag', b'newer')",
+        "removexattr('f', 'user.tag'); setxattr(open('plain', O_RDONLY), 'user.more', b'')",
+        "setxattr('d', 'user.tag', b'new'); setxattr('bare', 'user.a', b'x'); setxattr('.', 'user.a', b'')",
+        "setxattr('f', 'user.tag', b'new'); truncate('f', 1)",
+        "removexattr('f', 'user.tag'); unlink('f')",
+        "rename('d', 'e'); setxattr('e/g', 'user.tag', b'new'); removexattr('e', 'user.tag')",
+        "system('rm -r d')",
+        "system('rm -r d; mkdir d')",
+        "chmod('shared', 0o600); removexattr('shared', 'system.posix_acl_access'); "
+        "removexattr('shared', 'user.tag'); chmod('shared', 0)",
+        f"setxattr('plain', 'system.posix_acl_access', {acl(os.getuid())!r})",
+    ],
+    ids=range(10),
+)
+def test_extended_attributes_come_back(box, code):
+    before = prepare_tags(box)
+    retag(box, code)
+    undo(box)
+    assert (state(box), tags(box)) == before
+    assert "nothing to undo" in undo(box).stderr
+
+
+def test_changed_extended_attributes_are_named(box):
+    prepare_tags(box)
+    retag(box, "setxattr('f', 'user.tag', b'new'); setxattr('d/g', 'user.tag', b'old')")
+    assert diff(box) == "# extended attributes changed: f\n"
+    assert undo(box).stdout == "restored      f (extended attributes)\n"
+
+
+def test_extended_attributes_that_were_set_later_stay(box):
+    prepare_tags(box)
+    retag(box, "[setxattr(name, 'user.tag', b'new') for name in ('f', 'bare')]; unlink('d/g')")
+    for name in ("f", "bare", "d"):
+        os.setxattr(box.work / name, "user.tag", b"mine")
+    assert undo(box, status=1).stdout.count("skipped") == 2
+    assert {os.getxattr(box.work / name, "user.tag") for name in ("f", "bare", "d")} == {b"mine"}
+
+
+@pytest.mark.skipif(IS_ROOT, reason="root may be able to read them")
+def test_unreadable_extended_attributes_are_listed(box):
+    prepare_tags(box)
+    prepare(box, "chmod 200 f")
+    retag(box, "setxattr('f', 'user.tag', b'new')")
+    for output in (box.cli("report").stdout, diff(box), undo(box, status=1).stdout):
+        assert "not undoable" in output.lower() and "could not be read" in output
 
 
 def test_beyond_the_cap(box):
