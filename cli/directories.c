@@ -1,15 +1,11 @@
 #include "cli/directories.h"
 
 #include "policy/util/alloc.h"
+#include "policy/util/path.h"
 #include "policy/util/text.h"
 
 #include <pwd.h>
 #include <sys/stat.h>
-
-static char *join(const char *directory, const char *name)
-{
-    return xasprintf("%s/%s", text_equal(directory, "/") ? "" : directory, name);
-}
 
 char *directories_resolve(const char *path)
 {
@@ -22,7 +18,7 @@ char *directories_resolve(const char *path)
     size_t before = (size_t)(name - path);
     AUTO_FREE char *parent = before == 0 ? xstrdup(".") : xstrndup(path, before > 1 ? before - 1 : 1);
     AUTO_FREE char *base = directories_resolve(parent);
-    return *name == '\0' || text_equal(name, ".") ? TAKE(base) : join(base, name);
+    return *name == '\0' || text_equal(name, ".") ? TAKE(base) : path_child(base, name);
 }
 
 /* The XDG rules treat an empty or relative value as unset. */
@@ -49,8 +45,8 @@ static const char *xdg_directory(char **cache, const char *variable, const char 
 {
     if (!*cache) {
         const char *given = absolute_variable(variable);
-        AUTO_FREE char *base = given ? xstrdup(given) : join(directories_home(), below_home);
-        AUTO_FREE char *path = join(base, "agenttrace");
+        AUTO_FREE char *base = given ? xstrdup(given) : path_child(directories_home(), below_home);
+        AUTO_FREE char *path = path_child(base, "agenttrace");
         *cache = directories_resolve(path);
     }
     return *cache;
@@ -78,7 +74,7 @@ const char *directories_sessions(void)
 {
     static char *path;
     if (!path) {
-        AUTO_FREE char *name = join(directories_state(), "sessions");
+        AUTO_FREE char *name = path_child(directories_state(), "sessions");
         path = directories_resolve(name);
     }
     return path;
@@ -96,7 +92,7 @@ char *directories_git_root(const char *start)
 {
     AUTO_FREE char *directory = xstrdup(start);
     for (;;) {
-        AUTO_FREE char *marker = join(directory, ".git");
+        AUTO_FREE char *marker = path_child(directory, ".git");
         struct stat info;
         if (lstat(marker, &info) == 0)
             return TAKE(directory);

@@ -165,11 +165,6 @@ int node_set_attributes(struct place place, const struct node *node)
     return node_set_times(place, node);
 }
 
-char *path_child(const char *directory, const char *name)
-{
-    return xasprintf("%s/%s", text_equal(directory, "/") ? "" : directory, name);
-}
-
 size_t path_parent_length(const char *path)
 {
     size_t name_start = (size_t)(path_basename(path) - path);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/util/buf.h"
+#include "policy/util/path.h"
 #include "policy/util/strv.h"
 
 #include <fcntl.h>
@@ -76,9 +77,6 @@ static inline bool time_equal(struct timespec a, struct timespec b)
 {
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
-
-/* DIRECTORY/NAME. The caller frees it. */
-MUST_USE char *path_child(const char *directory, const char *name);
 
 /* How many bytes of an absolute path name its parent. */
 size_t path_parent_length(const char *path);

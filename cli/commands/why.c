@@ -5,6 +5,7 @@
 #include "cli/directories.h"
 #include "cli/session.h"
 #include "policy/util/alloc.h"
+#include "policy/util/path.h"
 #include "policy/util/text.h"
 
 #include <inttypes.h>
@@ -21,7 +22,7 @@ static char *subject_path(const char *subject, bool keep_last)
     const char *name = path_basename(path);
     AUTO_FREE char *parent = xasprintf("%.*s.", (int)(name - path), path);
     AUTO_FREE char *directory = directories_resolve(parent);
-    return xasprintf("%s/%s", text_equal(directory, "/") ? "" : directory, name);
+    return path_child(directory, name);
 }
 
 /* The supervisor answers, because the record is closed to the session. It knows only absolute paths. */

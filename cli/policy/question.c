@@ -3,6 +3,7 @@
 #include "cli/directories.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
+#include "policy/util/path.h"
 #include "policy/util/suggest.h"
 #include "policy/util/text.h"
 #include "policy/util/which.h"
@@ -27,7 +28,7 @@ static const char *resolve(struct policy_question *question, const char *given, 
         return keep(question, directories_resolve(path));
     AUTO_FREE char *parent = xasprintf("%.*s.", (int)(name - path), path);
     AUTO_FREE char *directory = directories_resolve(parent);
-    return keep(question, xasprintf("%s/%s", text_equal(directory, "/") ? "" : directory, name));
+    return keep(question, path_child(directory, name));
 }
 
 /* Where the name would be found on PATH, or the name itself. */

@@ -3,6 +3,7 @@
 #include "cli/directories.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
+#include "policy/util/path.h"
 #include "policy/util/text.h"
 #include "policy/util/yaml.h"
 
@@ -12,7 +13,7 @@
 
 static int read_in(const char *directory, struct repository_policy *out, struct error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/" REPOSITORY_POLICY, text_equal(directory, "/") ? "" : directory);
+    AUTO_FREE char *path = path_child(directory, REPOSITORY_POLICY);
     /* A checkout can hold anything under that name, a link to a FIFO or a device too. */
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct stat info;

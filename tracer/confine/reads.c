@@ -5,6 +5,7 @@
 
 #include "policy/reach.h"
 #include "policy/util/alloc.h"
+#include "policy/util/path.h"
 #include "policy/util/text.h"
 
 #include <sys/stat.h>
@@ -51,11 +52,6 @@ static enum fate fate_of(enum decision decision)
     return decision == DECISION_DENY ? DENIED : SUPERVISED;
 }
 
-static char *join(const char *directory, const char *name)
-{
-    return xasprintf("%s/%s", directory[1] ? directory : "", name);
-}
-
 static struct verdict decide(const struct planner *planner, enum operation operation, const char *path)
 {
     struct request request = {.kind = KIND_FILE, .operation = operation, .target = path};
@@ -65,7 +61,7 @@ static struct verdict decide(const struct planner *planner, enum operation opera
 static struct verdict decide_any(const struct planner *planner, enum operation operation,
                                  const char *directory)
 {
-    AUTO_FREE char *path = join(directory, ANY_NAME);
+    AUTO_FREE char *path = path_child(directory, ANY_NAME);
     return decide(planner, operation, path);
 }
 
@@ -195,7 +191,7 @@ static int plan_entries(struct planner *planner, const char *directory)
             continue;
         if (++planner->entries > MAX_ENTRIES)
             return error_set(planner->why, 0, "%s has too many entries to grant one by one", directory);
-        AUTO_FREE char *path = join(directory, entry->d_name);
+        AUTO_FREE char *path = path_child(directory, entry->d_name);
         unsigned type = entry_type(entry, path);
         if (type != DT_LNK && (type == DT_DIR ? plan_directory : plan_file)(planner, path) < 0)
             return -1;
@@ -211,7 +207,7 @@ static int plan_directory(struct planner *planner, const char *directory)
     if (is_uniform(survey))
         return 0;
 
-    AUTO_FREE char *deep = join(directory, ANY_DEEP_NAME);
+    AUTO_FREE char *deep = path_child(directory, ANY_DEEP_NAME);
     struct survey anywhere = survey_below(planner, deep);
     if (!is_uniform(anywhere))
         return error_set(planner->why, 0, "Landlock cannot express rule %s", anywhere.first);
