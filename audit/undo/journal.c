@@ -46,12 +46,26 @@ static bool has_ancestor(const char *relative, const char *name)
     return false;
 }
 
+/* As fnmatch(), but a component of two stars stands for any number of directories. */
+static bool fits_from_here(const char *pattern, const char *path)
+{
+    const char *rest = text_after(pattern, "**/");
+    const char *slash = strchr(path, '/'), *end = strchr(pattern, '/');
+    if (rest)
+        return fits_from_here(rest, path) || (slash && fits_from_here(pattern, slash + 1));
+    if (!end || !strstr(pattern, "**/"))
+        return fnmatch(pattern, path, FNM_PATHNAME) == 0;
+    AUTO_FREE char *wanted = xstrndup(pattern, (size_t)(end - pattern));
+    AUTO_FREE char *name = slash ? xstrndup(path, (size_t)(slash - path)) : NULL;
+    return name && fnmatch(wanted, name, 0) == 0 && fits_from_here(end + 1, slash + 1);
+}
+
 bool tree_is_rebuildable(const struct strv *patterns, const char *relative)
 {
     for (size_t i = 0; i < patterns->count; i++) {
         const char *pattern = patterns->items[i];
         if (strchr(pattern, '/')) {
-            if (fnmatch(pattern + (pattern[0] == '/'), relative, FNM_PATHNAME) == 0)
+            if (fits_from_here(pattern + (pattern[0] == '/'), relative))
                 return true;
         } else if (fnmatch(pattern, path_basename(relative), 0) == 0) {
             /* src/target is a module, and .git/refs/heads/target holds branches. */

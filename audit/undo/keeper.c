@@ -227,7 +227,7 @@ enum keeper_answer keeper_before(struct keeper *keeper, const struct event *even
     /* Under --audit-only nothing is refused, so what could not be kept is a gap. */
     if (answer == KEEPER_REFUSE && !event->enforced) {
         ledger_add_unseen(&keeper->vault.ledger, change_removes(&change) ?: change.target);
-        answer = KEEPER_PROCEED;
+        answer = commit(keeper, why) == 0 ? KEEPER_PROCEED : KEEPER_BROKEN;
     }
     vault_unlock(&keeper->vault);
     if (answer == KEEPER_PROCEED && opens_for_writing(&change))

@@ -78,11 +78,18 @@ static int add_rebuildable(struct undo *undo, const char *given, struct error *e
     AUTO_FREE char *pattern = xstrdup(absolute ?: (text_after(given, "./") ? given + 1 : given));
     for (size_t length = strlen(pattern); length > 0 && pattern[length - 1] == '/'; length--)
         pattern[length - 1] = '\0';
+    /* A directory with all that is below it is that directory. */
+    bool whole = text_ends_with(pattern, "/**");
+    if (whole)
+        pattern[strlen(pattern) - strlen("/**")] = '\0';
     if (!*pattern || text_equal(pattern, ".") || text_equal(pattern, "..") || strstr(pattern, "../"))
         return run_fail(EXIT_USAGE, err, 0, "--undo-skip: '%s' names no directory below the workspace",
                         given);
-    if (!text_equal(pattern, "none"))
-        strv_add_unique(&undo->rebuildable, text_after(pattern, "**/") ?: pattern);
+    const char *anywhere = text_after(pattern, "**/");
+    AUTO_FREE char *stored = xasprintf("%s%s", whole && !strchr(pattern, '/') ? "/" : "",
+                                       anywhere && !strchr(anywhere, '/') ? anywhere : pattern);
+    if (!text_equal(stored, "none"))
+        strv_add_unique(&undo->rebuildable, stored);
     return 0;
 }
 

@@ -397,6 +397,16 @@ def test_the_rebuildable_trees_are_configurable(box):
     assert [str(path.relative_to(box.work)) for path in box.work.rglob("f")] == ["node_modules/f"]
 
 
+@pytest.mark.parametrize(
+    "pattern, kept", [("**/a/b", ["x/b"]), ("**/a/b/**", ["x/b"]), ("a/**", ["x/b", "x/y/a/b"])]
+)
+def test_two_stars_in_a_rebuildable_tree(box, pattern, kept):
+    prepare(box, "for d in a/b x/b x/y/a/b; do mkdir -p $d; echo old >$d/f; done")
+    act(box, "find . -name f -delete", flags=["--undo-skip", pattern])
+    undo(box, status=1)
+    assert sorted(str(path.parent.relative_to(box.work)) for path in box.work.rglob("f")) == kept
+
+
 def test_soft_delete_outside_the_workspace(box):
     (box.outside / "precious").write_text("old")
     rule = {
@@ -421,7 +431,7 @@ def test_no_undo_and_prune(box):
         assert result.returncode == 65 and "--no-undo" in result.stderr
     act(box, "rm g")
     assert store_size(box) > 0 and "agenttrace diff" in box.cli("report").stdout
-    assert box.cli("prune", "--max-size", "1").returncode == 0
+    assert box.cli("prune", "--max-size", "1B").returncode == 0
     assert store_size(box) == 0
 
 

@@ -89,6 +89,25 @@ static void the_cap_refuses_soft_deletes_and_lists_the_rest(void **state)
     assert_int_equal(node_at("replaced").size, 8);
 }
 
+static void a_gap_under_audit_only_is_written_before_the_call_runs(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "large", 'a', LARGE, 0);
+    scene_start(scene, UINT64_MAX);
+    AUTO_FREE char *objects = path_child(scene->session, UNDO_FOLDER "/objects");
+    assert_int_equal(mknod(objects, S_IFREG, 0), 0); /* so that no copy can be made */
+    assert_int_equal(scene_write(scene, "large", 'b', 1, O_TRUNC), ENOTDIR);
+
+    AUTO_FREE char *target = path_child(scene->workspace, "large");
+    const struct event open = {.request = {.operation = OP_WRITE, .target = target}, .enforced = false};
+    struct error why;
+    assert_int_equal(keeper_before(scene->keeper, &open, 1, &why), KEEPER_WAIT);
+    sem_wait(&scene->resumed);
+    assert_int_equal(keeper_before(scene->keeper, &open, 1, &why), KEEPER_PROCEED);
+    assert_status(scene, 0, "large;");
+    scene_end(scene);
+}
+
 static void a_file_moved_under_an_open_in_flight_is_kept(void **state)
 {
     struct scene *scene = *state;
@@ -307,6 +326,13 @@ TEST(rebuildable_patterns)
         {"/build", "a/build", false},
         {"src/gen", "src/gen", true},
         {"out/*", "out/a/b", false},
+        {"**/a/b", "a/b", true},
+        {"**/a/b", "x/y/a/b", true},
+        {"**/a/b", "xa/b", false},
+        {"**/a/b", "a/b/c", false},
+        {"/p/**/dist", "p/dist", true},
+        {"p*/**/dist", "pkg/x/y/dist", true},
+        {"p/**/dist", "q/p/x/dist", false},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         AUTO_STRV struct strv patterns = {0};
@@ -323,6 +349,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_SCENE(only_large_copies_and_moved_directories_wait),
         IN_SCENE(the_cap_refuses_soft_deletes_and_lists_the_rest),
+        IN_SCENE(a_gap_under_audit_only_is_written_before_the_call_runs),
         IN_SCENE(a_file_moved_under_an_open_in_flight_is_kept),
         IN_SCENE(so_is_a_file_in_a_directory_moved_there),
         IN_SCENE(a_deleted_file_that_was_still_written_to_is_listed),
