@@ -4,6 +4,7 @@
 #include "audit/places.h"
 #include "audit/request.h"
 #include "policy/glob.h"
+#include "policy/util/address.h"
 #include "policy/util/escape.h"
 #include "policy/util/text.h"
 #include "policy/util/yaml.h"
@@ -123,8 +124,10 @@ static bool is_dns_query(const struct request *request)
     return request->port == DNS_PORT && !(request->facts & FACT_VIA_GATE);
 }
 
-static void find_for_network(const struct policy *policy, const struct request *request, struct remedy *out)
+static void find_for_network(const struct policy *policy, const struct recorded_event *event,
+                             struct remedy *out)
 {
+    const struct request *request = &event->request;
     if (request->operation == OP_BIND || request->operation == OP_LISTEN) {
         buf_printf(&out->rule,
                    "network_rules: [{name: allow-bind, ports: [%u], operations: [bind], decision: allow, "
@@ -132,6 +135,12 @@ static void find_for_network(const struct policy *policy, const struct request *
                    request->port);
     } else if (text_after(request->target, "family-")) {
         out->note = "only an open network (--net open) allows this kind of socket";
+    } else if (text_equal(event->rule, POLICY_INTERNAL_ADDRESS)) {
+        char text[ENDPOINT_SIZE];
+        add_flag(
+            out, "--allow",
+            endpoint_format(&(struct endpoint){.address = request->address, .port = request->port}, text));
+        out->note = "the name is listed, but leads to this internal address";
     } else if (policy && is_offline(policy)) {
         add_flag(out, "--allow", request->target);
         out->note = is_dns_query(request) ? DROP_NET_NONE "; " DNS_QUERY : DROP_NET_NONE;
@@ -188,7 +197,7 @@ void remedy_find(const struct policy *policy, const struct recorded_event *event
     } else if (request->kind == KIND_UNIX) {
         find_for_socket(request, out);
     } else if (request->kind == KIND_NETWORK) {
-        find_for_network(policy, request, out);
+        find_for_network(policy, event, out);
     } else if (request->kind == KIND_COMMAND) {
         find_for_command(request, out);
     } else if (request->kind == KIND_SIGNAL) {

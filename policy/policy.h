@@ -15,6 +15,9 @@
  * session's gate. It is always allowed: what is asked of the gate is judged there. */
 #define POLICY_GATE_HOST "gate.agenttrace.invalid"
 
+/* The rule that denies a listed name because of the address that it leads to. */
+#define POLICY_INTERNAL_ADDRESS "internal-address"
+
 /* Where a policy applies. Paths are absolute and resolved. Everything is copied. */
 struct policy_context {
     const char *workspace;    /* ${PROJECT_ROOT} */

@@ -19,8 +19,8 @@ static const struct {
     [REASON_OWN_PEER] = {"own-peer", "both ends belong to the session"},
     [REASON_GATE] = {"gate", "the session's gate judges what is asked of it"},
     [REASON_INTERNAL_ADDRESS] =
-        {"internal-address",
-         "the name leads to a loopback, private or link-local address that no rule names"},
+        {POLICY_INTERNAL_ADDRESS,
+         "the name leads to a loopback, private or link-local address that no rule opens on this port"},
     [REASON_SCRATCH] = {"scratch", "the object has no name on the host"},
     [REASON_NO_EFFECT] = {"no-effect", "the call fails anyway"},
     [REASON_NESTED_SANDBOX] = {"nested-sandbox",

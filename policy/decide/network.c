@@ -100,39 +100,46 @@ static const struct rule *find_rule(const struct policy *policy, const struct re
     return grant;
 }
 
-/* Whether a rule that lets connections out names the address, by a CIDR other than /0 or as a domain.
- * "localhost" names the loopback addresses. */
-static bool names_address(const struct policy *policy, const struct ip_address *address)
+/* By a CIDR other than /0, or as a domain. "localhost" names the loopback addresses. */
+static bool names_address(const struct rule *rule, const struct request *request)
 {
-    const struct rule_list *rules = &policy->rules[KIND_NETWORK];
+    const struct ip_address *address = &request->address;
+    if (holds_address(rule, address, 1) && fits_name(rule, request))
+        return true;
     char text[INET6_ADDRSTRLEN];
     ip_format(address, text);
+    for (size_t i = 0; i < rule->subjects.count; i++) {
+        const struct pattern *domain = &rule->subjects.items[i].pattern;
+        if (domain->token_count == 0 &&
+            (text_equal(domain->prefix, text) ||
+             (text_equal(domain->prefix, "localhost") && ip_is_loopback(address))))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a rule opens the address and port to this caller, on terms no stricter than `decision`. */
+static bool opens_address(const struct policy *policy, const struct request *request, enum decision decision)
+{
+    const struct rule_list *rules = &policy->rules[KIND_NETWORK];
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = rules->items[i];
-        if (!rule_lets_out(rule))
-            continue;
-        if (holds_address(rule, address, 1))
+        if ((decision_grants(rule->decision) || rule->decision == decision) &&
+            rule_fits_caller(rule, request) && fits_port(rule, request->port) && names_address(rule, request))
             return true;
-        for (size_t j = 0; j < rule->subjects.count; j++) {
-            const struct pattern *domain = &rule->subjects.items[j].pattern;
-            if (domain->token_count == 0 &&
-                (text_equal(domain->prefix, text) ||
-                 (text_equal(domain->prefix, "localhost") && ip_is_loopback(address))))
-                return true;
-        }
     }
     return false;
 }
 
 /* Whoever controls a listed name's DNS could otherwise point it at this machine or its neighbours. */
-static bool strays_inside(const struct policy *policy, const struct request *request)
+static bool strays_inside(const struct policy *policy, const struct request *request, enum decision decision)
 {
     if (policy->defaults[DEFAULT_NETWORK] != DECISION_DENY || !request->second || !request->address.family ||
         !ip_is_internal(&request->address))
         return false;
     const struct dns_redirect *redirect = policy_dns_redirect(policy, request->second);
     return !(redirect && ip_equal(&redirect->address, &request->address)) &&
-           !names_address(policy, &request->address);
+           !opens_address(policy, request, decision);
 }
 
 static struct verdict judge_bind(const struct request *request)
@@ -160,7 +167,7 @@ struct verdict judge_network(const struct policy *policy, const struct request *
         return verdict_of_default(policy, DEFAULT_NETWORK);
     bool opens_all = decision_grants(rule->decision) && rule_fits_any_host(rule);
     if (rule->decision != DECISION_DENY && rule->subnet_count == 0 && !opens_all &&
-        strays_inside(policy, request))
+        strays_inside(policy, request, rule->decision))
         return verdict_of_reason(REASON_INTERNAL_ADDRESS, DECISION_DENY);
     return verdict_of_rule(rule);
 }

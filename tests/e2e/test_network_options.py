@@ -1,6 +1,7 @@
 """--net, --allow, --proxy and --no-gate, the variables that the command sees, and the record."""
 
 import base64
+import re
 import socket
 
 import pytest
@@ -49,6 +50,13 @@ def test_the_open_default_records_the_host_and_the_bytes_but_no_more(box, web):
     (traffic,) = box.query("SELECT * FROM traffic WHERE seq = ?", row["seq"])
     assert body == "hello" and traffic["received"] == int(head_size) + len("hello\n") and traffic["sent"] > 0
     assert b"mark-of" not in state_bytes(box)
+
+
+def test_a_name_that_leads_inside_is_answered_with_its_address(box, web):
+    flags = ["--allow", f"*.localhost:{web.port}", "--allow", web.port + 1]
+    result = box.run("curl", "-s", "--noproxy", "", f"http://app.localhost:{web.port}/", flags=flags)
+    assert box.events(rule="internal-address")
+    assert re.search(rf"allow with --allow (127.0.0.1|'\[::1\]):{web.port}", result.stderr), result.stderr
 
 
 def test_the_variables_point_at_this_sessions_gate(box):

@@ -178,6 +178,30 @@ TEST(network_rules_work_with_a_name_an_address_or_both)
     assert_null(policy_connect_redirect(policy, "a.example.org:4433"));
 }
 
+TEST(a_name_leads_inside_only_where_a_rule_opens_that_address_and_port)
+{
+    AUTO_POLICY struct policy *policy =
+        scene_policy("network_rules: [{name: site, domains: example.com, decision: allow}, "
+                     "{name: local, domains: localhost, ports: 5432, decision: allow}, "
+                     "{name: lan, cidrs: 10.0.0.0/16, ports: 8080, decision: allow}, "
+                     "{name: db, domains: db.test, cidrs: 10.1.0.0/16, decision: allow}, "
+                     "{name: ask, cidrs: 10.2.0.0/16, decision: approve}, "
+                     "{name: tool, cidrs: 10.3.0.0/16, programs: /opt/tool, decision: allow}]");
+    assert_verdict(policy, scene_connect("example.com", "127.0.0.1", 5432), "allow site");
+    assert_verdict(policy, scene_connect("example.com", "127.0.0.1", 443), "deny internal-address");
+    assert_verdict(policy, scene_connect("example.com", "::1", 80), "deny internal-address");
+    assert_verdict(policy, scene_connect("localhost", "127.0.0.1", 5432), "allow local");
+    assert_verdict(policy, scene_connect("example.com", "10.0.0.1", 8080), "allow site");
+    assert_verdict(policy, scene_connect("example.com", "10.0.0.1", 443), "deny internal-address");
+    assert_verdict(policy, scene_connect("db.test", "10.1.0.1", 443), "allow db");
+    assert_verdict(policy, scene_connect("example.com", "10.1.0.1", 443), "deny internal-address");
+    assert_verdict(policy, scene_connect("example.com", "10.2.0.1", 443), "deny internal-address");
+    struct request request = scene_connect("example.com", "10.3.0.1", 443);
+    assert_verdict(policy, request, "deny internal-address");
+    request.program = "/opt/tool";
+    assert_verdict(policy, request, "allow site");
+}
+
 TEST(a_closing_denial_covers_addresses_but_not_the_session_itself)
 {
     AUTO_POLICY struct policy *policy =
@@ -294,6 +318,7 @@ int main(void)
         cmocka_unit_test(long_arguments_do_not_exhaust_an_ordinary_regex),
         cmocka_unit_test(messages_are_filled_in),
         cmocka_unit_test(network_rules_work_with_a_name_an_address_or_both),
+        cmocka_unit_test(a_name_leads_inside_only_where_a_rule_opens_that_address_and_port),
         cmocka_unit_test(a_closing_denial_covers_addresses_but_not_the_session_itself),
         cmocka_unit_test(a_rule_for_every_host_is_no_allow_list),
         cmocka_unit_test(socket_and_signal_rules),
