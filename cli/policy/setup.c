@@ -5,6 +5,7 @@
 #include "policy/glob.h"
 #include "policy/lint.h"
 #include "policy/util/alloc.h"
+#include "policy/util/path.h"
 #include "policy/util/text.h"
 
 #include <sys/stat.h>
@@ -148,8 +149,53 @@ int policy_setup_begin(const struct arguments *arguments, struct policy **out, s
     return 0;
 }
 
-/* The last component may be a link that a session made. The policy follows that one, with more care. */
-static void add_literal_path(const char *value, struct buf *pattern)
+/* Such as /var/run. A root session can make links too, but as a rule not there. */
+static bool is_system_link(const struct policy *policy, const char *directory, const struct stat *link)
+{
+    struct stat parent;
+    return link->st_uid == 0 && stat(directory, &parent) == 0 && !(parent.st_mode & S_IWOTH) &&
+           !path_below(directory, policy_variable(policy, "PROJECT_ROOT")) &&
+           !path_below(directory, directories_home());
+}
+
+/* Resolves where a path starts, and moves *path past that. The shell spells two directories its own way. */
+static char *resolve_start(const char **path)
+{
+    static const char *const variables[] = {"PWD", "HOME"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *start = getenv(variables[i]);
+        const char *rest = start && start[0] == '/' ? path_below(*path, start) : NULL;
+        if (rest) {
+            *path = rest;
+            return directories_resolve(start);
+        }
+    }
+    return directories_resolve(**path == '/' ? "/" : ".");
+}
+
+/* Stops at a link that a session may have made. The policy follows that one, and lets it open nothing
+ * protected. */
+static char *resolve_for_grant(const struct policy *policy, const char *path)
+{
+    char *resolved = resolve_start(&path);
+    AUTO_FREE char *names = xstrdup(path);
+    bool following = true;
+    for (char *rest = names, *name = NULL; (name = strsep(&rest, "/"));) {
+        if (!name[0])
+            continue;
+        AUTO_FREE char *directory = resolved;
+        AUTO_FREE char *child = path_child(directory, name);
+        struct stat info;
+        if (following && lstat(child, &info) == 0 && S_ISLNK(info.st_mode))
+            following = is_system_link(policy, directory, &info);
+        resolved = following ? directories_resolve(child) : TAKE(child);
+    }
+    return resolved;
+}
+
+/* The last component is always left to the policy. */
+static void add_literal_path(const struct policy *policy, const char *value, enum grant_kind kind,
+                             struct buf *pattern)
 {
     AUTO_BUF struct buf path = {0};
     buf_add_str(&path, value);
@@ -157,21 +203,22 @@ static void add_literal_path(const char *value, struct buf *pattern)
         buf_truncate(&path, path.length - 1);
     const char *name = path_basename(path.data);
     AUTO_FREE char *directory = xstrndup(path.data, (size_t)(name - path.data));
-    AUTO_FREE char *resolved = directories_resolve(directory[0] ? directory : ".");
+    AUTO_FREE char *resolved = kind == GRANT_DENY ? directories_resolve(directory[0] ? directory : ".")
+                                                  : resolve_for_grant(policy, directory);
     glob_escape(resolved, pattern);
     buf_add_str(pattern, text_equal(resolved, "/") ? "" : "/");
     glob_escape(name, pattern);
 }
 
 /* A path on the command line is relative to the current directory, and is no glob if it exists as typed. */
-static char *flag_pattern(const char *value, bool is_socket)
+static char *flag_pattern(const struct policy *policy, const char *value, enum grant_kind kind)
 {
     struct stat info;
     bool literal = lstat(value, &info) == 0 || (!strpbrk(value, "*?[{\\$") && value[0] != '~');
-    bool abstract = is_socket && value[0] == '@';
+    bool abstract = kind == GRANT_SOCKET && value[0] == '@';
     struct buf pattern = {0};
     if (literal && !abstract && value[0]) {
-        add_literal_path(value, &pattern);
+        add_literal_path(policy, value, kind, &pattern);
         return buf_take(&pattern);
     }
     if (!abstract && !strchr("/~$", value[0]) && !text_after(value, "**")) {
@@ -198,7 +245,7 @@ static int add_path_flags(const struct arguments *arguments, struct policy *poli
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         const struct strv *values = arguments_values(arguments, flags[i].option + 2);
         for (size_t j = 0; j < values->count; j++) {
-            AUTO_FREE char *pattern = flag_pattern(values->items[j], flags[i].kind == GRANT_SOCKET);
+            AUTO_FREE char *pattern = flag_pattern(policy, values->items[j], flags[i].kind);
             struct grant grant = {
                 .kind = flags[i].kind, .pattern = pattern, .name = flags[i].rule, .source = flags[i].option};
             if (policy_grant(policy, &grant, err) < 0)

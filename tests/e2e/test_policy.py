@@ -51,6 +51,24 @@ def test_a_granted_link_does_not_open_the_credentials_it_leads_to(box, ending):
     assert verdict(box, "--rw", f"{box.key.parent}{ending}", "read", box.key) == "allow flag-rw"
 
 
+def test_nor_does_a_link_on_the_way_to_a_granted_path(box):
+    (box.work / "out").symlink_to(box.key.parent)
+    (box.work / "plain").symlink_to(box.outside)
+    for path in ("out/id", box.work / "out/id", "../work/out/./id", "out/../.ssh/id"):
+        assert verdict(box, "--ro", path, "read", box.key) == "deny credentials-keys"
+    assert verdict(box, "--ro", "../home/.ssh/id", "read", box.key) == "allow flag-ro"
+    assert verdict(box, "--rw", "plain/new", "create", box.outside / "new") == "allow flag-rw"
+    assert verdict(box, "--deny", "plain/../secret", "read", box.root / "secret") == "deny flag-deny"
+
+
+def test_a_protected_path_can_be_named_from_a_home_that_is_a_link(box):
+    home = box.root / "linked"
+    home.symlink_to(box.home)
+    words = ["policy", "check", "--ro", home / ".ssh/id", "read", box.key]
+    assert box.cli(*words, env={"HOME": str(home)}).returncode == 0
+    assert box.cli(*words).returncode == 1
+
+
 def test_check_looks_below_a_moved_directory(box):
     write(box.work / "a/b/key", "")
     write(box.work / "c/b/other", "")
