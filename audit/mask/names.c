@@ -9,6 +9,7 @@
 
 #define BLANKS " \t\r\n"
 #define LONGEST_NAME 128
+#define MOST_LEADING_WORDS 32 /* among which a program's name is looked for */
 
 struct word {
     const char *text;
@@ -180,10 +181,99 @@ static const char *mark_after_space(struct marks *marks, const char *space)
     return (option || bearer) && *value != '-' ? mark_value(marks, value) : value;
 }
 
+/* How the command that is being read takes a password after -p. */
+enum short_option {
+    SHORT_GLUED = 1 << 0,
+    SHORT_APART = 1 << 1,
+};
+
+/* Any word can be the program, because of `sudo`, `docker exec`, `ssh` and the like. */
+static unsigned short_option_of(struct word before, struct word word)
+{
+    const char *slash = memrchr(word.text, '/', word.length);
+    if (slash && (!before.length || word_in((struct word){word.text, slash - word.text}, WORDS("bin"), true)))
+        word = (struct word){slash + 1, word.length - (slash + 1 - word.text)};
+    if (word_in(word, WORDS("sshpass"), false))
+        return SHORT_GLUED | SHORT_APART;
+    if (word_in(word, WORDS("login"), false))
+        return before.length && *before.text != '-' ? SHORT_APART : 0;
+    static const char *const clients[] = {"mysql",         "mysqldump", "mysqladmin", "mysqlcheck",
+                                          "mysqlimport",   "mysqlshow", "mariadb",    "mariadb-dump",
+                                          "mariadb-admin", NULL};
+    return word_in(word, clients, false) && !word_in(before, WORDS("--name", "-name"), false) ? SHORT_GLUED
+                                                                                              : 0;
+}
+
+/* Marks the password that the -p at `option` brings, if any, and returns its end. */
+static const char *mark_short_option(struct marks *marks, const char *option, unsigned takes)
+{
+    const char *value = option + strlen("-p"), *next = value + strspn(value, " \t");
+    if (next > value)
+        return takes & SHORT_APART && *next != '-' ? mark_value(marks, next) : value;
+    if (!(takes & SHORT_GLUED))
+        return value;
+    if (option[-1] != '\'' && (option[-1] != '"' || is_reference(value)))
+        return mark_value(marks, value);
+    const char *end = closing_quote(value, option[-1]);
+    marks_add(marks, value, end);
+    return end;
+}
+
+static char quote_after(char quote, char c)
+{
+    if (quote)
+        return (char)(c == quote ? 0 : quote);
+    return (char)(c == '\'' || c == '"' ? c : 0);
+}
+
+/* Follows a script's commands just far enough to know whose option each -p is. */
+static void mark_short_options(struct marks *marks)
+{
+    struct word before = {0};
+    unsigned takes = 0;
+    char quote = 0; /* one that opened after the program's name, and so hides separators */
+    for (const char *at = marks->text; *at;) {
+        if (!takes)
+            quote = 0;
+        struct word word = {at, strcspn(at, BLANKS "'\"\\;&|(`")};
+        if (word.length && takes && text_after(at, "-p")) {
+            const char *end = mark_short_option(marks, at, takes);
+            takes = takes & SHORT_APART && end > at + 2 ? 0 : takes; /* A later -p is a port. */
+            for (; at < end; at++)
+                quote = quote_after(quote, *at);
+        } else if (word.length) {
+            takes |= short_option_of(before, word);
+            before = word;
+            at += word.length;
+        } else {
+            quote = quote_after(quote, *at);
+            if (!quote && strchr(";&|(`\n", *at) && !(*at == '&' && at > marks->text && at[-1] == '>')) {
+                takes = 0;
+                before.length = 0;
+            }
+            at += 1 + (*at == '\\' && at[1] && strchr("\n;", at[1]));
+        }
+    }
+}
+
 void mark_named_values(struct marks *marks)
 {
     for (const char *at = marks->text; (at = strpbrk(at, "=: "));)
         at = *at == ' ' ? mark_after_space(marks, at) : mark_after_sign(marks, at);
+    if (strchr(marks->text, ' ') && strstr(marks->text, "-p"))
+        mark_short_options(marks);
+}
+
+static unsigned short_option_before(const char *const *words, size_t index)
+{
+    struct word before = {0};
+    unsigned takes = 0;
+    for (size_t i = 0; i < index && i < MOST_LEADING_WORDS; i++) {
+        struct word word = {words[i], strlen(words[i])};
+        takes |= short_option_of(before, word);
+        before = word;
+    }
+    return takes;
 }
 
 void mark_option_value(struct marks *marks, const char *const *words, size_t index)
@@ -191,17 +281,15 @@ void mark_option_value(struct marks *marks, const char *const *words, size_t ind
     if (index == 0)
         return;
     const char *text = marks->text, *end = text + marks->length, *before = words[index - 1];
-    struct word program = {path_basename(words[0]), strlen(path_basename(words[0]))};
     struct word option = {before, strlen(before)};
     bool bare_option = *before == '-' && !strpbrk(before, "= ");
-    bool takes_p = word_in(program, WORDS("sshpass"), false) || text_equal(words[1], "login");
-    bool glues_p = word_in(program, WORDS("sshpass", "mysql", "mysqldump", "mysqladmin", "mariadb"), false);
 
     if (bare_option && *text != '-' &&
-        (mask_name_is_secret(before, option.length) || (takes_p && text_equal(before, "-p"))))
+        (mask_name_is_secret(before, option.length) ||
+         (text_equal(before, "-p") && short_option_before(words, index) & SHORT_APART)))
         marks_add(marks, text, end);
     else if (is_user_option(option) || text_after(text, "--user="))
         mark_password_of_user(marks, text, end);
-    else if (glues_p && text_after(text, "-p"))
+    else if (text_after(text, "-p") && short_option_before(words, index) & SHORT_GLUED)
         marks_add(marks, text + 2, end);
 }

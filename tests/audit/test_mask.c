@@ -78,6 +78,14 @@ TEST(named_values_are_masked_in_commands)
         {"sort --key=2 && git commit --author=me -m 'fix token parsing'", NULL},
         {"cargo test auth::login; docker run -u 1000:1000", NULL},
         {"src/token.c:12", NULL},
+        {"cd x && mysql -u me -ppw db; mkdir -pv y", "cd x && mysql -u me -p" M " db; mkdir -pv y"},
+        {"/usr/bin/mysql -e 'a; b' -p'c d' db", "/usr/bin/mysql -e 'a; b' -p'" M "' db"},
+        {"ssh db \"mysqldump \\\n '-pa b'\"", "ssh db \"mysqldump \\\n '-p" M "'\""},
+        {"x=$(sudo mariadb -ppw)", "x=$(sudo mariadb -p" M},
+        {"sshpass -p pw ssh -p 22 db", "sshpass -p " M " ssh -p 22 db"},
+        {"docker login -u me -p 'a b' x", "docker login -u me -p '" M "' x"},
+        {"mysql -p db; mysql -P3306 -p$PW -p\"$PW\"\nls -pl", NULL},
+        {"find /var/lib/mysql -print; docker run --name mysql -p3306:3306 x", NULL},
     };
     check_rows(MASK_COMMAND, rows, COUNT_OF(rows));
 }
@@ -93,6 +101,7 @@ TEST(an_option_masks_the_next_word)
         {{"curl", "-s", "-u", "me:pw"}, "me:" M},
         {{"docker", "login", "-p", "pw"}, M},
         {{"/usr/bin/mysql", "-u", "me", "-ppw"}, "-p" M},
+        {{"sudo", "mysql", "-v", "-ppw"}, "-p" M},
         {{"mkdir", "-v", "-p", "a"}, "a"},
         {{"tool", "x", "--token=a", "next"}, "next"},
     };
