@@ -5,7 +5,7 @@
 #include "policy/util/text.h"
 
 #define MAX_BYTES (64u << 20)
-#define NODE_BYTES 112 /* a node and its map entry, without the name */
+#define NODE_BYTES 120 /* a node and its map entry, without the name */
 #define MAP_BYTES 160
 #define MAX_DEPTH 256 /* bounds the recursion; the rest of a deeper path is one component */
 #define MAX_LISTED 10000
@@ -14,6 +14,7 @@
 /* A tree, so that renaming a directory costs only what lies below it. */
 struct node {
     struct map children;
+    char *origin; /* a directory that moved here: where what is untouched below it was before the session */
     bool touched;
     bool listed;
     bool existed; /* before the session */
@@ -38,6 +39,7 @@ static void node_free(void *pointer)
 {
     struct node *node = pointer;
     map_free(&node->children, node_free);
+    free(node->origin);
     free(node);
 }
 
@@ -78,12 +80,18 @@ struct position {
     struct node *parent;
     const char *name;
     size_t depth;
+    const char *origin; /* of the nearest ancestor that has one */
+    const char *rest;   /* the path below that ancestor */
 };
 
 static struct position locate(struct change_tracker *tracker, const char *path)
 {
     struct position at = {.node = path && path[0] == '/' && path[1] ? &tracker->root : NULL};
     while (at.node && *path) {
+        if (at.node->origin) {
+            at.origin = at.node->origin;
+            at.rest = path;
+        }
         at.name = path + 1;
         size_t length = ++at.depth < MAX_DEPTH ? strcspn(at.name, "/") : strlen(at.name);
         at.parent = at.node;
@@ -107,11 +115,45 @@ static void touch(const struct change_tracker *tracker, struct node *node, bool 
     node->directory = directory;
 }
 
+/* For a path that exists. If it came along with a directory, this is the first that is heard of it, and it
+ * counts as if it had been moved on its own. */
+static struct position locate_existing(struct change_tracker *tracker, const char *path, bool directory)
+{
+    struct position at = locate(tracker, path);
+    if (!at.node || !at.origin || (at.node->touched && at.node->exists))
+        return at;
+    AUTO_FREE char *former = xasprintf("%s%s", at.origin, at.rest);
+    struct node *old = locate(tracker, former).node;
+    if (old && old != at.node) {
+        touch(tracker, old, true, old->exists, old->exists ? old->directory : directory);
+        old->existed = true;
+        touch(tracker, at.node, false, true, directory);
+    }
+    return at;
+}
+
+/* Takes `origin`, which may be NULL. */
+static void set_origin(struct change_tracker *tracker, struct node *node, char *origin)
+{
+    tracker->bytes += origin ? strlen(origin) : 0;
+    tracker->bytes -= node->origin ? strlen(node->origin) : 0;
+    free(node->origin);
+    node->origin = origin;
+}
+
+static char *origin_of(const struct position *at, const char *path)
+{
+    if (at->node->origin)
+        return xstrdup(at->node->origin);
+    return at->origin ? xasprintf("%s%s", at->origin, at->rest) : xstrdup(path);
+}
+
 /* Builds make and remove temporary files without end: those must not fill the tracker. */
 static void forget_if_transient(struct change_tracker *tracker, const struct position *at)
 {
     if (!at->node || at->node->existed || at->node->exists || at->node->children.count)
         return;
+    set_origin(tracker, at->node, NULL);
     tracker->bytes -= NODE_BYTES + strlen(at->name);
     node_free(map_remove(&at->parent->children, at->name, strlen(at->name)));
 }
@@ -128,6 +170,8 @@ static void move_children(struct change_tracker *tracker, struct node *from, str
             continue;
         }
         move_children(tracker, old, new, depth + 1);
+        set_origin(tracker, new, old->origin ? xstrdup(old->origin) : NULL);
+        set_origin(tracker, old, NULL);
         if (old->touched) {
             touch(tracker, new, false, true, old->directory);
             old->exists = false;
@@ -141,10 +185,20 @@ static void add_rename(struct change_tracker *tracker, const struct request *req
     if (!request->second || path_below(request->second, request->target) ||
         path_below(request->target, request->second))
         return;
-    struct position from = locate(tracker, request->target), to = locate(tracker, request->second);
-    touch(tracker, to.node, request->facts & (FACT_REPLACES | FACT_EXCHANGE), true, directory);
+    bool taken = request->facts & (FACT_REPLACES | FACT_EXCHANGE);
+    bool second_directory = request->facts & FACT_SECOND_DIRECTORY;
+    struct position from = locate_existing(tracker, request->target, directory);
+    struct position to = taken ? locate_existing(tracker, request->second, second_directory)
+                               : locate(tracker, request->second);
+    if (from.node && to.node) {
+        bool comes_back = request->facts & FACT_EXCHANGE && second_directory;
+        char *other = comes_back ? origin_of(&to, request->second) : NULL;
+        set_origin(tracker, to.node, directory ? origin_of(&from, request->target) : NULL);
+        set_origin(tracker, from.node, other);
+    }
+    touch(tracker, to.node, taken, true, directory);
     if (request->facts & FACT_EXCHANGE) {
-        touch(tracker, from.node, true, true, request->facts & FACT_SECOND_DIRECTORY);
+        touch(tracker, from.node, true, true, second_directory);
         return;
     }
     if (from.node && to.node)
@@ -163,12 +217,12 @@ void changes_add(struct change_tracker *tracker, const struct request *request, 
     if (operation == OP_RENAME) {
         add_rename(tracker, request);
     } else if (operation == OP_DELETE || operation == OP_RMDIR) {
-        struct position at = locate(tracker, request->target);
+        struct position at = locate_existing(tracker, request->target, directory);
         touch(tracker, at.node, true, false, directory);
         forget_if_transient(tracker, &at);
     } else if (operation == OP_WRITE || operation == OP_CHMOD || operation == OP_CHOWN) {
         if (!(request->facts & FACT_SPECIAL))
-            touch(tracker, locate(tracker, request->target).node, true, true, directory);
+            touch(tracker, locate_existing(tracker, request->target, directory).node, true, true, directory);
     } else if (operation != OP_READ && operation != OP_LIST) {
         touch(tracker, locate(tracker, operation == OP_LINK ? request->second : request->target).node, false,
               true, directory);
