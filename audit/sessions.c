@@ -50,21 +50,36 @@ int session_remove(const char *sessions, const char *id, struct error *err)
     return tree_remove(directory, err);
 }
 
-bool session_is_live(const char *database)
+/* The path that --db named, which another session may have taken since, or NULL. */
+static char *database_elsewhere(const struct session_entry *entry)
 {
-    AUTO_FREE char *real = realpath(database, NULL);
-    return real && spool_is_held(real);
+    char target[PATH_MAX] = "";
+    AUTO_FREE char *link = entry->id ? xasprintf("%s/" SESSION_DATABASE, entry->directory) : NULL;
+    return link && readlink(link, target, sizeof target - 1) > 0 && *target == '/' ? xstrdup(target) : NULL;
+}
+
+bool session_is_live(const struct session_entry *entry)
+{
+    AUTO_FREE char *elsewhere = database_elsewhere(entry);
+    if (elsewhere)
+        return spool_is_held_by(elsewhere, entry->id);
+    AUTO_FREE char *real = realpath(entry->database, NULL);
+    return spool_is_held(real ?: entry->database);
 }
 
 int session_open(const struct session_entry *entry, struct reader **out, struct error *err)
 {
-    char target[PATH_MAX] = "";
-    bool elsewhere = entry->id && readlink(entry->database, target, sizeof target - 1) > 0;
+    AUTO_FREE char *elsewhere = database_elsewhere(entry);
+    const char *path = elsewhere ?: entry->database;
     AUTO_READER struct reader *reader = NULL;
-    if (reader_open(elsewhere && *target == '/' ? target : entry->database, &reader, err) < 0)
+    if (entry->id && access(path, F_OK) < 0 && errno == ENOENT)
+        return error_set(err, 0,
+                         "the record of session %s is gone from %s; if it was moved, give its new path",
+                         entry->id, path);
+    if (reader_open(path, &reader, err) < 0)
         return -1;
     if (elsewhere && !text_equal(reader_session(reader)->start.id, entry->id))
-        return error_set(err, 0, "the record of session %s is gone: %s now holds another", entry->id, target);
+        return error_set(err, 0, "the record of session %s is gone: %s now holds another", entry->id, path);
     *out = TAKE(reader);
     return 0;
 }
@@ -95,7 +110,7 @@ static bool load_entry(const char *sessions, const char *id, struct session_entr
     AUTO_FREE char *origin_path = xasprintf("%s/" ORIGIN_FILE, entry.directory);
     AUTO_BUF struct buf origin = {0};
     struct stat status;
-    if (lstat(entry.database, &status) < 0)
+    if (lstat(entry.database, &status) < 0 && lstat(origin_path, &status) < 0)
         return false;
     char *rest = NULL;
     if (file_read_at(AT_FDCWD, origin_path, ORIGIN_LIMIT, &origin) == 0)
@@ -103,7 +118,7 @@ static bool load_entry(const char *sessions, const char *id, struct session_entr
     entry.workspace = xstrdup(rest && *rest == ' ' ? rest + 1 : "");
     if (entry.start_ns <= 0)
         entry.start_ns = status.st_mtime * NS_PER_SECOND;
-    entry.live = S_ISLNK(status.st_mode) ? session_is_live(entry.database) : spool_is_held(entry.database);
+    entry.live = S_ISLNK(status.st_mode) ? session_is_live(&entry) : spool_is_held(entry.database);
     *out = entry;
     entry = (struct session_entry){0};
     return true;
@@ -154,7 +169,8 @@ static int find_last(const char *sessions, const struct session_query *query, st
     struct session_entry *newest = NULL;
     for (size_t i = 0; i < list.count; i++) {
         struct session_entry *entry = &list.items[i];
-        if ((query->live_only && !entry->live) || access(entry->database, F_OK) < 0)
+        /* One whose record is gone still counts: `undo` must not fall back on an older session. */
+        if (query->live_only && !entry->live)
             continue;
         if (query->workspace && text_equal(entry->workspace, query->workspace))
             return hand_over(entry, out);
@@ -192,7 +208,8 @@ static int find_path(const char *sessions, const char *path, struct session_entr
             return hand_over(entry, out);
         }
     }
-    *out = (struct session_entry){.database = xstrdup(path), .live = session_is_live(path)};
+    *out = (struct session_entry){.database = xstrdup(path)};
+    out->live = session_is_live(out);
     return 0;
 }
 

@@ -48,11 +48,11 @@ MUST_USE int sessions_find(const char *sessions, const struct session_query *que
 
 struct reader;
 
-/* reader_open() on the entry's database. Fails when a later session has taken the path of its --db. */
+/* reader_open() on the entry's database. Fails when that is gone, or another session has taken its path. */
 MUST_USE int session_open(const struct session_entry *entry, struct reader **out, struct error *err);
 
-/* Whether a supervisor is writing the database now. */
-bool session_is_live(const char *database);
+/* Whether the session's own supervisor is writing its record now. */
+bool session_is_live(const struct session_entry *entry);
 
 /* Makes the session's directory and notes its workspace and start there. For the recorder. */
 MUST_USE int session_directory_make(const char *sessions, const char *id, const char *workspace,

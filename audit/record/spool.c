@@ -78,6 +78,16 @@ bool spool_is_held(const char *database)
     return fd >= 0 && has_supervisor(fd);
 }
 
+bool spool_is_held_by(const char *database, const char *session_id)
+{
+    AUTO_FREE char *path = xasprintf("%s" SPOOL_SUFFIX, database);
+    AUTO_CLOSE int fd = open_existing(path, O_RDONLY);
+    struct header header = {0};
+    /* A supervisor that has only just started has not put its name there yet. */
+    return fd >= 0 && has_supervisor(fd) && pread(fd, &header, sizeof header, 0) >= 0 &&
+           (!header.magic[0] || strncmp(header.session_id, session_id, sizeof header.session_id) == 0);
+}
+
 static int map(struct spool *spool, size_t size, struct error *err)
 {
     void *memory = mmap(NULL, size, PROT_READ | (spool->writable ? PROT_WRITE : 0), MAP_SHARED, spool->fd, 0);

@@ -22,6 +22,7 @@ MUST_USE int spool_create(const char *database, const char *session_id, struct s
 MUST_USE int spool_open_orphan(const char *database, struct spool **out, struct error *err);
 
 bool spool_is_held(const char *database);
+bool spool_is_held_by(const char *database, const char *session_id);
 bool spool_is_writable(const struct spool *spool);
 const char *spool_session_id(const struct spool *spool);
 

@@ -8,6 +8,12 @@
 
 #include <string.h>
 
+/* Elsewhere that is seconds or bytes. Here such a misreading of "30" would remove everything. */
+static bool is_bare_number(const char *text)
+{
+    return !text[strspn(text, "0123456789.")];
+}
+
 static int parse_limits(const struct arguments *arguments, struct prune_limits *limits)
 {
     *limits = (struct prune_limits){.now_ns = clock_wall_ns(), .older_than_ms = -1, .max_bytes = UINT64_MAX};
@@ -16,11 +22,12 @@ static int parse_limits(const struct arguments *arguments, struct prune_limits *
     struct error err;
     if (age && duration_parse(age, &limits->older_than_ms, &err) < 0)
         return cli_failf(EXIT_USAGE, "--older-than: %s", err.message);
-    /* Elsewhere a bare number is seconds. Here that misreading of "30" would remove everything. */
-    if (age && limits->older_than_ms > 0 && !age[strspn(age, "0123456789.")])
+    if (age && limits->older_than_ms > 0 && is_bare_number(age))
         return cli_failf(EXIT_USAGE, "--older-than needs a unit, as in %sd or %sh", age, age);
     if (size && size_parse(size, &limits->max_bytes, &err) < 0)
         return cli_failf(EXIT_USAGE, "--max-size: %s", err.message);
+    if (size && limits->max_bytes > 0 && is_bare_number(size))
+        return cli_failf(EXIT_USAGE, "--max-size needs a unit, as in %sM or %sG", size, size);
     return 0;
 }
 

@@ -17,7 +17,7 @@ static int stop(const struct arguments *arguments)
 
     /* A session that has just begun does not listen yet, and one that is ending listens no more. */
     bool asked = false;
-    for (int waited = 0; session_is_live(session.database); waited += POLL_MS) {
+    for (int waited = 0; session_is_live(&session); waited += POLL_MS) {
         if (waited >= PATIENCE_MS)
             return cli_failf(EXIT_NO, "session %s has not ended after %d s", session.id, PATIENCE_MS / 1000);
         if (!asked) {

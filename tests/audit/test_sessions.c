@@ -78,6 +78,40 @@ TEST(a_name_finds_its_session_or_says_why_not)
     }
 }
 
+static bool finds_live(const char *name, const char *id)
+{
+    AUTO_SESSION_ENTRY struct session_entry entry = {0};
+    assert_int_equal(sessions_find(sessions, &(struct session_query){name, "/db", false}, &entry, &err), 0);
+    assert_string_equal(entry.id, id);
+    return entry.live;
+}
+
+TEST(a_session_stays_itself_when_its_database_moves)
+{
+    AUTO_FREE char *path = xasprintf("%s/.mine.db", sessions), *moved = xasprintf("%s/.moved.db", sessions);
+    struct recorder_options options = {sessions, path, .start = {.id = "ee55", .workspace = "/db"}};
+    struct recorder *recorder = NULL;
+    finish(start("ee44", "/db", 0));
+    assert_int_equal(recorder_create(&options, &recorder, &err), 0);
+    finish(recorder);
+    assert_int_equal(rename(path, moved), 0);
+    assert_false(finds_live("last", "ee55"));
+
+    options.start.id = "ee66";
+    assert_int_equal(recorder_create(&options, &recorder, &err), 0);
+    assert_int_equal(recorder_flush(recorder, &err), 0);
+    assert_false(finds_live("ee55", "ee55"));
+    assert_true(finds_live("last", "ee66"));
+    assert_int_equal(rename(path, moved), 0);
+    assert_true(finds_live("last", "ee66"));
+    recorder_free(recorder);
+
+    finish(start("ee77", "/db", 0));
+    AUTO_FREE char *usual = xasprintf("%s/ee77/" SESSION_DATABASE, sessions);
+    assert_int_equal(rename(usual, moved), 0);
+    assert_false(finds_live("last", "ee77"));
+}
+
 /* One letter for each session, newest first: Keep, Retention, Age or Size. */
 static void assert_pruned(const struct session_list *list, int64_t days_later, int64_t older_than_ms,
                           uint64_t max_bytes, const char *expected)
@@ -112,6 +146,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_name_finds_its_session_or_says_why_not),
         cmocka_unit_test(prune_goes_by_retention_age_and_size_and_spares_the_live),
+        cmocka_unit_test(a_session_stays_itself_when_its_database_moves),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -143,6 +143,16 @@ def test_a_session_whose_db_path_was_reused_is_not_confused_with_the_new_one(box
     assert box.cli("log", old["id"]).returncode == 65 and logged(box, new["id"]) == logged(box, database)
 
 
+def test_a_session_whose_db_was_moved_is_still_the_last(box):
+    box.run("touch", "older")
+    box.run("touch", "newer", flags=["--db", box.outside / "a.db"])
+    (box.outside / "a.db").rename(box.outside / "b.db")
+    report = box.cli("report")
+    assert report.returncode == 65 and "is gone from" in report.stderr
+    assert box.cli("report", box.outside / "b.db").returncode == 0
+    assert box.cli("undo").returncode == 0 and [path.name for path in box.work.iterdir()] == ["older"]
+
+
 def test_verify_knows_the_digest_of_the_summary(recorded):
     [digest] = re.findall(r"\b[0-9a-f]{64}\b", recorded.summary)
     assert recorded.cli("verify", "--expect", digest).returncode == 0
@@ -354,6 +364,7 @@ def test_prune_spares_live_sessions_and_files_of_the_users_own(box):
     assert box.cli("prune").returncode == 0
     assert box.cli("prune", "--older-than", "1h").returncode == 0
     assert box.cli("prune", "--older-than", "30").returncode == 64
+    assert box.cli("prune", "--max-size", "500").returncode == 64
     assert "would remove 2 sessions" in box.cli("prune", "--max-size", "1K", "--dry-run").stdout
     assert len(sessions(box)) == 3
     assert "removed 2 sessions" in box.cli("prune", "--older-than", "0").stdout
