@@ -14,11 +14,11 @@ static bool beside_workspace(const struct places *places, const char *path, cons
     return rest[0] && strncmp(path, places->workspace, length) == 0 && places->workspace[length] == '/';
 }
 
-enum place place_of(const struct places *places, const char *path, const char **rest)
+enum place_kind place_of(const struct places *places, const char *path, const char **rest)
 {
     const struct {
         const char *directory;
-        enum place place;
+        enum place_kind place;
     } roots[] = {
         {places->workspace, PLACE_WORKSPACE},
         {places->temporary, PLACE_TEMPORARY},
@@ -27,7 +27,7 @@ enum place place_of(const struct places *places, const char *path, const char **
         {"/dev/shm", PLACE_TEMPORARY},
         {places->home, PLACE_HOME},
     };
-    enum place place = PLACE_ELSEWHERE;
+    enum place_kind place = PLACE_ELSEWHERE;
     const char *innermost = NULL;
     for (size_t i = 0; i < COUNT_OF(roots); i++) {
         const char *tail = below(path, roots[i].directory);
@@ -51,7 +51,7 @@ enum place place_of(const struct places *places, const char *path, const char **
 void place_shorten(const struct places *places, const char *path, struct buf *out)
 {
     const char *rest = NULL;
-    enum place place = place_of(places, path, &rest);
+    enum place_kind place = place_of(places, path, &rest);
     if (place == PLACE_WORKSPACE)
         buf_printf(out, "%s%s", rest[0] && rest[1] == '~' ? "./" : "", rest[0] ? rest + 1 : ".");
     else if (place == PLACE_HOME && !text_equal(places->home, "/"))

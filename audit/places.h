@@ -10,7 +10,7 @@ struct places {
     const char *temporary; /* $TMPDIR */
 };
 
-enum place {
+enum place_kind {
     PLACE_WORKSPACE,
     PLACE_HOME,
     PLACE_TEMPORARY, /* $TMPDIR, /tmp, /var/tmp, /dev/shm */
@@ -20,7 +20,7 @@ enum place {
 
 /* The innermost place that holds the path. Unless `rest` is NULL, it gets what follows that place's
  * directory: "" or "/...". For the last two places that is the whole path. */
-enum place place_of(const struct places *places, const char *path, const char **rest);
+enum place_kind place_of(const struct places *places, const char *path, const char **rest);
 
 /* Appends the path as people would write it: relative to the workspace, or from "~". Not escaped. */
 void place_shorten(const struct places *places, const char *path, struct buf *out);

@@ -34,9 +34,6 @@ const struct strv *recorder_omissions(const struct recorder *recorder); /* the s
 /* False when reading the record would surely show no denial. */
 bool recorder_may_hold_denial(const struct recorder *recorder);
 
-/* Adds a phrase to the session's `not_recorded` after the start. From any thread. */
-void recorder_not_recorded(struct recorder *recorder, const char *phrase);
-
 /* Waits until a reader can see all that the sink was given so far. From any thread. */
 MUST_USE int recorder_flush(struct recorder *recorder, struct error *err);
 

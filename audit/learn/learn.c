@@ -100,7 +100,7 @@ static void learn_program_file(const struct pass *pass, const char *path)
 static void learn_command(const struct pass *pass, const struct request *request)
 {
     struct lessons *lessons = pass->lessons;
-    enum place place = place_of(&pass->places, request->target, NULL);
+    enum place_kind place = place_of(&pass->places, request->target, NULL);
     learn_program_file(pass, request->target);
     if (request->interpreter)
         learn_program_file(pass, request->interpreter);

@@ -90,7 +90,7 @@ void path_set_free(struct path_set *set)
 static bool is_shared(const struct places *places, const char *directory)
 {
     const char *rest = NULL;
-    enum place place = place_of(places, directory, &rest);
+    enum place_kind place = place_of(places, directory, &rest);
     const char *in_home = places->home[0] ? path_below(directory, places->home) : NULL;
     if (path_below(places->home, directory) ||
         (in_home && listed(shared_in_home, COUNT_OF(shared_in_home), in_home)))
@@ -105,7 +105,7 @@ static bool is_shared(const struct places *places, const char *directory)
 static size_t quorum_of(const struct path_set *set, const struct places *places, const char *directory)
 {
     const char *rest = NULL;
-    enum place place = place_of(places, directory, &rest);
+    enum place_kind place = place_of(places, directory, &rest);
     bool reading = set->use == PATH_READ;
     if (reading && !path_below(places->home, directory)) {
         if (listed(public_trees, COUNT_OF(public_trees), directory) ||
@@ -127,7 +127,7 @@ static size_t quorum_of(const struct path_set *set, const struct places *places,
 
 static enum root root_of(const struct places *places, const char *path, const char **rest)
 {
-    enum place place = place_of(places, path, rest);
+    enum place_kind place = place_of(places, path, rest);
     if (place == PLACE_WORKSPACE)
         return ROOT_WORKSPACE;
     if (place == PLACE_HOME)

@@ -1,14 +1,12 @@
 /* The ordered scan: a merge of `calls` with `remarks`, and a cache for all that they refer to. */
 #include "audit/read/lookup.h"
 
+#include "audit/undo/status.h"
 #include "policy/util/alloc.h"
 
 #include <assert.h>
 #include <string.h>
 #include <sys/param.h>
-
-/* Each reason that audit/undo/ gives for refusing a change holds these words. */
-#define UNKEPT_WORDS " for undo"
 
 #define IN_RANGE "BETWEEN ?1 AND ?2"
 #define MAYBE_REFUSED                                                                    \

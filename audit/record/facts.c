@@ -110,11 +110,6 @@ void facts_encode_start(struct buf *out, const struct masker *masker, const stru
         encode(out, masker, field, (const char *)start + field->offset);
 }
 
-void facts_encode_not_recorded(struct buf *out, const struct masker *masker, const struct strv *phrases)
-{
-    encode(out, masker, &(struct field)START(not_recorded, FIELD_PATHS), phrases);
-}
-
 void facts_encode_end(struct buf *out, const struct masker *masker, const struct session_end *end)
 {
     for (const struct field *field = end_fields; field->name; field++)

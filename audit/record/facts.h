@@ -9,7 +9,6 @@
 
 /* Each appends spool entries, one after the other, that make up one unit. */
 void facts_encode_start(struct buf *out, const struct masker *masker, const struct session_start *start);
-void facts_encode_not_recorded(struct buf *out, const struct masker *masker, const struct strv *phrases);
 void facts_encode_end(struct buf *out, const struct masker *masker, const struct session_end *end);
 
 /* Fills zeroed structs, which facts_free() then empties, also after a failure. */

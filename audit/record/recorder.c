@@ -9,7 +9,6 @@
 #include "policy/util/clock.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/utsname.h>
 
 #define USUAL_ENTRY_SIZE 512
@@ -20,7 +19,6 @@ struct recorder {
     struct writer *writer;
     bool skip_allowed;
     _Atomic bool may_hold_denial;
-    pthread_mutex_t not_recorded_lock;
     struct strv not_recorded;
 };
 
@@ -195,7 +193,6 @@ int recorder_create(const struct recorder_options *options, struct recorder **ou
         .database = xstrdup(options->database ? options->database : usual),
         .masker = masker_new(),
         .skip_allowed = start.skip_allowed,
-        .not_recorded_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     learn_secrets(recorder->masker, options);
     if (start_writing(recorder, options, usual, &start, err) < 0) {
@@ -207,18 +204,6 @@ int recorder_create(const struct recorder_options *options, struct recorder **ou
     }
     *out = recorder;
     return 0;
-}
-
-void recorder_not_recorded(struct recorder *recorder, const char *phrase)
-{
-    pthread_mutex_lock(&recorder->not_recorded_lock);
-    if (!strv_contains(&recorder->not_recorded, phrase)) {
-        strv_add(&recorder->not_recorded, phrase);
-        struct buf entry = {0};
-        facts_encode_not_recorded(&entry, recorder->masker, &recorder->not_recorded);
-        append(recorder, &entry);
-    }
-    pthread_mutex_unlock(&recorder->not_recorded_lock);
 }
 
 int recorder_flush(struct recorder *recorder, struct error *err)

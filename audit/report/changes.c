@@ -29,7 +29,7 @@ struct change_tracker {
     bool listing; /* whether the request in hand is one to list */
 };
 
-const char *change_name(enum change change)
+const char *change_name(enum change_kind change)
 {
     static const char *const names[CHANGE_COUNT] = {"created", "changed", "deleted"};
     return names[change];
@@ -231,14 +231,14 @@ void changes_add(struct change_tracker *tracker, const struct request *request, 
 
 struct listing {
     const struct places *places;
-    enum change change;
+    enum change_kind change;
     change_filter *ignore;
     bool in_workspace; /* which of the two passes this is */
     struct buf path;
     struct change_list *out;
 };
 
-static bool has_change(const struct node *node, enum change change)
+static bool has_change(const struct node *node, enum change_kind change)
 {
     if (!node->listed || (!node->existed && !node->exists))
         return false;
@@ -282,7 +282,7 @@ static uint64_t list_node(struct listing *listing, const struct node *node)
     }
 
     const char *path = buf_str(&listing->path), *rest = NULL;
-    enum place place = place_of(listing->places, path, &rest);
+    enum place_kind place = place_of(listing->places, path, &rest);
     if ((place == PLACE_WORKSPACE) != listing->in_workspace || place == PLACE_KERNEL)
         return count;
     if (!count && has_change(node, listing->change)) {
@@ -302,7 +302,7 @@ static uint64_t list_node(struct listing *listing, const struct node *node)
     return count;
 }
 
-void changes_list(const struct change_tracker *tracker, const struct places *places, enum change change,
+void changes_list(const struct change_tracker *tracker, const struct places *places, enum change_kind change,
                   change_filter *ignore, struct change_list *out)
 {
     struct listing listing = {

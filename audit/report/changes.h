@@ -5,7 +5,7 @@
 #include "policy/request.h"
 #include "policy/util/strv.h"
 
-enum change {
+enum change_kind {
     CHANGE_CREATED,
     CHANGE_CHANGED,
     CHANGE_DELETED,
@@ -42,8 +42,8 @@ bool changes_overflowed(const struct change_tracker *tracker);
 typedef bool change_filter(const struct places *places, const char *path);
 
 /* Leaves out the paths for which `ignore`, which may be NULL, is true. */
-void changes_list(const struct change_tracker *tracker, const struct places *places, enum change change,
+void changes_list(const struct change_tracker *tracker, const struct places *places, enum change_kind change,
                   change_filter *ignore, struct change_list *out);
 void change_list_free(struct change_list *list);
 
-const char *change_name(enum change change);
+const char *change_name(enum change_kind change);

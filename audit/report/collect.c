@@ -166,7 +166,7 @@ static int compare_rules(const void *left, const void *right)
 
 static void finish(struct report *report, const struct change_tracker *changes, const char *directory)
 {
-    for (enum change change = 0; change < CHANGE_COUNT; change++)
+    for (enum change_kind change = 0; change < CHANGE_COUNT; change++)
         changes_list(changes, &report->places, change, NULL, &report->files[change]);
     find_mass_deletion(report, changes);
     find_piped_downloads(report);
@@ -213,7 +213,7 @@ void report_free(struct report *report)
     findings_free(&report->findings);
     denials_free(&report->denials);
     commands_free(&report->commands);
-    for (enum change change = 0; change < CHANGE_COUNT; change++)
+    for (enum change_kind change = 0; change < CHANGE_COUNT; change++)
         change_list_free(&report->files[change]);
     tally_free(&report->hosts);
     tally_free(&report->rules);

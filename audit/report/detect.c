@@ -169,7 +169,7 @@ static bool detect_change(const struct sighting *sighting)
     const struct detector *detector = sighting->detector;
     const struct request *request = &sighting->event->request;
     const char *path = request_new_name(request) ?: request->target, *rest = NULL;
-    enum place place = place_of(detector->places, path, &rest);
+    enum place_kind place = place_of(detector->places, path, &rest);
     struct verdict verdict = policy_decide(detector->yardstick, request);
 
     if (verdict.decision == DECISION_DENY && verdict.inquiry != INQUIRY_GIT_CONFIG &&

@@ -171,7 +171,7 @@ json_t *report_json(const struct report *report)
     AUTO_BUF struct buf headline = {0};
     report_headline(report, &headline);
     json_t *files = json_object();
-    for (enum change change = 0; change < CHANGE_COUNT; change++)
+    for (enum change_kind change = 0; change < CHANGE_COUNT; change++)
         json_object_set_new(files, change_name(change), json_texts(&report->files[change].paths));
     const struct json_field fields[] = {
         {"version", json_integer(FORMAT_VERSION)},

@@ -160,7 +160,7 @@ static void show_commands(struct page *page, const struct commands *commands)
     show_other_programs(page, &commands->others);
 }
 
-static void show_changes(struct page *page, const struct report *report, enum change change)
+static void show_changes(struct page *page, const struct report *report, enum change_kind change)
 {
     static const struct item looks[CHANGE_COUNT] = {
         {"created", .tone = TONE_GOOD}, {"changed", .tone = TONE_MEDIUM}, {"deleted", .tone = TONE_HIGH}};
@@ -185,7 +185,7 @@ static void show_changes(struct page *page, const struct report *report, enum ch
 static void show_files(struct page *page, const struct report *report)
 {
     AUTO_BUF struct buf note = {0};
-    for (enum change change = 0; change < CHANGE_COUNT; change++) {
+    for (enum change_kind change = 0; change < CHANGE_COUNT; change++) {
         if (report->files[change].count) {
             phrase_comma(&note);
             phrase_number(&note, report->files[change].count);
@@ -193,7 +193,7 @@ static void show_files(struct page *page, const struct report *report)
         }
     }
     page->style->heading(page, "Files", note.length ? note.data : "none changed");
-    for (enum change change = 0; change < CHANGE_COUNT; change++)
+    for (enum change_kind change = 0; change < CHANGE_COUNT; change++)
         show_changes(page, report, change);
     if (report->state_changes)
         page->style->remark(page, "The agent's own state is not listed.", false);

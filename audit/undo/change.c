@@ -20,40 +20,40 @@ static struct sighting touch(struct vault *vault, const char *path, enum look lo
 }
 
 /* Once a directory is complete, new names in it cost neither memory nor a record. */
-static enum progress relieve_crowding(struct vault *vault, const struct effort *effort)
+static enum preparation relieve_crowding(struct vault *vault, const struct effort *effort)
 {
     if (!effort->may_block)
-        return PROGRESS_SLOW;
+        return PREPARATION_SLOW;
     AUTO_FREE char *directory = TAKE(vault->ledger.crowded);
     return walk_directory(vault, directory, WALK_ENTRIES, effort);
 }
 
-static enum progress prepare_removal(struct vault *vault, const struct change *change,
-                                     const struct effort *effort)
+static enum preparation prepare_removal(struct vault *vault, const struct change *change,
+                                        const struct effort *effort)
 {
     const char *path = change_removes(change);
     struct sighting seen = ledger_touch(&vault->ledger, path, LOOK_FILE);
     if (seen.zone == ZONE_OUTSIDE && change->keep_outside)
         seen = ledger_touch_outside(&vault->ledger, path);
     if (seen.zone == ZONE_UNSEEN && effort->must_keep) {
-        error_fill(effort->err, errno, "cannot keep it for undo");
-        return PROGRESS_FAILED;
+        error_fill(effort->err, errno, CANNOT_KEEP);
+        return PREPARATION_FAILED;
     }
     if (seen.zone == ZONE_UNSEEN)
         ledger_add_unseen(&vault->ledger, path);
     /* What a moved directory brings to this name must not be taken for what was here. */
     bool replaced = change->operation == OP_RENAME && change->facts & FACT_DIRECTORY;
     if (replaced && seen.noted_directory && ledger_covers(&vault->ledger, path)) {
-        enum progress progress = walk_directory(vault, path, WALK_TREE, effort);
-        if (progress != PROGRESS_READY)
-            return progress;
+        enum preparation preparation = walk_directory(vault, path, WALK_TREE, effort);
+        if (preparation != PREPARATION_READY)
+            return preparation;
     }
     return vault_keep(vault, path, &seen, THREAT_REMOVE, effort);
 }
 
 /* The object at `from` is about to get the name `to`. */
-static enum progress prepare_new_name(struct vault *vault, const struct change *change, const char *from,
-                                      const char *to, const struct effort *effort)
+static enum preparation prepare_new_name(struct vault *vault, const struct change *change, const char *from,
+                                         const char *to, const struct effort *effort)
 {
     struct ledger *ledger = &vault->ledger;
     const struct effort lenient = {.may_block = effort->may_block, .err = effort->err};
@@ -62,7 +62,7 @@ static enum progress prepare_new_name(struct vault *vault, const struct change *
         from = ledger->workspace;
     struct sighting seen = touch(vault, from, LOOK_FILE);
     if (!seen.file && !S_ISDIR(seen.node.mode))
-        return PROGRESS_READY;
+        return PREPARATION_READY;
 
     struct sighting destination = touch(vault, to, LOOK_NAME);
     bool leaves = takes_workspace || destination.zone != ZONE_TRACKED || destination.noted_opaque;
@@ -71,45 +71,45 @@ static enum progress prepare_new_name(struct vault *vault, const struct change *
         ledger->files_strayed |= kept == KEPT_NOT || kept == KEPT_AS_LINK;
         ledger->trees_strayed |= seen.file->opaque != GAP_NONE;
         bool exposed = leaves || (!seen.file->opaque && (change->contested || kept == KEPT_AS_LINK));
-        return exposed ? vault_keep(vault, from, &seen, THREAT_LEAVE, &lenient) : PROGRESS_READY;
+        return exposed ? vault_keep(vault, from, &seen, THREAT_LEAVE, &lenient) : PREPARATION_READY;
     }
     if (change->operation != OP_RENAME)
-        return PROGRESS_READY;
+        return PREPARATION_READY;
     ledger->files_strayed |= seen.noted_directory;
     if ((leaves || change->contested) && ledger->files_strayed && !change->walked)
         return walk_directory(vault, from, WALK_LEAVING, &lenient);
     return seen.noted_directory && !change->walked ? walk_directory(vault, from, WALK_TREE, &lenient)
-                                                   : PROGRESS_READY;
+                                                   : PREPARATION_READY;
 }
 
-static enum progress prepare_move(struct vault *vault, const struct change *change,
-                                  const struct effort *effort)
+static enum preparation prepare_move(struct vault *vault, const struct change *change,
+                                     const struct effort *effort)
 {
     if (text_equal(change->target, change->second))
-        return PROGRESS_READY;
-    enum progress progress = prepare_new_name(vault, change, change->target, change->second, effort);
-    if (progress != PROGRESS_READY)
-        return progress;
+        return PREPARATION_READY;
+    enum preparation preparation = prepare_new_name(vault, change, change->target, change->second, effort);
+    if (preparation != PREPARATION_READY)
+        return preparation;
     if (change->operation == OP_LINK) {
         touch(vault, change->second, LOOK_NAME);
-        return PROGRESS_READY;
+        return PREPARATION_READY;
     }
     if (change->facts & FACT_EXCHANGE)
         return prepare_new_name(vault, change, change->second, change->target, effort);
     return prepare_removal(vault, change, effort);
 }
 
-enum progress change_prepare(struct vault *vault, const struct change *change, const struct effort *effort)
+enum preparation change_prepare(struct vault *vault, const struct change *change, const struct effort *effort)
 {
-    enum progress relief = vault->ledger.crowded ? relieve_crowding(vault, effort) : PROGRESS_READY;
-    if (relief != PROGRESS_READY)
+    enum preparation relief = vault->ledger.crowded ? relieve_crowding(vault, effort) : PREPARATION_READY;
+    if (relief != PREPARATION_READY)
         return relief;
     switch (change->operation) {
     case OP_WRITE:
     case OP_CREATE: {
         struct sighting seen = touch(vault, change->target, LOOK_FILE);
         bool is_file = S_ISREG(seen.node.mode);
-        return is_file ? vault_keep(vault, change->target, &seen, THREAT_ALTER, effort) : PROGRESS_READY;
+        return is_file ? vault_keep(vault, change->target, &seen, THREAT_ALTER, effort) : PREPARATION_READY;
     }
     case OP_DELETE:
     case OP_RMDIR:
@@ -122,10 +122,10 @@ enum progress change_prepare(struct vault *vault, const struct change *change, c
         struct sighting seen = touch(vault, change->target, xattr ? LOOK_FILE : LOOK_NAME);
         if (xattr && seen.zone == ZONE_TRACKED)
             ledger_keep_xattrs(&vault->ledger, change->target, &seen);
-        return PROGRESS_READY;
+        return PREPARATION_READY;
     }
     default:
         touch(vault, change->target, LOOK_NAME);
-        return PROGRESS_READY;
+        return PREPARATION_READY;
     }
 }

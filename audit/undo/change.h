@@ -15,7 +15,8 @@ struct change {
 };
 
 /* Called with the vault's lock held. The records are left pending. */
-enum progress change_prepare(struct vault *vault, const struct change *change, const struct effort *effort);
+enum preparation change_prepare(struct vault *vault, const struct change *change,
+                                const struct effort *effort);
 
 /* The path whose present object the change removes, or NULL. */
 const char *change_removes(const struct change *change);

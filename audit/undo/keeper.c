@@ -61,7 +61,7 @@ static void *job_run(void *argument)
     uint64_t ticket = job->ticket;
 
     vault_lock(vault);
-    job->failed = change_prepare(vault, &job->change, &effort) == PROGRESS_FAILED;
+    job->failed = change_prepare(vault, &job->change, &effort) == PREPARATION_FAILED;
     struct map_entry *entry = map_entry(&keeper->finished, job->key.data, job->key.length);
     job_free(entry->value);
     entry->value = job;
@@ -87,7 +87,7 @@ static int job_start(struct keeper *keeper, const struct change *change, bool mu
     pthread_t thread;
     if (thread_start(&thread, job_run, job, err) < 0) {
         job_free(job);
-        return error_prefix(err, "cannot keep it for undo");
+        return error_prefix(err, CANNOT_KEEP);
     }
     pthread_detach(thread);
     keeper->jobs++;
@@ -188,10 +188,10 @@ static enum keeper_answer offer(struct keeper *keeper, struct change *change, bo
     if (collect_job(keeper, change, why) < 0)
         return KEEPER_REFUSE;
     const struct effort effort = {.must_keep = must_keep, .err = why};
-    enum progress progress = change_prepare(&keeper->vault, change, &effort);
-    if (progress == PROGRESS_SLOW)
+    enum preparation preparation = change_prepare(&keeper->vault, change, &effort);
+    if (preparation == PREPARATION_SLOW)
         return job_start(keeper, change, must_keep, ticket, why) < 0 ? KEEPER_REFUSE : KEEPER_WAIT;
-    if (progress == PROGRESS_FAILED)
+    if (preparation == PREPARATION_FAILED)
         return KEEPER_REFUSE;
     if (commit(keeper, why) == 0)
         return KEEPER_PROCEED;

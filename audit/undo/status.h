@@ -8,6 +8,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Each reason for refusing a change holds these words, by which the record's readers know it. They come
+ * before any path, since a long message is cut. */
+#define UNKEPT_WORDS " for undo"
+#define CANNOT_KEEP "cannot keep it" UNKEPT_WORDS
+
 /* A path whose earlier state was not kept. A whole rebuildable tree is one gap. */
 struct undo_gap {
     char *path;         /* relative to the workspace, unless it lies outside; raw bytes */

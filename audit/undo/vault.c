@@ -130,8 +130,8 @@ static bool has_extended_attributes(int fd)
     return length > 0 && (length != sizeof label || memcmp(names, label, sizeof label) != 0);
 }
 
-static enum progress leave_gap(struct vault *vault, const struct sighting *seen, enum threat threat,
-                               enum gap gap)
+static enum preparation leave_gap(struct vault *vault, const struct sighting *seen, enum threat threat,
+                                  enum gap gap)
 {
     struct file_state state = seen->file->state;
     if (threat == THREAT_ALTER)
@@ -144,21 +144,21 @@ static enum progress leave_gap(struct vault *vault, const struct sighting *seen,
         seen->file->state = state;
         ledger_save_state(&vault->ledger, seen->file);
     }
-    return PROGRESS_READY;
+    return PREPARATION_READY;
 }
 
-static enum progress keep_contents(struct vault *vault, const char *path, const struct sighting *seen,
-                                   enum threat threat, const struct effort *effort)
+static enum preparation keep_contents(struct vault *vault, const char *path, const struct sighting *seen,
+                                      enum threat threat, const struct effort *effort)
 {
     AUTO_PLACE struct place place = NO_PLACE;
     AUTO_CONTENTS struct contents contents = NO_CONTENTS;
     int result = place_open_resolved(path, &place);
     /* Off the tracer's thread, the name could change hands between the look and the link. */
     if (result == 0 && threat == THREAT_REMOVE && !effort->may_block && keep_as_link(vault, place, seen) == 0)
-        return PROGRESS_READY;
+        return PREPARATION_READY;
     if (result < 0 || contents_open(place, &seen->node, &contents) < 0) {
         if (errno == ESTALE || errno_means_absent())
-            return PROGRESS_READY; /* It moved meanwhile, and the call will be judged again. */
+            return PREPARATION_READY; /* It moved meanwhile, and the call will be judged again. */
         if (!effort->must_keep && (errno == EACCES || errno == EPERM))
             return leave_gap(vault, seen, threat, GAP_UNREADABLE);
         result = -1;
@@ -167,22 +167,22 @@ static enum progress keep_contents(struct vault *vault, const char *path, const 
     } else if (effort->may_block) {
         result = keep_as_copy(vault, &contents, seen);
     } else {
-        return PROGRESS_SLOW;
+        return PREPARATION_SLOW;
     }
     if (result == 0)
-        return PROGRESS_READY;
-    error_fill(effort->err, errno, "cannot keep it for undo");
-    return PROGRESS_FAILED;
+        return PREPARATION_READY;
+    error_fill(effort->err, errno, CANNOT_KEEP);
+    return PREPARATION_FAILED;
 }
 
-static enum progress keep(struct vault *vault, const char *path, const struct sighting *seen,
-                          enum threat threat, const struct effort *effort)
+static enum preparation keep(struct vault *vault, const char *path, const struct sighting *seen,
+                             enum threat threat, const struct effort *effort)
 {
     const struct file_state *state = &seen->file->state;
     if (seen->file->opaque)
         return leave_gap(vault, seen, threat, seen->file->opaque);
     if (state->kept == KEPT_AS_LINK ? threat == THREAT_REMOVE : state->kept != KEPT_NOT)
-        return PROGRESS_READY;
+        return PREPARATION_READY;
     if (state->altered && !effort->must_keep)
         return leave_gap(vault, seen, threat, state->altered);
     if (state->kept == KEPT_AS_LINK ||
@@ -190,26 +190,25 @@ static enum progress keep(struct vault *vault, const char *path, const struct si
         return keep_contents(vault, path, seen, threat, effort);
     if (!effort->must_keep)
         return leave_gap(vault, seen, threat, GAP_CAP);
-    error_fill(effort->err, 0,
-               "cannot keep it for undo: it would exceed the store's size cap (--undo-max-size)");
+    error_fill(effort->err, 0, CANNOT_KEEP ": it would exceed the store's size cap (--undo-max-size)");
     effort->err->code = EDQUOT;
-    return PROGRESS_FAILED;
+    return PREPARATION_FAILED;
 }
 
-enum progress vault_keep(struct vault *vault, const char *path, const struct sighting *seen,
-                         enum threat threat, const struct effort *effort)
+enum preparation vault_keep(struct vault *vault, const char *path, const struct sighting *seen,
+                            enum threat threat, const struct effort *effort)
 {
     if (!seen->file)
-        return PROGRESS_READY;
+        return PREPARATION_READY;
     while (seen->file->busy) {
         if (!effort->may_block)
-            return PROGRESS_SLOW;
+            return PREPARATION_SLOW;
         pthread_cond_wait(&vault->changed, &vault->lock);
     }
-    enum progress progress = keep(vault, path, seen, threat, effort);
-    if (progress == PROGRESS_READY && threat == THREAT_REMOVE && !effort->may_block)
+    enum preparation preparation = keep(vault, path, seen, threat, effort);
+    if (preparation == PREPARATION_READY && threat == THREAT_REMOVE && !effort->may_block)
         seen->file->removals++;
-    return progress;
+    return preparation;
 }
 
 void vault_cancel_removal(struct vault *vault, const char *path)

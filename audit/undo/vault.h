@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/undo/ledger.h"
+#include "audit/undo/status.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -27,10 +28,10 @@ struct effort {
     struct error *err;
 };
 
-enum progress {
-    PROGRESS_READY,
-    PROGRESS_SLOW, /* try again with `may_block` */
-    PROGRESS_FAILED,
+enum preparation {
+    PREPARATION_READY,
+    PREPARATION_SLOW, /* try again with `may_block` */
+    PREPARATION_FAILED,
 };
 
 /* What a call is about to do to a file. */
@@ -41,8 +42,8 @@ enum threat {
 };
 
 /* Keeps the original that `seen` found at `path`, if there is one. A full disk is always a failure. */
-enum progress vault_keep(struct vault *vault, const char *path, const struct sighting *seen,
-                         enum threat threat, const struct effort *effort);
+enum preparation vault_keep(struct vault *vault, const char *path, const struct sighting *seen,
+                            enum threat threat, const struct effort *effort);
 
 /* The call that would have removed the file at `path` failed. */
 void vault_cancel_removal(struct vault *vault, const char *path);

@@ -11,5 +11,5 @@ enum walk_kind {
 };
 
 /* Called with the vault's lock held. */
-enum progress walk_directory(struct vault *vault, const char *path, enum walk_kind kind,
-                             const struct effort *effort);
+enum preparation walk_directory(struct vault *vault, const char *path, enum walk_kind kind,
+                                const struct effort *effort);

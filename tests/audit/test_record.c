@@ -194,13 +194,13 @@ TEST(every_field_of_an_event_comes_back)
 TEST(the_session_and_its_processes_come_back)
 {
     char *words[] = {(char[]){"tool"}, (char[]){"--token"}, (char[]){"abc"}, NULL};
-    OK(try_start((struct session_start){.command = {words, 3}, .policy = "a: " SECRET, .retention_days = 9}));
+    char *phrases[] = {(char[]){"something"}, (char[]){"something"}, NULL};
+    OK(try_start((struct session_start){
+        .command = {words, 3}, .not_recorded = {phrases, 2}, .policy = "a: " SECRET, .retention_days = 9}));
     const char *const argv[] = {"sh", AWKWARD};
     sink.image_started(sink.context, &(struct process_image){1, 0, 10, false, "/bin/sh", argv, 2, "/w", 5});
     sink.image_started(sink.context, &(struct process_image){.id = 3, .parent_id = 1, .forked = true});
     sink.image_ended(sink.context, 1, 6, IMAGE_REPLACED);
-    recorder_not_recorded(recorder, "something");
-    recorder_not_recorded(recorder, "something");
     const struct session *session = finish();
     assert_string_equal(session->start.command.items[2], MASK_TEXT);
     assert_string_equal(session->start.policy, "a: " MASK_TEXT);

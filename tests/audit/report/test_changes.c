@@ -71,7 +71,7 @@ TEST(only_the_net_effect_counts)
         struct change_tracker *tracker = changes_new();
         for (const struct step *step = cases[i].steps; step->target; step++)
             add(tracker, *step);
-        for (enum change change = 0; change < CHANGE_COUNT; change++) {
+        for (enum change_kind change = 0; change < CHANGE_COUNT; change++) {
             struct change_list list = {0};
             changes_list(tracker, &places, change, NULL, &list);
             AUTO_FREE char *paths = strv_join(&list.paths, " ");
