@@ -149,13 +149,11 @@ int policy_setup_begin(const struct arguments *arguments, struct policy **out, s
     return 0;
 }
 
-/* Such as /var/run. A root session can make links too, but as a rule not there. */
-static bool is_system_link(const struct policy *policy, const char *directory, const struct stat *link)
+/* Such as /var/run. For root, the owner does not tell one from a session's. */
+static bool is_system_link(const char *directory, const struct stat *link)
 {
-    struct stat parent;
-    return link->st_uid == 0 && stat(directory, &parent) == 0 && !(parent.st_mode & S_IWOTH) &&
-           !path_below(directory, policy_variable(policy, "PROJECT_ROOT")) &&
-           !path_below(directory, directories_home());
+    return link->st_uid == 0 &&
+           (geteuid() != 0 || text_equal(directory, "/") || text_equal(directory, "/var"));
 }
 
 /* Resolves where a path starts, and moves *path past that. The shell spells two directories its own way. */
@@ -175,7 +173,7 @@ static char *resolve_start(const char **path)
 
 /* Stops at a link that a session may have made. The policy follows that one, and lets it open nothing
  * protected. */
-static char *resolve_for_grant(const struct policy *policy, const char *path)
+static char *resolve_for_grant(const char *path)
 {
     char *resolved = resolve_start(&path);
     AUTO_FREE char *names = xstrdup(path);
@@ -187,15 +185,14 @@ static char *resolve_for_grant(const struct policy *policy, const char *path)
         AUTO_FREE char *child = path_child(directory, name);
         struct stat info;
         if (following && lstat(child, &info) == 0 && S_ISLNK(info.st_mode))
-            following = is_system_link(policy, directory, &info);
+            following = is_system_link(directory, &info);
         resolved = following ? directories_resolve(child) : TAKE(child);
     }
     return resolved;
 }
 
 /* The last component is always left to the policy. */
-static void add_literal_path(const struct policy *policy, const char *value, enum grant_kind kind,
-                             struct buf *pattern)
+static void add_literal_path(const char *value, enum grant_kind kind, struct buf *pattern)
 {
     AUTO_BUF struct buf path = {0};
     buf_add_str(&path, value);
@@ -204,21 +201,21 @@ static void add_literal_path(const struct policy *policy, const char *value, enu
     const char *name = path_basename(path.data);
     AUTO_FREE char *directory = xstrndup(path.data, (size_t)(name - path.data));
     AUTO_FREE char *resolved = kind == GRANT_DENY ? directories_resolve(directory[0] ? directory : ".")
-                                                  : resolve_for_grant(policy, directory);
+                                                  : resolve_for_grant(directory);
     glob_escape(resolved, pattern);
     buf_add_str(pattern, text_equal(resolved, "/") ? "" : "/");
     glob_escape(name, pattern);
 }
 
 /* A path on the command line is relative to the current directory, and is no glob if it exists as typed. */
-static char *flag_pattern(const struct policy *policy, const char *value, enum grant_kind kind)
+static char *flag_pattern(const char *value, enum grant_kind kind)
 {
     struct stat info;
     bool literal = lstat(value, &info) == 0 || (!strpbrk(value, "*?[{\\$") && value[0] != '~');
     bool abstract = kind == GRANT_SOCKET && value[0] == '@';
     struct buf pattern = {0};
     if (literal && !abstract && value[0]) {
-        add_literal_path(policy, value, kind, &pattern);
+        add_literal_path(value, kind, &pattern);
         return buf_take(&pattern);
     }
     if (!abstract && !strchr("/~$", value[0]) && !text_after(value, "**")) {
@@ -245,7 +242,7 @@ static int add_path_flags(const struct arguments *arguments, struct policy *poli
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         const struct strv *values = arguments_values(arguments, flags[i].option + 2);
         for (size_t j = 0; j < values->count; j++) {
-            AUTO_FREE char *pattern = flag_pattern(policy, values->items[j], flags[i].kind);
+            AUTO_FREE char *pattern = flag_pattern(values->items[j], flags[i].kind);
             struct grant grant = {
                 .kind = flags[i].kind, .pattern = pattern, .name = flags[i].rule, .source = flags[i].option};
             if (policy_grant(policy, &grant, err) < 0)
