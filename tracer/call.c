@@ -197,7 +197,7 @@ static enum step decode(struct task *task)
 
     /* A call outside the table stopped for an inner filter. With no tracer, that gives ENOSYS. */
     enum step (*decoder)(struct task *) = call->spec ? decoders[call->spec->class] : NULL;
-    return decoder ? decoder(task) : call_fail(call, ENOSYS);
+    return decoder && !syscall_is_missing(call->number) ? decoder(task) : call_fail(call, ENOSYS);
 }
 
 static void act(struct task *task, enum step step)

@@ -2,6 +2,7 @@
 
 #include "tracer/tracer.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/btrfs.h>
 #include <linux/fs.h>
@@ -13,6 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 // clang-format off
 /* Calls newer than the oldest supported headers go by number. */
@@ -223,4 +225,11 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
 const struct syscall_spec *syscall_find(int number)
 {
     return number >= 0 && number <= SYSCALL_LAST ? &syscalls[number] : NULL;
+}
+
+bool syscall_is_missing(int number)
+{
+    /* Linux 5.10 has every call up to this one. The later ones that stop all reject unknown flags. */
+    return number > SYS_process_madvise && syscall(number, -1L, -1L, -1L, -1L, -1L, -1L) < 0 &&
+           errno == ENOSYS;
 }

@@ -80,3 +80,6 @@ struct syscall_spec {
 
 /* The row of a call, or NULL above SYSCALL_LAST. */
 const struct syscall_spec *syscall_find(int number);
+
+/* Whether the running kernel is too old for this supervised call. */
+bool syscall_is_missing(int number);

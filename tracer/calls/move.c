@@ -40,6 +40,12 @@ static int foreseen_link_error(const struct lookup *from, const struct lookup *t
     return to->trailing_slash ? ENOENT : 0;
 }
 
+/* Before Linux 6.10, AT_EMPTY_PATH needs a capability, whatever the paths. */
+static bool kernel_refuses_linking_descriptors(void)
+{
+    return linkat(AT_FDCWD, "/", AT_FDCWD, "/", AT_EMPTY_PATH) < 0 && errno == ENOENT;
+}
+
 static struct request describe(const struct task *task, const struct operand *from, const struct operand *to,
                                uint32_t flags)
 {
@@ -165,6 +171,8 @@ enum step decode_move(struct task *task)
     bool exchange = rename && (flags & RENAME_EXCHANGE);
     if ((flags & ~spec->valid_flags) || (exchange && flags != RENAME_EXCHANGE))
         return call_fail(call, EINVAL);
+    if ((flags & AT_EMPTY_PATH) && kernel_refuses_linking_descriptors())
+        return call_fail(call, ENOENT);
     enum step step = call_reserve(task, PATHS_ROOM);
     if (step == STEP_RUN)
         step =
