@@ -100,8 +100,12 @@ static void on_stop(struct task *task, int status)
     struct registers now;
     enum stop_kind kind = classify(status);
     if (task->call.return_code && kind != STOP_CALL && kind != STOP_EXEC &&
-        registers_read(task->tid, &now) == 0)
-        shortcut_settle(task, &now, false);
+        registers_read(task->tid, &now) == 0) {
+        bool moved = shortcut_settle(task, &now, false);
+        /* Only after a shortcut: freezes can come so often that a long read would never end. */
+        if (!moved && kind == STOP_TRAP)
+            restart_endless_read(task, &now);
+    }
     switch (kind) {
     case STOP_CALL:
         call_enter(task);

@@ -14,6 +14,7 @@ enum {
 /* Results that only a tracer sees: the kernel turns them into a restart or into EINTR. */
 enum {
     RESTART_SYS = 512,
+    RESTART_ALWAYS = 513,
     RESTART_NO_HANDLER = 514,
     RESTART_BLOCK = 516
 };

@@ -2,7 +2,9 @@
 
 #include "policy/util/clock.h"
 
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 
 static bool can_restart(int number)
 {
@@ -66,6 +68,37 @@ void restart_if_interrupted(struct task *task)
     struct registers registers;
     if (registers_read(task->tid, &registers) == 0)
         restart_call(task, &registers);
+}
+
+static bool is_endless_device(pid_t tid, int fd)
+{
+    enum {
+        MEMORY_DEVICES = 1,
+        ZERO = 5,
+        RANDOM = 8,
+        URANDOM = 9
+    };
+    char path[48];
+    struct stat info;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+    if (stat(path, &info) < 0 || !S_ISCHR(info.st_mode) || major(info.st_rdev) != MEMORY_DEVICES)
+        return false;
+    return minor(info.st_rdev) == ZERO || minor(info.st_rdev) == RANDOM || minor(info.st_rdev) == URANDOM;
+}
+
+void restart_endless_read(struct task *task, const struct registers *now)
+{
+    int number = registers_number(now);
+    uint64_t args[SYSCALL_ARGS];
+    registers_get_args(now, args);
+    bool reads = number == SYS_read || number == SYS_readv || number == SYS_pread64 || number == SYS_preadv ||
+                 number == SYS_preadv2;
+    if (registers_result(now) > 0 &&
+        (number == SYS_getrandom || (reads && is_endless_device(task->tid, (int)args[0])))) {
+        struct registers registers = *now;
+        registers_set_result(&registers, -RESTART_ALWAYS);
+        registers_write(task->tid, &registers);
+    }
 }
 
 void restart_follow(struct task *task)

@@ -3,7 +3,8 @@
 import errno
 
 import pytest
-from harness import PYTHON
+from harness import AGENTTRACE, PYTHON
+from observe import in_mount_namespace, quoted
 
 CHANGES = [("create", "echo x >d/new"), ("mkdir", "mkdir d/new"), ("delete", "unlink d/old")]
 
@@ -77,3 +78,38 @@ for name in "link", "d":
     (box.work / "d/f").touch()
     (box.work / "link").symlink_to("d")
     assert python(box, script) == "no directory\nchanged\n"
+
+
+@pytest.mark.parametrize("read", ["os.readv(zero, [room])", "libc.getrandom(room, len(room), 0)"])
+def test_a_long_read_of_a_device_is_not_cut_short_by_a_rename(box, read):
+    script = f"""
+import ctypes, mmap, os
+libc = ctypes.CDLL(None)
+memory = mmap.mmap(-1, 1 << 26)
+room = (ctypes.c_char * len(memory)).from_buffer(memory)
+zero = os.open("/dev/zero", os.O_RDONLY)
+memory[:8] = b"unfilled"
+if os.fork() == 0:
+    while memory[:8] == b"unfilled":
+        pass
+    os.rename("made", "moved")
+    os._exit(0)
+os.open("made", os.O_CREAT | os.O_WRONLY)
+print(len(room) - {read})
+os.wait()
+"""
+    assert python(box, script) == "0\n"
+
+
+def test_a_create_that_fails_after_it_made_the_file_keeps_its_error(box):
+    script = """
+import os
+try:
+    os.open(f"ram/{os.getpid()}", os.O_CREAT | os.O_EXCL | os.O_WRONLY | os.O_DIRECT)
+except OSError as error:
+    print(error.errno)
+"""
+    (box.work / "ram").mkdir()
+    command = quoted(PYTHON, "-c", script)
+    result = in_mount_namespace(box, f"mount -t ramfs none ram && {command} && {AGENTTRACE} run -- {command}")
+    assert result.stdout == f"{errno.EINVAL}\n" * 2, result.stderr

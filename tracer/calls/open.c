@@ -155,8 +155,9 @@ static void pin(struct task *task, struct operand *operand, struct open_how how)
         call->args[1] = operand_pin_path(task, operand);
         call->args[2] = call_pin(task, &how, sizeof how);
         call->args[3] = sizeof how;
+        /* A file system without O_DIRECT refuses it only once the file is made: no call to repeat. */
         if (!operand->lookup.exists)
-            call->shortcut = SHORTCUT_LOCKED;
+            call->shortcut = how.flags & O_DIRECT ? SHORTCUT_NONE : SHORTCUT_LOCKED;
         else if (!task->view.nested && !task->process->sandboxed &&
                  is_plain_read(task, &operand->lookup, how.flags))
             call->shortcut = SHORTCUT_FREE;
