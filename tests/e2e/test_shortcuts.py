@@ -89,13 +89,16 @@ memory = mmap.mmap(-1, 1 << 26)
 room = (ctypes.c_char * len(memory)).from_buffer(memory)
 zero = os.open("/dev/zero", os.O_RDONLY)
 memory[:8] = b"unfilled"
+reader, writer = os.pipe()
 if os.fork() == 0:
     while memory[:8] == b"unfilled":
         pass
     os.rename("made", "moved")
+    os.read(reader, 1)  # An early SIGCHLD would cut the read short too.
     os._exit(0)
 os.open("made", os.O_CREAT | os.O_WRONLY)
 print(len(room) - {read})
+os.write(writer, b"x")
 os.wait()
 """
     assert python(box, script) == "0\n"
