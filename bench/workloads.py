@@ -149,6 +149,8 @@ def codex(scratch: Scratch) -> Workload:
     enter = start_mock_model(scratch, ["git status", "grep -rc value_1 tree | tail -1", "echo done >result"])
     argv = [str(installed[-1]), "exec", "-s", "workspace-write", "go"]
     env = {"OPENAI_API_KEY": "dummy-key-for-the-mock", "SHELL": "/bin/bash"}
+    # A proxy that refuses at once keeps codex's calls home from waiting for a name server.
+    env |= {"HTTPS_PROXY": "http://127.0.0.1:1", "NO_PROXY": "127.0.0.1"}
     return Workload(work, argv, "rm -f result", "test -s result", env, enter, needs_loopback=True)
 
 
