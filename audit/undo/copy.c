@@ -9,7 +9,9 @@
 #include <linux/limits.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 
 #define COPY_STEP (8u << 20)
@@ -105,11 +107,23 @@ static void copy_extended_attributes(int from, int to)
     }
 }
 
+/* Finding out by trying would fill the disk for a moment, and the record may be on it. */
+static int check_room(int from, int to)
+{
+    struct stat source;
+    struct statvfs disk;
+    if (fstat(from, &source) < 0 || fstatvfs(to, &disk) < 0 || !disk.f_blocks)
+        return 0;
+    uint64_t needed = MIN((uint64_t)source.st_size, (uint64_t)source.st_blocks * S_BLKSIZE);
+    errno = ENOSPC;
+    return needed > (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize ? -1 : 0;
+}
+
 static int fill(const struct contents *from, int to, const atomic_bool *cancel)
 {
     if (from->fd < 0)
         return fd_write_all(to, from->bytes, from->size);
-    if (ioctl(to, FICLONE, from->fd) < 0 && copy_data(from, to, cancel) < 0)
+    if (ioctl(to, FICLONE, from->fd) < 0 && (check_room(from->fd, to) < 0 || copy_data(from, to, cancel) < 0))
         return -1;
     copy_extended_attributes(from->fd, to);
     return 0;

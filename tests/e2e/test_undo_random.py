@@ -99,6 +99,11 @@ def test_an_undo_that_is_killed_at_any_step_can_be_run_again(box, store, seed):
     assert state(box) == before
 
 
+def leave_room(disk, kibibytes):
+    """A command that fills the rest of the disk. Were it ever quite full, the record could fail."""
+    return f"fallocate -l $(($(df -k --output=avail {disk} | tail -1) - {kibibytes}))K {disk}/filler"
+
+
 @seeds
 def test_with_a_full_disk_nothing_is_lost(box, seed):
     """The store's disk has room for the record and one or two of the large files, and stays full for undo."""
@@ -113,7 +118,7 @@ def test_with_a_full_disk_nothing_is_lost(box, seed):
         {quoted(*random_changes(seed, 200))}"""
     script = f"""
         mount -t tmpfs -o size=64m none {disk} && mkfifo {box.outside}/go || exit
-        (read line <{box.outside}/go; cat /dev/zero >{disk}/filler; truncate -s -1500K {disk}/filler; echo) |
+        (read line <{box.outside}/go; {leave_room(disk, 1500)}; echo) |
             {quoted(AGENTTRACE, "run", "--rw", box.outside, "--", "sh", "-c", agent)}
         cat /dev/zero >>{disk}/filler
         {AGENTTRACE} undo
