@@ -44,6 +44,8 @@ static enum preparation prepare_removal(struct vault *vault, const struct change
     /* What a moved directory brings to this name must not be taken for what was here. */
     bool replaced = change->operation == OP_RENAME && change->facts & FACT_DIRECTORY;
     if (replaced && seen.noted_directory && ledger_covers(&vault->ledger, path)) {
+        /* The rename may fail. The walked directory can then move, with no further look at its files. */
+        vault->ledger.files_strayed = true;
         enum preparation preparation = walk_directory(vault, path, WALK_TREE, effort);
         if (preparation != PREPARATION_READY)
             return preparation;

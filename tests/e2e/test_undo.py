@@ -264,6 +264,13 @@ def test_a_failed_delete_leaves_no_trace(box):
     assert act(box, "rmdir f 2>/dev/null || stat -c %h f").stdout == "1\n"
 
 
+def test_a_directory_that_moves_after_a_failed_rename_onto_it(box):
+    before = prepare(box, "mkdir d; echo old >d/f")
+    act(box, "mkdir new; ! mv -T new d; mv d moved; echo changed >moved/f")
+    undo(box)
+    assert state(box) == before
+
+
 def test_a_large_copy_does_not_hold_up_other_tasks(box):
     if box.native("sh", "-c", "echo >a; cp --reflink=always a b").returncode == 0:
         pytest.skip("this file system copies by reflink, in no time")
