@@ -13,12 +13,6 @@ static inline bool request_reaches_out(const struct request *request)
     return request->operation == OP_CONNECT || request->operation == OP_SEND;
 }
 
-/* The second path of a rename or link, or NULL. A symlink's text is no path that the call touches. */
-static inline const char *request_new_name(const struct request *request)
-{
-    return request->operation == OP_RENAME || request->operation == OP_LINK ? request->second : NULL;
-}
-
 static inline bool request_touches_credential(const struct request *request, const struct policy *policy)
 {
     const char *new_name = request_new_name(request);

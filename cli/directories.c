@@ -21,6 +21,14 @@ char *directories_resolve(const char *path)
     return *name == '\0' || text_equal(name, ".") ? TAKE(base) : path_child(base, name);
 }
 
+char *directories_resolve_parent(const char *path)
+{
+    const char *name = path_basename(path);
+    AUTO_FREE char *parent = xasprintf("%.*s.", (int)(name - path), path);
+    AUTO_FREE char *directory = directories_resolve(parent);
+    return path_child(directory, name);
+}
+
 /* The XDG rules treat an empty or relative value as unset. */
 static const char *absolute_variable(const char *name)
 {

@@ -19,3 +19,6 @@ char *directories_workspace(void);
 
 /* `path` made absolute, with the symlinks of its existing part resolved. The caller frees it. */
 char *directories_resolve(const char *path);
+
+/* The same, but the last component, which must be a name, stays as it is. */
+char *directories_resolve_parent(const char *path);

@@ -133,6 +133,12 @@ struct request {
     uint32_t relations; /* of enum relation */
 };
 
+/* The second path of a rename or link, or NULL. A symlink's text is no path that the call touches. */
+static inline const char *request_new_name(const struct request *request)
+{
+    return request->operation == OP_RENAME || request->operation == OP_LINK ? request->second : NULL;
+}
+
 /* The names used in policies and in the record. */
 const char *request_kind_name(enum request_kind kind);
 const char *operation_name(enum operation operation);

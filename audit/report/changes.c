@@ -1,5 +1,6 @@
 #include "audit/report/changes.h"
 
+#include "audit/request.h"
 #include "policy/util/alloc.h"
 #include "policy/util/map.h"
 #include "policy/util/text.h"
@@ -223,7 +224,7 @@ void changes_add(struct change_tracker *tracker, const struct request *request, 
     } else if (operation == OP_WRITE || operation == OP_CHMOD || operation == OP_CHOWN) {
         if (!(request->facts & FACT_SPECIAL))
             touch(tracker, locate_existing(tracker, request->target, directory).node, true, true, directory);
-    } else if (operation != OP_READ && operation != OP_LIST) {
+    } else if (!request_only_reads(request)) {
         touch(tracker, locate(tracker, operation == OP_LINK ? request->second : request->target).node, false,
               true, directory);
     }

@@ -1,5 +1,6 @@
 #include "audit/undo/keeper.h"
 
+#include "audit/request.h"
 #include "audit/undo/change.h"
 #include "audit/undo/lease.h"
 #include "audit/undo/seal.h"
@@ -153,7 +154,7 @@ static bool describe(const struct event *event, struct change *change)
         return !(request->facts & (FACT_SPECIAL | FACT_UNNAMED));
     if (operation == OP_MKDIR || operation == OP_MKNOD || operation == OP_SYMLINK)
         return request->facts & FACT_MISSING || request->operation == OP_CREATE;
-    return operation != OP_READ && operation != OP_LIST;
+    return !request_only_reads(request);
 }
 
 /* Whether the change removes something outside the workspace that the session itself made. */

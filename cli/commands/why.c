@@ -5,7 +5,6 @@
 #include "cli/directories.h"
 #include "cli/session.h"
 #include "policy/util/alloc.h"
-#include "policy/util/path.h"
 #include "policy/util/text.h"
 
 #include <inttypes.h>
@@ -19,10 +18,7 @@ static char *subject_path(const char *subject, bool keep_last)
     struct stat status;
     if (!keep_last || text_ends_with(path, "/") || lstat(path, &status) < 0 || !S_ISLNK(status.st_mode))
         return directories_resolve(path);
-    const char *name = path_basename(path);
-    AUTO_FREE char *parent = xasprintf("%.*s.", (int)(name - path), path);
-    AUTO_FREE char *directory = directories_resolve(parent);
-    return path_child(directory, name);
+    return directories_resolve_parent(path);
 }
 
 /* The supervisor answers, because the record is closed to the session. It knows only absolute paths. */

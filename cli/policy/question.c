@@ -3,7 +3,6 @@
 #include "cli/directories.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
-#include "policy/util/path.h"
 #include "policy/util/suggest.h"
 #include "policy/util/text.h"
 #include "policy/util/which.h"
@@ -26,9 +25,7 @@ static const char *resolve(struct policy_question *question, const char *given, 
     const char *name = path_basename(path);
     if (follow || !name[0] || text_equal(name, ".") || text_equal(name, ".."))
         return keep(question, directories_resolve(path));
-    AUTO_FREE char *parent = xasprintf("%.*s.", (int)(name - path), path);
-    AUTO_FREE char *directory = directories_resolve(parent);
-    return keep(question, path_child(directory, name));
+    return keep(question, directories_resolve_parent(path));
 }
 
 /* Where the name would be found on PATH, or the name itself. */

@@ -38,8 +38,7 @@ static void remove_empty(int state_directory)
     if (file_read_at(state_directory, LIST_NAME, LIST_SIZE_LIMIT, &text) < 0)
         return;
     AUTO_STRV struct strv paths = {0};
-    for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1)
-        strv_add(&paths, text.data + at);
+    strv_add_packed(&paths, &text);
     strv_sort(&paths);
     for (size_t i = paths.count; i-- > 0;) { /* children first */
         /* A session may have put a symlink on the way. */

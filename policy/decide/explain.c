@@ -107,7 +107,7 @@ static void explain_rule(const struct verdict *verdict, const struct request *re
     }
     /* Of a call's two names, tell of the one that the rule is about. */
     struct request subject = *request;
-    if (request_is_move(request) && !pattern_list_match(&rule->subjects, request->target) &&
+    if (request_new_name(request) && !pattern_list_match(&rule->subjects, request->target) &&
         pattern_list_match(&rule->subjects, request->second))
         subject.target = request->second;
     size_t start = out->length;

@@ -184,7 +184,7 @@ static bool makes_mount_point(const struct request *request)
 
 static struct verdict judge_operation(const struct policy *policy, const struct request *request)
 {
-    if (request_is_move(request))
+    if (request_new_name(request))
         return judge_move(policy, request);
     if (request->operation == OP_SYMLINK)
         return judge_symlink(policy, request);

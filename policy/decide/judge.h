@@ -25,12 +25,6 @@ struct verdict verdict_of_rule(const struct rule *rule);
 /* The verdict that holds a call back more; the first when they are equal. */
 struct verdict verdict_stricter(struct verdict first, struct verdict second);
 
-/* A rename or a link, with both its names. */
-static inline bool request_is_move(const struct request *request)
-{
-    return (request->operation == OP_RENAME || request->operation == OP_LINK) && request->second;
-}
-
 struct path_question {
     const char *path;
     enum operation operation;

@@ -30,7 +30,7 @@ bool violates_self_protection(const struct policy *policy, const struct request 
 {
     if (request->kind != KIND_FILE && request->kind != KIND_UNIX && request->kind != KIND_COMMAND)
         return false;
-    bool two_names = request_is_move(request);
+    bool two_names = request_new_name(request);
     for (size_t i = 0; i < policy->protection_count; i++) {
         const struct protection *protection = &policy->protections[i];
         if (violates(protection, request, request->target) ||

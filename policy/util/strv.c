@@ -22,6 +22,12 @@ void strv_add_unique(struct strv *list, const char *text)
         strv_add(list, text);
 }
 
+void strv_add_packed(struct strv *list, const struct buf *text)
+{
+    for (size_t at = 0; at < text->length; at += strlen(text->data + at) + 1)
+        strv_add(list, text->data + at);
+}
+
 bool strv_contains(const struct strv *list, const char *text)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -1,6 +1,7 @@
 /* A list of strings that owns them. `struct strv v = {0}` is empty. */
 #pragma once
 
+#include "policy/util/buf.h"
 #include "policy/util/cleanup.h"
 
 #include <stdbool.h>
@@ -14,6 +15,10 @@ struct strv {
 void strv_add(struct strv *list, const char *text);
 void strv_add_owned(struct strv *list, char *text);
 void strv_add_unique(struct strv *list, const char *text);
+
+/* Adds the strings that lie one after the other in `text`, each ended by a NUL. */
+void strv_add_packed(struct strv *list, const struct buf *text);
+
 bool strv_contains(const struct strv *list, const char *text);
 void strv_sort(struct strv *list);
 

@@ -57,12 +57,6 @@ static void inspect(struct task *task, bool follow)
     executable_inspect(task, &operand->lookup, &task->call.exec->executable);
 }
 
-static void split_words(const struct buf *text, struct strv *out)
-{
-    for (size_t at = 0; at < text->length; at += strlen(text->data + at) + 1)
-        strv_add(out, text->data + at);
-}
-
 static void pin_replacement(struct task *task, uint64_t environment)
 {
     struct call *call = &task->call;
@@ -84,7 +78,7 @@ static enum step redirect(struct task *task, const struct request *original)
     AUTO_BUF struct buf text = {0};
     AUTO_STRV struct strv words = {0};
     verdict_redirect_command(&call->event.verdict, original, &text);
-    split_words(&text, &words);
+    strv_add_packed(&words, &text);
     size_t room = PATH_MAX + text.length + (words.count + 2) * 2 * sizeof(uint64_t);
     if (!words.count || room > (AREA_END - AREA_START) / 2)
         return call_fail(call, E2BIG);
@@ -203,7 +197,7 @@ void exec_complete(struct task *task)
     snprintf(link, sizeof link, "/proc/%d/exe", task->tid);
     bool readable =
         object_open(&image, AT_FDCWD, link, 0, 0) == 0 && procfs_read(task->tid, "cmdline", &text) == 0;
-    split_words(&text, &argv);
+    strv_add_packed(&argv, &text);
     if (!call->exec) {
         kill(task->tid, SIGKILL);
         return;
