@@ -8,15 +8,14 @@
 #define MAX_ROWS_PER_RULE 500
 
 static void describe(struct denial *denial, struct tally *rows, const struct places *places,
-                     const struct policy *policy, const struct recorded_event *event)
+                     const struct policy *policy, const struct recorded_event *event, const char *target)
 {
     const struct request *request = &event->request;
     AUTO_REMEDY struct remedy remedy = {0};
-    AUTO_BUF struct buf phrase = {0}, target = {0};
+    AUTO_BUF struct buf phrase = {0};
     remedy_find(policy, event, &remedy);
-    place_without_pids(request->target, &target);
     struct request grouped = *request;
-    grouped.target = buf_str(&target);
+    grouped.target = target;
     phrase_request(&phrase, places, &grouped);
     bool unapproved = event->decision == DECISION_APPROVE && !event->unkept;
     *denial = (struct denial){
@@ -51,7 +50,7 @@ void denials_add(struct denials *denials, const struct places *places, const str
     if (!denial)
         return;
     if (!denial->count && of_rule) {
-        describe(denial, &denials->rows, places, policy, event);
+        describe(denial, &denials->rows, places, policy, event, buf_str(&target));
         denial->rank = (*of_rule)++;
     }
     denial->count++;

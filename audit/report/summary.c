@@ -95,8 +95,6 @@ void summary_print_without_denials(const struct session *session)
 int summary_print(const struct summary_options *options, bool *failed, struct error *err)
 {
     *failed = false;
-    if (options->quiet && options->fail_on == FAIL_ON_NOTHING)
-        return 0;
     AUTO_READER struct reader *reader = NULL;
     AUTO_REPORT struct report report = {0};
     if (reader_open(options->database, &reader, err) < 0)

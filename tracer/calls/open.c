@@ -222,8 +222,7 @@ enum step decode_open(struct task *task)
         }
         struct request request = describe(task, operand, how.flags);
         /* libgit2 makes an empty config and fills it by a rename, and sandboxes make empty mount points.
-         * An empty file is inert, and stays so
-         * behind a descriptor that cannot write. */
+         * An empty file is inert, and stays so behind a descriptor that cannot write. */
         if (!operand->lookup.exists && !futile && !task->tracer->options.audit_only &&
             judge_quietly(task, &request).inquiry == INQUIRY_GIT_CONFIG) {
             request.facts |= FACT_INERT_CONFIG;

@@ -89,8 +89,8 @@ static bool may_be_process_memory(const char *name)
 static int find_plain(const struct lookup_query *query, const char *full, struct object *object)
 {
     bool follow = query->last == LAST_FOLLOW && query->path[0];
-    /* The kernel's name for a descriptor passes no symlink, but may end in one, unlike a working directory's.
-     */
+    /* The kernel's name for a descriptor or a working directory passes no symlink. A descriptor's may end
+     * in one, so nothing may follow it. */
     bool proven = !query->path[0] || (query->dirfd == AT_FDCWD && !strchr(query->path, '/'));
     if (!proven || !query->id_suffices || may_be_process_memory(full))
         return object_open(object, AT_FDCWD, full, follow ? 0 : O_NOFOLLOW, RESOLVE_NO_SYMLINKS);
@@ -106,9 +106,11 @@ static bool find_linked(const struct lookup_query *query, const char *full, stru
         out->trailing_slash || out->ends_in_dots ||
         object_open(&out->object, AT_FDCWD, full, 0, RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS))
         return false;
-    out->exists = true;
-    return object_read_name(&out->object, &out->name) == 0 && out->name.length < PATH_MAX - 1 &&
-           !text_ends_with(out->name.data, " (deleted)");
+    if (object_read_name(&out->object, &out->name) == 0 && out->name.length < PATH_MAX - 1 &&
+        !text_ends_with(out->name.data, " (deleted)"))
+        return true;
+    object_close(&out->object);
+    return false;
 }
 
 /* Most paths hold no symlink. One system call proves it, and then the spelling gives the name. */
@@ -126,8 +128,6 @@ static bool lookup_plain(struct task *task, const struct lookup_query *query, st
     int code = find_plain(query, full->data, &out->object);
     if (code == ELOOP && !tracer->host.generation && find_linked(query, full->data, out))
         code = 0;
-    if (code && out->exists)
-        return false;
     out->exists = code == 0;
     if (code && (code != ENOENT || !query->path[0] || out->ends_in_dots || strstr(full->data, "/..")))
         return false;
