@@ -3,130 +3,20 @@
 #include "audit/listing.h"
 #include "audit/mask.h"
 #include "audit/record/sql.h"
-#include "audit/recorder.h"
-#include "audit/verify.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/resource.h"
 #include "policy/util/text.h"
 #include "policy/util/thread.h"
-#include "policy/util/tree.h"
-#include "tests/support/unit.h"
+#include "tests/audit/record_scene.h"
 
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
 #include <signal.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 
-#define SECRET "swordfish-42"
 #define AWKWARD "a \"b\"\\\n\t\033\xff é"
-
-static char directory[64];
-static char database[96];
-static char spool[112];
-static struct error err;
-static struct recorder *recorder;
-static struct event_sink sink;
-static struct reader *reader;
-
-#define OK(call)                         \
-    do {                                 \
-        if ((call) < 0)                  \
-            fail_msg("%s", err.message); \
-    } while (0)
-
-static int set_up(void **state __attribute__((unused)))
-{
-    snprintf(directory, sizeof directory, "/tmp/record ?#%%.XXXXXX");
-    assert_non_null(mkdtemp(directory));
-    snprintf(database, sizeof database, "%s/a.db", directory);
-    snprintf(spool, sizeof spool, "%s-spool", database);
-    return 0;
-}
-
-static int tear_down(void **state __attribute__((unused)))
-{
-    reader_close(TAKE(reader));
-    recorder_free(TAKE(recorder));
-    return tree_remove(directory, &err);
-}
-
-static int try_start(struct session_start start)
-{
-    start.id = "test";
-    char *environment[] = {(char[]){"MY_TOKEN=" SECRET}, NULL};
-    struct recorder_options options = {.database = database, .start = start, .environment = environment};
-    if (recorder_create(&options, &recorder, &err) < 0)
-        return -1;
-    sink = recorder_sink(recorder);
-    return 0;
-}
-
-static void start(void)
-{
-    OK(try_start((struct session_start){0}));
-}
-
-static const struct session *reopen(void)
-{
-    reader_close(TAKE(reader));
-    OK(reader_open(database, &reader, &err));
-    return reader_session(reader);
-}
-
-static void assert_verifies(void)
-{
-    struct session_totals totals;
-    if (record_verify(reader, &totals, &err) != 1)
-        fail_msg("%s", err.message);
-    assert_string_equal(totals.digest, reader_session(reader)->totals.digest);
-}
-
-static const struct session *finish(void)
-{
-    struct session_totals totals;
-    OK(recorder_finish(recorder, &(struct session_end){.cause = "exited", .exit_status = 3}, &totals, &err));
-    assert_int_equal(access(spool, F_OK), -1);
-    assert_string_equal(reopen()->totals.digest, totals.digest);
-    assert_verifies();
-    return reader_session(reader);
-}
-
-static int64_t add_file(const char *path, enum decision decision)
-{
-    struct event event = {.request.target = path,
-                          .verdict = {.decision = decision, .rule_name = "rule"},
-                          .result = RESULT_NOT_OBSERVED};
-    struct error own;
-    return sink.event(sink.context, &event, &own);
-}
-
-static int64_t add_numbered(int64_t number)
-{
-    AUTO_FREE char *path = xasprintf("/work/%lld/file-%lld", (long long)number / 7, (long long)number);
-    return add_file(path, DECISION_ALLOW);
-}
-
-/* Returns how many events there are. */
-static int64_t assert_numbered(void)
-{
-    AUTO_SCAN struct scan *scan = NULL;
-    OK(scan_open(reader, NULL, &scan, &err));
-    const struct recorded_event *event;
-    int64_t count = 0;
-    int found;
-    while ((found = scan_next(scan, &event, &err)) > 0) {
-        assert_int_equal(event->seq, ++count);
-        assert_int_equal(strtoll(strrchr(event->request.target, '-') + 1, NULL, 10), count);
-    }
-    OK(found);
-    assert_int_equal(count, reader_session(reader)->totals.events);
-    return count;
-}
 
 static const struct recorded_event *event_at(int64_t seq)
 {
@@ -398,82 +288,6 @@ TEST(each_thread_gets_the_seq_of_its_own_event)
         assert_int_equal(event->result, event->request.target[0]);
 }
 
-/* A child records until it has `count` events or one is refused, and is then killed or finishes. Returns how
- * many events it was told were kept. */
-static int64_t record_in_child(int64_t count, rlim_t file_limit, bool killed)
-{
-    int64_t *kept = mmap(NULL, sizeof *kept, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    pid_t child = fork();
-    if (child == 0) {
-        if (file_limit)
-            setrlimit(RLIMIT_FSIZE, &(struct rlimit){file_limit, file_limit});
-        if (try_start((struct session_start){0}) < 0)
-            _exit(1);
-        while (*kept < count && add_numbered(*kept + 1) > 0)
-            ++*kept;
-        struct session_totals totals;
-        if (!killed)
-            (void)!recorder_finish(recorder, &(struct session_end){.cause = "exited"}, &totals, &err);
-        raise(SIGKILL);
-    }
-    int status;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, SIGKILL);
-    int64_t result = *kept;
-    munmap(kept, sizeof *kept);
-    return result;
-}
-
-TEST(every_event_survives_kill_at_any_point)
-{
-    static const int64_t counts[] = {0, 1, 30, 300, 3000, 5000, 9000, 20000};
-    for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        assert_int_equal(record_in_child(counts[i], 0, true), counts[i]);
-        assert_string_equal(reopen()->end.cause, CAUSE_INTERRUPTED);
-        assert_int_equal(assert_numbered(), counts[i]);
-        assert_verifies();
-        assert_int_equal(access(spool, F_OK), -1);
-        assert_int_equal(unlink(database), 0);
-    }
-}
-
-TEST(a_torn_spool_is_recovered_up_to_the_tear_and_says_so)
-{
-    start();
-    OK(recorder_flush(recorder, &err));
-    /* While this holds the write lock, the events stay in the spool. */
-    AUTO_DATABASE sqlite3 *db = NULL;
-    assert_int_equal(sqlite3_open(database, &db), SQLITE_OK);
-    OK(sql_run(db, "BEGIN IMMEDIATE", &err));
-    for (int i = 1; i <= 3; i++)
-        add_numbered(i);
-    AUTO_FREE char *copy = xasprintf("%s/copy.db", directory);
-    static const char *const suffixes[] = {"", "-wal", "-spool"};
-    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
-        AUTO_BUF struct buf bytes = {0};
-        AUTO_FREE char *from = xasprintf("%s%s", database, suffixes[i]);
-        AUTO_FREE char *to = xasprintf("%s%s", copy, suffixes[i]);
-        assert_int_equal(file_read_at(AT_FDCWD, from, SIZE_MAX / 2, &bytes), 0);
-        char *last = memmem(buf_str(&bytes), bytes.length, "file-3", strlen("file-3"));
-        if (last)
-            *last = 'X';
-        OK(file_replace(to, buf_str(&bytes), bytes.length, 0600, &err));
-    }
-    OK(sql_run(db, "ROLLBACK", &err));
-    OK(reader_open(copy, &reader, &err));
-    assert_int_equal(assert_numbered(), 2);
-    assert_non_null(strstr(reader_session(reader)->end.message, "missing"));
-}
-
-TEST(when_the_file_cannot_grow_events_are_refused_and_none_is_lost)
-{
-    int64_t kept = record_in_child(INT64_MAX, 512 << 10, false);
-    assert_true(kept > 1000);
-    reopen();
-    assert_int_equal(assert_numbered(), kept);
-    assert_verifies();
-}
-
 TEST(an_existing_file_is_never_overwritten)
 {
     OK(file_replace(database, "mine", 4, 0600, &err));
@@ -482,14 +296,6 @@ TEST(an_existing_file_is_never_overwritten)
     AUTO_BUF struct buf bytes = {0};
     assert_int_equal(file_read_at(AT_FDCWD, database, 100, &bytes), 0);
     assert_string_equal(bytes.data, "mine");
-}
-
-TEST(the_spool_of_a_deleted_database_does_not_leak_into_a_new_one)
-{
-    record_in_child(50, 0, true);
-    assert_int_equal(unlink(database), 0);
-    start();
-    assert_int_equal(finish()->totals.events, 0);
 }
 
 TEST(a_copy_of_a_live_session_is_complete_in_itself)
@@ -522,8 +328,6 @@ TEST(the_schema_is_that_of_format_1)
     assert_string_equal(text, "5d2450a7cd2efc3f");
 }
 
-#define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -536,11 +340,7 @@ int main(void)
         CASE(an_entry_larger_than_the_spool_is_kept_whole),
         CASE(more_text_than_the_caches_hold_comes_back),
         CASE(each_thread_gets_the_seq_of_its_own_event),
-        CASE(every_event_survives_kill_at_any_point),
-        CASE(a_torn_spool_is_recovered_up_to_the_tear_and_says_so),
-        CASE(when_the_file_cannot_grow_events_are_refused_and_none_is_lost),
         CASE(an_existing_file_is_never_overwritten),
-        CASE(the_spool_of_a_deleted_database_does_not_leak_into_a_new_one),
         CASE(a_copy_of_a_live_session_is_complete_in_itself),
         cmocka_unit_test(the_schema_is_that_of_format_1),
     };

@@ -108,18 +108,24 @@ static void a_gap_under_audit_only_is_written_before_the_call_runs(void **state)
     scene_end(scene);
 }
 
+/* The open is judged while `opened` is missing, and truncates what the rename has brought there. */
+static void rename_during_open(struct scene *scene, const char *opened, const char *from, const char *to)
+{
+    AUTO_FREE char *target = path_child(scene->workspace, opened);
+    const struct event open = {.request = {.operation = OP_CREATE, .facts = FACT_MISSING, .target = target}};
+    struct error why;
+    assert_int_equal(keeper_before(scene->keeper, &open, 1, &why), KEEPER_PROCEED);
+    assert_int_equal(scene_rename(scene, from, to, 0), 0);
+    assert_int_equal(truncate(opened, 0), 0);
+    keeper_after(scene->keeper, &open, 0);
+}
+
 static void a_file_moved_under_an_open_in_flight_is_kept(void **state)
 {
     struct scene *scene = *state;
     scene_write(scene, "precious", 'a', 5, 0);
     scene_start(scene, UINT64_MAX);
-    AUTO_FREE char *target = path_child(scene->workspace, "log");
-    const struct event open = {.request = {.operation = OP_CREATE, .facts = FACT_MISSING, .target = target}};
-    struct error why;
-    assert_int_equal(keeper_before(scene->keeper, &open, 1, &why), KEEPER_PROCEED);
-    assert_int_equal(scene_rename(scene, "precious", "log", 0), 0);
-    assert_int_equal(truncate("log", 0), 0);
-    keeper_after(scene->keeper, &open, 0);
+    rename_during_open(scene, "log", "precious", "log");
     scene_end(scene);
     assert_int_equal(scene_undo(scene, NULL, false), 0);
     assert_int_equal(node_at("precious").size, 5);
@@ -132,13 +138,7 @@ static void so_is_a_file_in_a_directory_moved_there(void **state)
     scene_write(scene, "old/log", 'a', 5, 0);
     scene_start(scene, UINT64_MAX);
     scene_mkdir(scene, "new");
-    AUTO_FREE char *target = path_child(scene->workspace, "new/log");
-    const struct event open = {.request = {.operation = OP_CREATE, .facts = FACT_MISSING, .target = target}};
-    struct error why;
-    assert_int_equal(keeper_before(scene->keeper, &open, 1, &why), KEEPER_PROCEED);
-    assert_int_equal(scene_rename(scene, "old", "new", 0), 0);
-    assert_int_equal(truncate("new/log", 0), 0);
-    keeper_after(scene->keeper, &open, 0);
+    rename_during_open(scene, "new/log", "old", "new");
     scene_end(scene);
     assert_int_equal(scene_undo(scene, NULL, false), 0);
     assert_int_equal(node_at("old/log").size, 5);
