@@ -49,6 +49,18 @@ def test_yes_releases_only_that_call(box, guarded):
     assert [row["errno"] for row in box.events(decision="approve")] == [0, 13]
 
 
+@pytest.mark.parametrize("script", ["cat a.secret", "mkdir closed/new.secret"])
+def test_an_approved_call_that_fails_is_asked_about_once(box, guarded, script):
+    (box.work / "a.secret").chmod(0)
+    (box.work / "closed").mkdir(0o500)
+    session = start(box, script, [*guarded, "--approval-timeout", "20s"])
+    waiting(box)
+    box.cli("approve", "--yes")
+    assert finish(session)[0] == 1
+    assert recorded(box) == ["yes"]
+    assert [row["errno"] for row in box.events(decision="approve")] == [13]
+
+
 def test_other_processes_go_on_meanwhile(box, guarded):
     session = start(box, "cat a.secret & until [ -e go ]; do sleep 0.01; done; : >went; wait", guarded)
     waiting(box)
