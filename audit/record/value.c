@@ -129,6 +129,5 @@ void strv_from_json(const char *json, struct strv *list)
 {
     AUTO_BUF struct buf words = {0};
     words_from_json(json, &words);
-    for (size_t i = 0; i < words.length; i += strlen(words.data + i) + 1)
-        strv_add(list, words.data + i);
+    strv_add_packed(list, &words);
 }

@@ -68,10 +68,7 @@ static void describe_redirect(const struct verdict *verdict, const struct reques
     } else {
         AUTO_BUF struct buf words = {0};
         verdict_redirect_command(verdict, request, &words);
-        for (const char *word = words.data; word < words.data + words.length; word += strlen(word) + 1) {
-            buf_add_str(out, word == words.data ? "" : " ");
-            escape_shell(out, word);
-        }
+        escape_shell_packed(out, &words);
     }
 }
 

@@ -3,7 +3,6 @@
 #include "policy/util/escape.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 void shown_add_text(struct buf *out, const struct masker *masker, const char *text)
 {
@@ -16,10 +15,7 @@ void shown_add_words(struct buf *out, const struct masker *masker, const char *c
 {
     AUTO_BUF struct buf masked = {0};
     mask_words(masker, words, count, &masked);
-    for (size_t at = 0; at < masked.length; at += strlen(masked.data + at) + 1) {
-        buf_add_str(out, at ? " " : "");
-        escape_shell(out, masked.data + at);
-    }
+    escape_shell_packed(out, &masked);
 }
 
 struct unit {

@@ -30,11 +30,11 @@ bool violates_self_protection(const struct policy *policy, const struct request 
 {
     if (request->kind != KIND_FILE && request->kind != KIND_UNIX && request->kind != KIND_COMMAND)
         return false;
-    bool two_names = request_new_name(request);
+    const char *new_name = request_new_name(request);
     for (size_t i = 0; i < policy->protection_count; i++) {
         const struct protection *protection = &policy->protections[i];
         if (violates(protection, request, request->target) ||
-            (two_names && violates(protection, request, request->second)))
+            (new_name && violates(protection, request, new_name)))
             return true;
     }
     return false;

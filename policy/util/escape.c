@@ -212,6 +212,15 @@ void escape_shell_words(struct buf *out, const char *const *words, size_t count)
     }
 }
 
+void escape_shell_packed(struct buf *out, const struct buf *words)
+{
+    for (size_t at = 0; at < words->length; at += strlen(words->data + at) + 1) {
+        if (at)
+            buf_add_char(out, ' ');
+        escape_shell(out, words->data + at);
+    }
+}
+
 size_t utf8_decode(const char *text, uint32_t *code)
 {
     const char *end = text;

@@ -33,5 +33,8 @@ void escape_shell(struct buf *out, const char *text);
 /* Shell words with spaces between them. */
 void escape_shell_words(struct buf *out, const char *const *words, size_t count);
 
+/* The same for words that lie one after the other in `words`, each ended by a NUL. */
+void escape_shell_packed(struct buf *out, const struct buf *words);
+
 /* The length of the UTF-8 character at `text`, whose value goes to *code; 0 when it is not valid. */
 size_t utf8_decode(const char *text, uint32_t *code);
