@@ -53,5 +53,13 @@ def in_mount_namespace(box, script, **options):
     return box.native(*unshare, "sh", "-c", script, **options)
 
 
+def on_small_disk(box, size, script, **env):
+    """Runs a shell script with a tmpfs at $DISK that holds the state directory."""
+    disk = box.root / "disk"
+    disk.mkdir()
+    env |= {"DISK": str(disk), "XDG_STATE_HOME": str(disk)}
+    return in_mount_namespace(box, f'mount -t tmpfs -o size={size} none "$DISK" || exit\n{script}', env=env)
+
+
 def quoted(*words):
     return shlex.join(str(word) for word in words)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import AGENTTRACE, PYTHON, program, wait_for
+from observe import on_small_disk
 
 CREATE_FOREVER = "echo $$ > pid; i=0; while :; do : > made-$i || exit; i=$((i + 1)); done"
 
@@ -106,24 +107,13 @@ def test_readers_may_recover_at_the_same_time(box):
     assert [reader.returncode for reader in readers] == [0] * 4 and len(outputs) == 1
 
 
-def on_small_disk(box, size, script):
-    """Runs a script with a tmpfs at $DISK that holds the state directory."""
-    disk = box.root / "disk"
-    disk.mkdir()
-    unshare = ["unshare", "--map-root-user", "--mount"]
-    if box.native(*unshare, "mount", "-t", "tmpfs", "tmpfs", disk).returncode != 0:
-        pytest.skip("a small disk needs a user namespace that can mount")
-    env = {"DISK": str(disk), "XDG_STATE_HOME": str(disk), "AT": AGENTTRACE, "LOOP": CREATE_FOREVER}
-    return box.native(*unshare, "sh", "-c", f'mount -t tmpfs -o size={size} tmpfs "$DISK"; {script}', env=env)
-
-
 @pytest.mark.parametrize("size", ["300k", "1m"])
 def test_a_full_disk_stops_the_run_and_keeps_the_record(box, size):
     script = """
         $AT run --no-undo -- sh -c "$LOOP"; echo $?
         $AT log --format jsonl > log
         $AT verify >&2; echo $?"""
-    done = on_small_disk(box, size, script)
+    done = on_small_disk(box, size, script, AT=AGENTTRACE, LOOP=CREATE_FOREVER)
     assert done.stdout.split() == ["74", "0"], done.stderr
     assert "cannot write the record" in done.stderr
     events = [json.loads(line) for line in (box.work / "log").read_text().splitlines()]
@@ -138,14 +128,14 @@ def test_a_disk_that_another_program_fills_and_keeps_full(box):
         wait $run; echo $?
         cat /dev/zero >> "$DISK/filler" 2> /dev/null
         $AT log --format jsonl > log; echo $?"""
-    done = on_small_disk(box, "8m", script)
+    done = on_small_disk(box, "8m", script, AT=AGENTTRACE, LOOP=CREATE_FOREVER)
     assert done.stdout.split() == ["74", "0"], done.stderr
     events = [json.loads(line) for line in (box.work / "log").read_text().splitlines()]
     assert made_files(box.work) <= created(events)
 
 
 def test_the_command_never_starts_on_a_disk_that_is_already_full(box):
-    done = on_small_disk(box, "32k", "$AT run -- touch ran; echo $?; $AT sessions")
+    done = on_small_disk(box, "32k", "$AT run -- touch ran; echo $?; $AT sessions", AT=AGENTTRACE)
     assert done.stdout.split() == ["74"] and "No space left" in done.stderr
     assert not (box.work / "ran").exists()
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from harness import AGENTTRACE, PYTHON, wait_for
-from observe import in_mount_namespace, is_gone, quoted
+from observe import is_gone, on_small_disk, quoted
 
 WRITERS = """
 import itertools, os, signal, time
@@ -52,18 +52,16 @@ def test_kill_9_leaves_no_tracee_and_a_row_for_every_file(box, files):
 
 @pytest.mark.parametrize("flags", [[], ["--no-undo"]])
 def test_a_full_disk_stops_the_run_and_the_record_stays_readable(box, flags):
-    state = box.root / "state"
-    state.mkdir()
     agent = "import os\nfor n in range(200000):\n open(f'{n}-' + os.urandom(100).hex(), 'w').close()"
     script = f"""
-        mount -t tmpfs -o size=64m none {state} && mkfifo {box.outside}/go || exit
-        (read line <{box.outside}/go; cat /dev/zero >{state}/filler; echo) 2>/dev/null |
+        mkfifo {box.outside}/go || exit
+        (read line <{box.outside}/go; cat /dev/zero >"$DISK/filler"; echo) 2>/dev/null |
             {quoted(AGENTTRACE, "run", *flags, "--rw", box.outside, "--", "sh", "-c")} \\
             'touch early; echo >{box.outside}/go; read line; exec "$@"' sh {quoted(PYTHON, "-c", agent)}
         echo $? >{box.outside}/status
         {AGENTTRACE} log --format jsonl
     """
-    result = in_mount_namespace(box, script, env={"XDG_STATE_HOME": str(state)})
+    result = on_small_disk(box, "64m", script)
     assert (box.outside / "status").read_text() == "74\n", result.stderr
     assert "No space left" in result.stderr or "disk is full" in result.stderr
     made = {str(path) for path in box.work.iterdir()}

@@ -7,7 +7,7 @@ import time
 
 import pytest
 from harness import AGENTTRACE, IS_ROOT, PYTHON, wait_for
-from observe import in_mount_namespace, is_gone
+from observe import is_gone, on_small_disk
 from real_agents import Island, set_up
 from undoing import act, diff, displaced, prepare, state, undo
 
@@ -387,13 +387,7 @@ def test_beyond_the_cap(box):
 def test_a_copy_that_cannot_fit_is_not_begun(box):
     """A copy that was begun would meet the file size limit before the end of the disk, and say so."""
     prepare(box, "head -c 40M /dev/urandom >large; head -c 1M /dev/urandom >small")
-    disk = box.root / "disk"
-    disk.mkdir()
-    script = f"""
-        mount -t tmpfs -o size=32m none {disk} &&
-            prlimit --fsize={16 << 20} {AGENTTRACE} run -- rm large small
-    """
-    result = in_mount_namespace(box, script, env={"XDG_STATE_HOME": str(disk)})
+    result = on_small_disk(box, "32m", f"prlimit --fsize={16 << 20} {AGENTTRACE} run -- rm large small")
     assert "rm: cannot remove 'large': No space left on device" in result.stderr
     assert [path.name for path in box.work.iterdir()] == ["large"]
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 from harness import AGENTTRACE, wait_for
-from observe import in_mount_namespace, is_gone, quoted, snapshot
+from observe import is_gone, on_small_disk, quoted, snapshot
 from undoing import SEEDS, diff, random_changes, state, undo
 
 seeds = pytest.mark.parametrize("seed", range(SEEDS))
@@ -99,9 +99,9 @@ def test_an_undo_that_is_killed_at_any_step_can_be_run_again(box, store, seed):
     assert state(box) == before
 
 
-def leave_room(disk, kibibytes):
+def leave_room(kibibytes):
     """A command that fills the rest of the disk. Were it ever quite full, the record could fail."""
-    return f"fallocate -l $(($(df -k --output=avail {disk} | tail -1) - {kibibytes}))K {disk}/filler"
+    return f'fallocate -l $(($(df -k --output=avail "$DISK" | tail -1) - {kibibytes}))K "$DISK/filler"'
 
 
 @seeds
@@ -111,19 +111,17 @@ def test_with_a_full_disk_nothing_is_lost(box, seed):
     for name in "wxyz":
         (box.work / name).write_bytes(os.urandom(900_000))
     before = state(box)
-    disk = box.root / "disk"
-    disk.mkdir()
     agent = f"""echo >{box.outside}/go; read line
         for f in w x; do rm $f; done; for f in y z; do echo >$f; done
         {quoted(*random_changes(seed, 200))}"""
     script = f"""
-        mount -t tmpfs -o size=64m none {disk} && mkfifo {box.outside}/go || exit
-        (read line <{box.outside}/go; {leave_room(disk, 1500)}; echo) |
+        mkfifo {box.outside}/go || exit
+        (read line <{box.outside}/go; {leave_room(1500)}; echo) |
             {quoted(AGENTTRACE, "run", "--rw", box.outside, "--", "sh", "-c", agent)}
-        cat /dev/zero >>{disk}/filler
+        cat /dev/zero >>"$DISK/filler"
         {AGENTTRACE} undo
     """
-    result = in_mount_namespace(box, script, env={"XDG_STATE_HOME": str(disk)})
+    result = on_small_disk(box, "64m", script)
     for line in result.stderr.splitlines():
         if "kept in /var/tmp/agenttrace-displaced-" in line:
             shutil.rmtree(line.partition("kept in ")[2])
