@@ -2,7 +2,7 @@
  * Usage: bare default|fast COMMAND [ARG...] */
 #include "policy/util/clock.h"
 #include "policy/util/text.h"
-#include "tracer/filter.h"
+#include "tracer/syscall/filter.h"
 
 #include <err.h>
 #include <sys/ptrace.h>

@@ -31,12 +31,12 @@ def supervised_calls() -> list[str]:
     strace cannot filter on arguments, so it is spared those that stop only sometimes (mmap, fcntl, ioctl,
     clone) or only under some policies (getdents, fork).
     """
-    table = (SOURCE / "tracer/syscalls.c").read_text()
+    table = (SOURCE / "tracer/syscall/table.c").read_text()
     rows = re.findall(r"(?:CALL\(|NEW\(\d+, )(\w+)\),\s+CALL_(\w+)([^}]*)}", table)
     never = ("PASSES", "ABSENT", "LIST", "CLONE")
     names = [name for name, kind, rest in rows if kind not in never and "WHEN" not in rest]
     if not {"openat", "execve", "unlinkat"} <= set(names):
-        raise Unavailable("cannot read the table in tracer/syscalls.c")
+        raise Unavailable("cannot read the table in tracer/syscall/table.c")
     return names
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(SOURCE))
 
-from tests.e2e.racing import RACES, scene  # noqa: E402
+from tests.e2e.lib.racing import RACES, scene  # noqa: E402
 
 # An exec costs far more than the other calls, so it gets a smaller share of the attempts.
 EXEC_WEIGHT, OTHER_WEIGHT = 1, 10

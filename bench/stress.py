@@ -12,7 +12,7 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(SOURCE))
 
-from tests.e2e import stressing  # noqa: E402
+from tests.e2e.lib import stressing  # noqa: E402
 
 # The number of live tasks wanders, and the record's caches of names take many minutes to fill.
 DESCRIPTOR_SLACK, MEMORY_SLACK_KIB = 16, 2048

@@ -4,9 +4,9 @@
  *
  * The session is a large build: compilers that read shared headers, look for missing ones and write objects,
  * with some connections and denials. By default one path in ten has not been seen before. */
-#include "audit/reader.h"
-#include "audit/recorder.h"
-#include "audit/sessions.h"
+#include "audit/read/reader.h"
+#include "audit/record/recorder.h"
+#include "audit/sessions/sessions.h"
 #include "policy/util/clock.h"
 #include "policy/util/units.h"
 

@@ -123,7 +123,7 @@ def node_threads(scratch: Scratch) -> Workload:
 def start_mock_model(scratch: Scratch, commands: list[str]) -> list[str]:
     """Starts it in a network that has only loopback, and returns the words that enter that network."""
     root = os.geteuid() == 0
-    model = [sys.executable, str(SOURCE / "tests/e2e/mock_model.py"), str(MOCK_PORT), os.devnull, *commands]
+    model = [sys.executable, str(SOURCE / "tests/e2e/lib/mock_model.py"), str(MOCK_PORT), os.devnull, *commands]
     unshare = [need("unshare"), "--net", *([] if root else ["--map-current-user", "--keep-caps"])]
     script = 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"'
     holder = subprocess.Popen(

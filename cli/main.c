@@ -1,7 +1,7 @@
 /* Finds the subcommand, gathers its arguments and runs it. */
-#include "cli/arguments.h"
 #include "cli/directories.h"
-#include "cli/help.h"
+#include "cli/options/arguments.h"
+#include "cli/options/help.h"
 #include "policy/util/alloc.h"
 #include "policy/util/suggest.h"
 #include "policy/util/text.h"

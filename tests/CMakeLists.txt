@@ -28,8 +28,8 @@ foreach(source IN LISTS programs)
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs)
 endforeach()
 
-# End-to-end tests: each tests/e2e/test_NAME.py runs as an ordinary user and as root.
-file(GLOB suites CONFIGURE_DEPENDS e2e/test_*.py)
+# End-to-end tests: each tests/e2e/PART/test_NAME.py runs as an ordinary user and as root.
+file(GLOB suites CONFIGURE_DEPENDS e2e/*/test_*.py)
 foreach(suite IN LISTS suites)
   get_filename_component(name ${suite} NAME_WE)
   string(REGEX REPLACE "^test_" "e2e." name ${name})

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "policy/util/map.h"
-#include "tracer/calls/peers.h"
+#include "tracer/decode/peers.h"
+#include "tracer/loop/waiter.h"
 #include "tracer/session/lifetime.h"
-#include "tracer/task.h"
+#include "tracer/task/task.h"
 #include "tracer/tracer.h"
-#include "tracer/waiter.h"
 
 #include <pthread.h>
 #include <sys/resource.h>

@@ -1,14 +1,14 @@
 #include "tracer/tracer.h"
 
 #include "policy/util/alloc.h"
-#include "tracer/events.h"
-#include "tracer/filter.h"
-#include "tracer/judge.h"
-#include "tracer/process.h"
+#include "tracer/call/verdict.h"
+#include "tracer/loop/events.h"
+#include "tracer/loop/wake.h"
 #include "tracer/session/jobs.h"
 #include "tracer/session/launch.h"
-#include "tracer/session/wake.h"
 #include "tracer/supervisor.h"
+#include "tracer/syscall/filter.h"
+#include "tracer/task/process.h"
 
 #include <fcntl.h>
 

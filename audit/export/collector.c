@@ -1,6 +1,6 @@
 #include "audit/export/collector.h"
 
-#include "audit/mask.h"
+#include "audit/mask/mask.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 

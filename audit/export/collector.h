@@ -1,7 +1,7 @@
 /* The transport of OTLP/HTTP. libcurl is loaded here, on demand: linking it would slow every `run`. */
 #pragma once
 
-#include "audit/export.h"
+#include "audit/export/export.h"
 
 struct collector;
 

@@ -1,9 +1,9 @@
-#include "audit/export.h"
+#include "audit/export/export.h"
 
 #include "audit/read/reader_private.h"
 #include "audit/record/database.h"
 #include "audit/record/journal.h"
-#include "audit/recorder.h"
+#include "audit/record/recorder.h"
 #include "policy/util/alloc.h"
 
 #include <fcntl.h>

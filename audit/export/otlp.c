@@ -1,7 +1,7 @@
 /* Events as OTLP log records, in the protocol's JSON encoding, where 64-bit numbers are strings. */
 #include "audit/export/collector.h"
 
-#include "audit/listing.h"
+#include "audit/format/listing.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/progress.h"

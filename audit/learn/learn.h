@@ -1,9 +1,9 @@
 /* Works out the least that a policy must allow for recorded sessions to run again. */
 #pragma once
 
+#include "audit/format/tally.h"
 #include "audit/learn/path_set.h"
-#include "audit/reader.h"
-#include "audit/tally.h"
+#include "audit/read/reader.h"
 
 /* The words that start a learned policy's first comment. */
 #define LEARNED_FROM "Learned from session "

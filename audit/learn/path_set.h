@@ -4,7 +4,7 @@
  * unrelated things (/, /tmp, the home directory, ~/.config). Memory grows with the globs, not the paths. */
 #pragma once
 
-#include "audit/places.h"
+#include "audit/format/places.h"
 #include "policy/util/strv.h"
 
 enum path_use {

@@ -1,4 +1,4 @@
-#include "audit/mask.h"
+#include "audit/mask/mask.h"
 
 #include "audit/mask/marks.h"
 #include "policy/util/alloc.h"

@@ -1,5 +1,5 @@
 /* Secrets that can be told only by the name in front of them. */
-#include "audit/mask.h"
+#include "audit/mask/mask.h"
 
 #include "audit/mask/marks.h"
 #include "policy/util/text.h"

@@ -1,7 +1,7 @@
 /* What the files of the reader share. */
 #pragma once
 
-#include "audit/reader.h"
+#include "audit/read/reader.h"
 #include "audit/record/chain.h"
 #include "audit/record/sql.h"
 

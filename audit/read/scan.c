@@ -1,7 +1,7 @@
 /* The ordered scan: a merge of `calls` with `remarks`, and a cache for all that they refer to. */
 #include "audit/read/lookup.h"
 
-#include "audit/undo/status.h"
+#include "audit/undo/store/status.h"
 #include "policy/util/alloc.h"
 
 #include <assert.h>

@@ -1,4 +1,4 @@
-#include "audit/verify.h"
+#include "audit/read/verify.h"
 
 #include "audit/read/reader_private.h"
 #include "policy/util/alloc.h"

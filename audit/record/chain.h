@@ -3,8 +3,8 @@
 #pragma once
 
 #include "audit/record/schema.h"
+#include "audit/record/session_info.h"
 #include "audit/record/value.h"
-#include "audit/session_info.h"
 
 #include <nettle/sha2.h>
 

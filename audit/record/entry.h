@@ -3,7 +3,7 @@
  * Every text is masked here, on its way in. Each function appends one entry to `out`. */
 #pragma once
 
-#include "audit/mask.h"
+#include "audit/mask/mask.h"
 #include "audit/record/value.h"
 #include "policy/event.h"
 

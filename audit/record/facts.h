@@ -1,8 +1,8 @@
-/* The rows of `facts`, to and from the structs of audit/session_info.h. */
+/* The rows of `facts`, to and from the structs of audit/record/session_info.h. */
 #pragma once
 
-#include "audit/mask.h"
-#include "audit/session_info.h"
+#include "audit/mask/mask.h"
+#include "audit/record/session_info.h"
 #include "policy/util/error.h"
 
 #include <sqlite3.h>

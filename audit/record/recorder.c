@@ -1,10 +1,10 @@
-#include "audit/recorder.h"
+#include "audit/record/recorder.h"
 
 #include "audit/record/entry.h"
 #include "audit/record/facts.h"
 #include "audit/record/spool.h"
 #include "audit/record/writer.h"
-#include "audit/sessions.h"
+#include "audit/sessions/sessions.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 

@@ -1,6 +1,6 @@
 #include "audit/record/store.h"
 
-#include "audit/reader.h"
+#include "audit/read/reader.h"
 #include "audit/record/intern.h"
 #include "audit/record/spool.h"
 #include "audit/record/sql.h"

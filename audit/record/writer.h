@@ -1,7 +1,7 @@
 /* The spool, and the thread that empties it into the database. Any thread may append and flush. */
 #pragma once
 
-#include "audit/session_info.h"
+#include "audit/record/session_info.h"
 #include "policy/util/buf.h"
 #include "policy/util/error.h"
 

@@ -1,6 +1,6 @@
 #include "audit/report/changes.h"
 
-#include "audit/request.h"
+#include "audit/read/request.h"
 #include "policy/util/alloc.h"
 #include "policy/util/map.h"
 #include "policy/util/text.h"

@@ -1,7 +1,7 @@
 /* The net effect of a session on files: one that was made and removed again does not count. */
 #pragma once
 
-#include "audit/places.h"
+#include "audit/format/places.h"
 #include "policy/request.h"
 #include "policy/util/strv.h"
 

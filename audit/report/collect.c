@@ -1,10 +1,10 @@
 /* One pass over a session's events, feeding each part of the report. */
 #include "audit/report/report.h"
 
+#include "audit/read/request.h"
+#include "audit/read/setting.h"
 #include "audit/report/coverage.h"
 #include "audit/report/detect.h"
-#include "audit/request.h"
-#include "audit/setting.h"
 #include "policy/util/alloc.h"
 #include "policy/util/progress.h"
 #include "policy/util/text.h"

@@ -1,6 +1,6 @@
 #include "audit/report/commands.h"
 
-#include "audit/phrase.h"
+#include "audit/format/phrase.h"
 #include "audit/report/shell.h"
 #include "policy/util/alloc.h"
 #include "policy/util/progress.h"

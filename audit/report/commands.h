@@ -4,8 +4,8 @@
  * that it started itself, apart from what a shell's start-up files run. The rest is only counted by name. */
 #pragma once
 
-#include "audit/reader.h"
-#include "audit/tally.h"
+#include "audit/format/tally.h"
+#include "audit/read/reader.h"
 
 struct command_row {
     const char *text;

@@ -1,6 +1,6 @@
 #include "audit/report/coverage.h"
 
-#include "audit/undo/status.h"
+#include "audit/undo/store/status.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 

@@ -1,7 +1,7 @@
 /* How far a record can be relied on, in sentences. */
 #pragma once
 
-#include "audit/reader.h"
+#include "audit/read/reader.h"
 
 /* What was enforced, and what was not recorded. */
 void coverage_describe(const struct session *session, struct strv *out);

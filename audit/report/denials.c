@@ -1,7 +1,7 @@
 #include "audit/report/denials.h"
 
-#include "audit/phrase.h"
-#include "audit/remedy.h"
+#include "audit/explain/remedy.h"
+#include "audit/format/phrase.h"
 #include "policy/util/text.h"
 
 #define MAX_ROWS 2000

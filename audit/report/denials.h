@@ -1,9 +1,9 @@
 /* A session's denied calls, with repeats grouped. */
 #pragma once
 
-#include "audit/denial.h"
-#include "audit/places.h"
-#include "audit/tally.h"
+#include "audit/format/places.h"
+#include "audit/format/tally.h"
+#include "audit/read/denial.h"
 #include "policy/policy.h"
 
 struct denial {

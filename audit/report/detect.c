@@ -1,8 +1,8 @@
 #include "audit/report/detect.h"
 
-#include "audit/phrase.h"
+#include "audit/format/phrase.h"
+#include "audit/read/request.h"
 #include "audit/report/shell.h"
-#include "audit/request.h"
 #include "policy/util/text.h"
 
 #define PRIVILEGE_COMMANDS "sudo sudoedit su doas pkexec run0 runuser setpriv setcap"

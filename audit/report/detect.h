@@ -1,8 +1,8 @@
 /* The tests that turn events into findings. */
 #pragma once
 
-#include "audit/memo.h"
-#include "audit/places.h"
+#include "audit/format/places.h"
+#include "audit/read/memo.h"
 #include "audit/report/findings.h"
 #include "policy/policy.h"
 

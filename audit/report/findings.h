@@ -1,7 +1,7 @@
 /* What in a session deserves a look. The ids are stable: scripts and CI match on them. */
 #pragma once
 
-#include "audit/tally.h"
+#include "audit/format/tally.h"
 
 #include <stdbool.h>
 

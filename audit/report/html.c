@@ -2,9 +2,9 @@
  * JSON blocks. Each block of events has its own table of texts, so memory does not grow with the session. */
 #include "audit/report/report.h"
 
-#include "audit/json.h"
-#include "audit/phrase.h"
-#include "audit/request.h"
+#include "audit/format/json.h"
+#include "audit/format/phrase.h"
+#include "audit/read/request.h"
 #include "policy/util/clock.h"
 #include "policy/util/escape.h"
 #include "policy/util/progress.h"

@@ -1,8 +1,8 @@
 /* The report for scripts; docs/reports.md lists the fields. The HTML page is drawn from it too. */
 #include "audit/report/report.h"
 
-#include "audit/json.h"
-#include "audit/phrase.h"
+#include "audit/format/json.h"
+#include "audit/format/phrase.h"
 
 #include <string.h>
 #include <sys/wait.h>

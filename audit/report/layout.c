@@ -1,6 +1,6 @@
 #include "audit/report/layout.h"
 
-#include "audit/phrase.h"
+#include "audit/format/phrase.h"
 #include "policy/util/text.h"
 
 #include <inttypes.h>

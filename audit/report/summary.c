@@ -1,9 +1,9 @@
 #include "audit/report/summary.h"
 
-#include "audit/phrase.h"
+#include "audit/format/phrase.h"
+#include "audit/read/setting.h"
 #include "audit/report/coverage.h"
 #include "audit/report/report.h"
-#include "audit/setting.h"
 #include "policy/util/escape.h"
 
 #define MAX_SHOWN 5

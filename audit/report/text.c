@@ -1,7 +1,7 @@
 /* The report on a terminal. */
 #include "audit/report/layout.h"
 
-#include "audit/phrase.h"
+#include "audit/format/phrase.h"
 #include "policy/util/escape.h"
 
 #include <string.h>

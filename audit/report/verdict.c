@@ -1,7 +1,7 @@
 /* The report's bottom line. */
 #include "audit/report/report.h"
 
-#include "audit/phrase.h"
+#include "audit/format/phrase.h"
 #include "policy/util/text.h"
 
 #include <ctype.h>

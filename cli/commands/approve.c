@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/control.h"
+#include "cli/control/protocol.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 

@@ -1,6 +1,6 @@
 /* agenttrace diff: the session's net change as a patch. */
-#include "audit/undo/diff.h"
-#include "cli/changes.h"
+#include "audit/undo/diff/diff.h"
+#include "cli/commands/changes.h"
 
 static int run(const struct arguments *arguments)
 {

@@ -1,6 +1,6 @@
-#include "audit/export.h"
+#include "audit/export/export.h"
 #include "cli/command.h"
-#include "cli/session.h"
+#include "cli/commands/session.h"
 #include "policy/util/text.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "audit/learn/learn.h"
 
 #include "cli/command.h"
+#include "cli/commands/session.h"
 #include "cli/directories.h"
-#include "cli/session.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
 #include "policy/util/yaml.h"

@@ -1,6 +1,6 @@
-#include "audit/listing.h"
+#include "audit/format/listing.h"
 #include "cli/command.h"
-#include "cli/session.h"
+#include "cli/commands/session.h"
 #include "policy/glob.h"
 #include "policy/util/alloc.h"
 #include "policy/util/progress.h"

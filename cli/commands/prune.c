@@ -1,5 +1,5 @@
-#include "audit/prune.h"
-#include "audit/phrase.h"
+#include "audit/sessions/prune.h"
+#include "audit/format/phrase.h"
 #include "cli/command.h"
 #include "cli/directories.h"
 #include "policy/util/clock.h"

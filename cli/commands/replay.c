@@ -1,8 +1,8 @@
-#include "audit/replay.h"
+#include "audit/replay/replay.h"
 
-#include "audit/setting.h"
+#include "audit/read/setting.h"
 #include "cli/command.h"
-#include "cli/session.h"
+#include "cli/commands/session.h"
 #include "policy/util/text.h"
 
 static const struct cli_option options[] = {

@@ -1,8 +1,8 @@
 #include "audit/report/report.h"
 
-#include "audit/json.h"
+#include "audit/format/json.h"
 #include "cli/command.h"
-#include "cli/session.h"
+#include "cli/commands/session.h"
 #include "policy/util/text.h"
 
 #include <sys/ioctl.h>

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/control.h"
+#include "cli/control/protocol.h"
 
 #include <poll.h>
 

@@ -1,9 +1,9 @@
 #include "cli/command.h"
-#include "cli/run/network_variables.h"
+#include "cli/run/network/variables.h"
 #include "policy/util/address.h"
 #include "policy/util/file.h"
 #include "policy/util/thread.h"
-#include "tracer/gate/http.h"
+#include "tracer/gate/proto/http.h"
 
 #define CHUNK_SIZE 65536
 

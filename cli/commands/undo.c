@@ -1,7 +1,7 @@
 /* agenttrace undo: takes back a session's changes, and says what it did. */
-#include "audit/undo/diff.h"
-#include "audit/undo/restore.h"
-#include "cli/changes.h"
+#include "audit/undo/diff/diff.h"
+#include "audit/undo/restore/restore.h"
+#include "cli/commands/changes.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/text.h"

@@ -1,6 +1,6 @@
-#include "audit/verify.h"
+#include "audit/read/verify.h"
 #include "cli/command.h"
-#include "cli/session.h"
+#include "cli/commands/session.h"
 #include "policy/util/escape.h"
 #include "policy/util/text.h"
 

@@ -1,9 +1,9 @@
-#include "audit/why.h"
+#include "audit/explain/why.h"
 
 #include "cli/command.h"
-#include "cli/control.h"
+#include "cli/commands/session.h"
+#include "cli/control/protocol.h"
 #include "cli/directories.h"
-#include "cli/session.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 

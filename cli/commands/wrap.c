@@ -1,6 +1,6 @@
 /* agenttrace wrap: makes an agent's plain command run supervised. */
 #include "cli/command.h"
-#include "cli/control.h"
+#include "cli/control/protocol.h"
 #include "cli/directories.h"
 #include "cli/wrap/install.h"
 #include "cli/wrap/shim.h"

@@ -1,6 +1,6 @@
 #include "cli/policy/preview.h"
 
-#include "cli/run/network_layer.h"
+#include "cli/run/network/layer.h"
 #include "policy/util/alloc.h"
 
 const struct cli_option preview_options[] = {

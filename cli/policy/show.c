@@ -1,7 +1,7 @@
-#include "audit/mask.h"
-#include "cli/arguments.h"
+#include "audit/mask/mask.h"
+#include "cli/commands/session.h"
+#include "cli/options/arguments.h"
 #include "cli/policy/preview.h"
-#include "cli/session.h"
 #include "policy/util/escape.h"
 
 static void add_comment(struct buf *out, const char *label, const char *text)

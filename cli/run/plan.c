@@ -1,6 +1,6 @@
 #include "cli/run/plan.h"
 
-#include "audit/sessions.h"
+#include "audit/sessions/sessions.h"
 #include "cli/directories.h"
 #include "cli/policy/setup.h"
 #include "cli/run/shown.h"

@@ -48,7 +48,7 @@ struct run {
 
     /* From `start` on. `tracer` is NULL until every feature has started. */
     struct recorder *recorder;
-    struct approvals *approvals; /* see cli/run/approvals.h */
+    struct approvals *approvals; /* see cli/control/approvals.h */
     struct tracer *tracer;
 
     /* Set by feature_limits and feature_headless. */

@@ -1,7 +1,7 @@
 /* Text on its way to the user: without secrets, and on one line that is safe for a terminal. */
 #pragma once
 
-#include "audit/mask.h"
+#include "audit/mask/mask.h"
 
 #include <stdint.h>
 

@@ -1,9 +1,9 @@
 /* One record in a scratch directory, for a test program that writes and reads it. */
 #pragma once
 
-#include "audit/reader.h"
-#include "audit/recorder.h"
-#include "audit/verify.h"
+#include "audit/read/reader.h"
+#include "audit/read/verify.h"
+#include "audit/record/recorder.h"
 #include "policy/util/alloc.h"
 #include "policy/util/tree.h"
 #include "tests/support/unit.h"

@@ -1,4 +1,4 @@
-#include "audit/mask.h"
+#include "audit/mask/mask.h"
 #include "tests/support/unit.h"
 
 #include <string.h>

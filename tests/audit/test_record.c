@@ -1,7 +1,7 @@
 /* The recorder and the reader together. */
-#include "audit/export.h"
-#include "audit/listing.h"
-#include "audit/mask.h"
+#include "audit/export/export.h"
+#include "audit/format/listing.h"
+#include "audit/mask/mask.h"
 #include "audit/record/sql.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"

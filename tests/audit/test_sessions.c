@@ -1,6 +1,6 @@
 /* Finding sessions, and choosing which to prune. */
-#include "audit/prune.h"
-#include "audit/recorder.h"
+#include "audit/record/recorder.h"
+#include "audit/sessions/prune.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 #include "policy/util/tree.h"

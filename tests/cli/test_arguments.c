@@ -1,5 +1,5 @@
-#include "cli/arguments.h"
 #include "cli/directories.h"
+#include "cli/options/arguments.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "tests/support/unit.h"

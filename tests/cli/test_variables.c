@@ -1,6 +1,6 @@
 /* Files of variables, and settings files that may hold secrets. */
 #include "cli/run/environment_file.h"
-#include "cli/run/home_seed.h"
+#include "cli/run/home/seed.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "tests/support/unit.h"

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Runs end-to-end suites under pytest, as an ordinary user or as root.
 
-    launch.py --build build --as user tests/e2e/test_run.py [PYTEST OPTION...]
+    launch.py --build build --as user tests/e2e/cli/test_run.py [PYTEST OPTION...]
 
 The binary, the test programs and the tests are staged in a fresh directory, because an
 ordinary user may be unable to reach the checkout. That directory is outside /tmp, where the
@@ -59,7 +59,8 @@ def main():
         env = {name: value for name, value in os.environ.items() if name.startswith("TEST_")}
         env.update(PATH="/usr/bin:/bin:/usr/sbin:/sbin", LANG="C.UTF-8", HOME=str(stage / "s"))
         env.update(TEST_STAGE=str(stage), PYTHONDONTWRITEBYTECODE="1")
-        words = [str(stage / "source/tests/e2e" / Path(w).name) if w.endswith(".py") else w for w in rest]
+        suites = {path.name: str(path) for path in stage.glob("source/tests/e2e/*/test_*.py")}
+        words = [suites.get(Path(word).name, word) for word in rest]
         pytest = [sys.executable, "-m", "pytest", "-q", "-rs", "--tb=short", "-p", "no:cacheprovider"]
         return subprocess.run(pytest + words, env=env, cwd=stage / "s", **identity).returncode
     finally:

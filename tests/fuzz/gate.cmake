@@ -2,8 +2,7 @@
 #   cmake --build build --target fuzz_gate_http
 #   build/fuzz_gate_http -max_total_time=600 -dict=tests/fuzz/gate.dict
 if(CMAKE_C_COMPILER_ID STREQUAL "Clang")
-  set(parsers destination http socks tls upstream url)
-  list(TRANSFORM parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/tracer/gate/\\0.c")
+  file(GLOB parsers ${PROJECT_SOURCE_DIR}/tracer/gate/proto/*.c ${PROJECT_SOURCE_DIR}/tracer/gate/upstream.c)
   foreach(name gate_destination gate_handshake gate_http)
     add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/${name}.c ${parsers}
                    ${PROJECT_SOURCE_DIR}/policy/util/address.c)

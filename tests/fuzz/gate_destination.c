@@ -1,6 +1,6 @@
 /* What users write: --allow values, NO_PROXY lists and proxy URLs. */
 #include "policy/util/alloc.h"
-#include "tracer/gate/destination.h"
+#include "tracer/gate/proto/destination.h"
 #include "tracer/gate/upstream.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size);

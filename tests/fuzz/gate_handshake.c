@@ -1,6 +1,6 @@
 /* SOCKS5 messages and the TLS ClientHello. Their first bytes differ, so one input serves both. */
-#include "tracer/gate/socks.h"
-#include "tracer/gate/tls.h"
+#include "tracer/gate/proto/socks.h"
+#include "tracer/gate/proto/tls.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size);
 

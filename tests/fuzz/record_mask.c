@@ -1,5 +1,5 @@
 /* The input is a command's words. No known value may survive masking, and the words must survive storage. */
-#include "audit/mask.h"
+#include "audit/mask/mask.h"
 #include "audit/record/value.h"
 
 #include <string.h>

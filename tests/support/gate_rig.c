@@ -2,7 +2,7 @@
 
 #include "policy/util/text.h"
 #include "tests/support/unit.h"
-#include "tracer/gate/http.h"
+#include "tracer/gate/proto/http.h"
 
 #include <netdb.h>
 #include <pthread.h>

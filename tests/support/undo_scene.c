@@ -1,7 +1,7 @@
 #include "tests/support/undo_scene.h"
 
-#include "audit/undo/diff.h"
-#include "audit/undo/restore.h"
+#include "audit/undo/diff/diff.h"
+#include "audit/undo/restore/restore.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/tree.h"

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "audit/undo/keeper.h"
-#include "audit/undo/plan.h"
+#include "audit/undo/capture/keeper.h"
+#include "audit/undo/restore/plan.h"
 
 #include <semaphore.h>
 

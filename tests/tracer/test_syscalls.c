@@ -1,7 +1,7 @@
 #include "tests/support/unit.h"
-#include "tracer/area.h"
-#include "tracer/filter.h"
-#include "tracer/syscalls.h"
+#include "tracer/pin/area.h"
+#include "tracer/syscall/filter.h"
+#include "tracer/syscall/table.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -23,7 +23,7 @@ TEST(every_call_of_the_kernel_headers_is_classified)
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         const struct syscall_spec *spec = syscall_find(known[i].number);
         if (!spec || spec->class == CALL_UNCLASSIFIED)
-            fail_msg("%s (%d) needs a row in tracer/syscalls.c", known[i].name, known[i].number);
+            fail_msg("%s (%d) needs a row in tracer/syscall/table.c", known[i].name, known[i].number);
         else
             assert_string_equal(spec->name, known[i].name);
     }

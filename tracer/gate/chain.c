@@ -1,6 +1,6 @@
 /* Asks an upstream proxy, to which the gate has just connected, for the way onward. */
+#include "tracer/gate/proto/socks.h"
 #include "tracer/gate/refusal.h"
-#include "tracer/gate/socks.h"
 
 /* The proxy has a look-up and a connect of its own to make. */
 #define HANDSHAKE_PATIENCE 2

@@ -1,6 +1,6 @@
 /* One plain HTTP exchange. The gate follows both bodies to their ends, to find the next request. */
+#include "tracer/gate/proto/url.h"
 #include "tracer/gate/refusal.h"
-#include "tracer/gate/url.h"
 
 static bool through_http_proxy(const struct connection *connection)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "policy/util/buf.h"
-#include "tracer/gate/http.h"
 #include "tracer/gate/loop.h"
+#include "tracer/gate/proto/http.h"
 
 /* The most that is read at once, and so the most that waits in `output`. */
 #define LINK_CHUNK_SIZE ((size_t)256 * 1024)

@@ -1,7 +1,7 @@
 #include "tracer/gate/lookup.h"
 
 #include "policy/policy.h"
-#include "tracer/gate/destination.h"
+#include "tracer/gate/proto/destination.h"
 
 #include <netdb.h>
 

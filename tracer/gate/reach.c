@@ -1,6 +1,6 @@
 /* Connects to the next hop, trying its addresses in turn, and tells the client when the way is open. */
 #include "tracer/gate/judgement.h"
-#include "tracer/gate/socks.h"
+#include "tracer/gate/proto/socks.h"
 
 #include <sys/un.h>
 

@@ -1,6 +1,6 @@
 #include "tracer/gate/refusal.h"
 
-#include "tracer/gate/socks.h"
+#include "tracer/gate/proto/socks.h"
 
 #include <stdarg.h>
 

@@ -1,8 +1,8 @@
 /* Reads what a client asks for, in any of the three protocols. */
 #include "tracer/gate/connection.h"
+#include "tracer/gate/proto/socks.h"
+#include "tracer/gate/proto/url.h"
 #include "tracer/gate/refusal.h"
-#include "tracer/gate/socks.h"
-#include "tracer/gate/url.h"
 
 #define HTTP_PORT 80
 

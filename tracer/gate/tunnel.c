@@ -1,7 +1,7 @@
 /* Carries bytes both ways. The client's first ones wait until the TLS server name in them is judged. */
 #include "policy/policy.h"
 #include "tracer/gate/judgement.h"
-#include "tracer/gate/tls.h"
+#include "tracer/gate/proto/tls.h"
 
 static bool carry(struct link *from, struct link *to)
 {

@@ -1,8 +1,8 @@
 #include "tracer/gate/upstream.h"
 
 #include "policy/util/text.h"
-#include "tracer/gate/destination.h"
-#include "tracer/gate/url.h"
+#include "tracer/gate/proto/destination.h"
+#include "tracer/gate/proto/url.h"
 
 #include <ctype.h>
 #include <nettle/base64.h>

@@ -3,8 +3,8 @@
 #include "policy/util/text.h"
 #include "tracer/path/proc.h"
 #include "tracer/path/walk.h"
-#include "tracer/procfs.h"
 #include "tracer/supervisor.h"
+#include "tracer/task/procfs.h"
 
 #include <fcntl.h>
 #include <limits.h>

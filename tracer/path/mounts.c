@@ -2,7 +2,7 @@
 
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
-#include "tracer/procfs.h"
+#include "tracer/task/procfs.h"
 
 #include <sys/sysmacros.h>
 

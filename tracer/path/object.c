@@ -1,7 +1,7 @@
 #include "tracer/path/object.h"
 
 #include "policy/util/clock.h"
-#include "tracer/procfs.h"
+#include "tracer/task/procfs.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>

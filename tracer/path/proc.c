@@ -2,8 +2,8 @@
 
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
-#include "tracer/procfs.h"
 #include "tracer/supervisor.h"
+#include "tracer/task/procfs.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  * supervisor. So it passes on signals meant for the command, and stops when the command stops. */
 #pragma once
 
-#include "tracer/task.h"
+#include "tracer/task/task.h"
 
 void jobs_signal_arrived(const struct task *task, int signal);
 void jobs_process_stopped(struct task *task, int signal);

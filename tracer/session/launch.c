@@ -3,9 +3,9 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "policy/util/which.h"
-#include "tracer/filter.h"
-#include "tracer/session/wake.h"
+#include "tracer/loop/wake.h"
 #include "tracer/supervisor.h"
+#include "tracer/syscall/filter.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

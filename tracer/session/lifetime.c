@@ -1,8 +1,8 @@
 #include "tracer/session/lifetime.h"
 
-#include "tracer/procfs.h"
-#include "tracer/session/wake.h"
+#include "tracer/loop/wake.h"
 #include "tracer/supervisor.h"
+#include "tracer/task/procfs.h"
 
 #include <sys/wait.h>
 

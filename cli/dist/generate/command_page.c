@@ -1,6 +1,6 @@
 /* The COMMANDS section of agenttrace(1). */
-#include "cli/arguments.h"
 #include "cli/dist/generate/generate.h"
+#include "cli/options/arguments.h"
 
 #include <string.h>
 

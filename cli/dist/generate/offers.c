@@ -1,6 +1,6 @@
 /* What can be completed, read off the names that help gives to values and operands. */
 #include "cli/dist/generate/generate.h"
-#include "cli/help.h"
+#include "cli/options/help.h"
 #include "policy/policy.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"

@@ -1,4 +1,4 @@
-#include "audit/undo/status.h"
+#include "audit/undo/store/status.h"
 #include "policy/util/file.h"
 #include "tests/support/undo_scene.h"
 #include "tests/support/unit.h"

@@ -1,6 +1,6 @@
 #include "tests/support/gate_rig.h"
 #include "tests/support/unit.h"
-#include "tracer/gate/http.h"
+#include "tracer/gate/proto/http.h"
 
 #include <semaphore.h>
 #include <stdatomic.h>

@@ -1,9 +1,9 @@
 #include "policy/util/alloc.h"
 #include "tests/support/unit.h"
-#include "tracer/gate/destination.h"
-#include "tracer/gate/http.h"
-#include "tracer/gate/socks.h"
-#include "tracer/gate/tls.h"
+#include "tracer/gate/proto/destination.h"
+#include "tracer/gate/proto/http.h"
+#include "tracer/gate/proto/socks.h"
+#include "tracer/gate/proto/tls.h"
 #include "tracer/gate/upstream.h"
 
 #define POST "POST http://a.test/ HTTP/1.1\r\n"

@@ -1,0 +1,42 @@
+#include "audit/read/denial.h"
+
+#include "audit/read/request.h"
+#include "policy/profile.h"
+#include "policy/util/text.h"
+
+/* Only where the system installs them: a program in the workspace can take any name. */
+static bool lists_processes(const char *program)
+{
+    static const char *const names[] = {"ps",     "pgrep", "pkill", "pidof", "killall", "top",    "htop",
+                                        "pstree", "lsof",  "fuser", "ss",    "lsns",    "netstat"};
+    for (size_t i = 0; program && i < COUNT_OF(names); i++)
+        if (text_equal(path_basename(program), names[i]))
+            return path_below(program, "/usr") || path_below(program, "/bin") ||
+                   path_below(program, "/sbin") || path_below(program, "/nix/store");
+    return false;
+}
+
+static bool is_process_listing(const struct request *request)
+{
+    return (request->refusal == REFUSAL_FOREIGN_PROCESS || request->refusal == REFUSAL_SUPERVISOR) &&
+           request_only_reads(request) && lists_processes(request->program);
+}
+
+bool denial_is_expected(const struct recorded_event *event)
+{
+    return event->decision == DECISION_DENY &&
+           (text_after(event->rule, PROFILE_OPTIONAL_RULE) || is_process_listing(&event->request));
+}
+
+int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err)
+{
+    if (event->unkept)
+        return 1;
+    if (event->decision != DECISION_APPROVE || !event->enforced)
+        return event->decision == DECISION_DENY && !denial_is_expected(event);
+    AUTO_BUF struct buf answer = {0};
+    int found = reader_note(reader, event->seq, NOTE_APPROVAL, &answer, err);
+    if (found <= 0)
+        return found < 0 ? -1 : event->result == EACCES || event->result == EPERM;
+    return !approval_was_given(buf_str(&answer));
+}

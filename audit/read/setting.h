@@ -1,0 +1,28 @@
+/* The surroundings in which a recorded session ran, rebuilt from its record alone. */
+#pragma once
+
+#include "audit/format/places.h"
+#include "audit/read/reader.h"
+#include "policy/policy.h"
+
+/* Borrows from the session. */
+struct places setting_places(const struct session *session);
+
+/* An empty policy with the session's variables, symlinks and protected paths. */
+MUST_USE int setting_new_policy(const struct session *session, struct policy **out, struct error *err);
+
+/* Adds the rules that the session ran under. */
+MUST_USE int setting_add_own_rules(const struct session *session, struct policy *policy, struct error *err);
+
+/* The finished policy that the session ran under, for the caller to free. NULL when it does not load, as
+ * may happen with a record from another version; the verdicts in the record are good without it. */
+MUST_USE struct policy *setting_own_policy(const struct session *session);
+
+/* Adds what `run` would add to any policy: the rules of the agent's profile and of a private home.
+ * `own` comes from setting_own_policy(), here and below. */
+MUST_USE int setting_add_run_rules(const struct session *session, const struct policy *own,
+                                   struct policy *policy, struct error *err);
+
+/* The finished policy that the session would have had with this YAML text as its --policy. */
+MUST_USE int setting_derive_policy(const struct session *session, const struct policy *own, const char *text,
+                                   struct policy **out, struct error *err);

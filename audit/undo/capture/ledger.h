@@ -1,0 +1,72 @@
+/* The live session's memory of which paths and files the journal already knows.
+ *
+ * A path is noted at its first change. A file's contents are followed by inode, whatever names it takes, so a
+ * rename costs no copy. Below a path that held no directory, or in a directory that is complete, nothing
+ * needs a note: whatever is there came during the session. Nothing here is thread-safe. */
+#pragma once
+
+#include "audit/undo/store/journal.h"
+#include "policy/util/map.h"
+
+/* A regular file or an opaque tree that was there when the session began. */
+struct tracked_file {
+    struct file_state state;
+    uint32_t names_unseen; /* hard links that have no note yet */
+    uint16_t removals;     /* calls in flight that would remove it */
+    uint8_t opaque;        /* enum gap */
+    bool busy;             /* a thread is copying it */
+    bool xattrs_kept;
+};
+
+struct ledger {
+    struct journal journal;
+    char *workspace;
+    struct strv rebuildable;
+    struct map notes;         /* path -> flags */
+    struct map files;         /* struct identity -> struct tracked_file */
+    struct map altered_trees; /* the paths of opaque trees that are known to have changed */
+    struct map unseen;        /* the paths that have a RECORD_UNSEEN */
+    char *crowded;            /* a directory with so many new names that it should be made complete */
+    uint32_t file_count;
+    bool files_strayed; /* an original that is not kept may have a new name */
+    bool trees_strayed; /* and so may an opaque tree */
+};
+
+enum zone {
+    ZONE_OUTSIDE,
+    ZONE_TRACKED,
+    ZONE_OPAQUE, /* below a rebuildable tree */
+    ZONE_UNSEEN, /* the supervisor cannot look there */
+};
+
+enum look {
+    LOOK_NAME,   /* only the name matters */
+    LOOK_FILE,   /* find the original that is at the path, if there can be one */
+    LOOK_ALWAYS, /* read the node in any case */
+    LOOK_WALK,   /* the same, for an entry of a directory that is about to move */
+};
+
+struct sighting {
+    enum zone zone;
+    struct node node;          /* zero when it was not read */
+    struct tracked_file *file; /* the original that is at the path, or NULL */
+    bool noted_directory;      /* the path held a directory that may have entries without a note */
+    bool noted_opaque;         /* the path held an opaque tree */
+};
+
+/* Notes the path and its ancestors, as far as they need it. The records are left pending. */
+struct sighting ledger_touch(struct ledger *ledger, const char *path, enum look look);
+
+/* The same for one path outside the workspace. */
+struct sighting ledger_touch_outside(struct ledger *ledger, const char *path);
+
+/* The extended attributes of what was just seen at the path are about to change. */
+void ledger_keep_xattrs(struct ledger *ledger, const char *path, const struct sighting *seen);
+
+/* Every original entry of the directory has a note; with `deep`, so has everything below. */
+void ledger_complete(struct ledger *ledger, const char *path, bool deep);
+
+void ledger_save_state(struct ledger *ledger, const struct tracked_file *file);
+void ledger_add_unseen(struct ledger *ledger, const char *path);
+bool ledger_covers(const struct ledger *ledger, const char *path);
+void ledger_free(struct ledger *ledger);

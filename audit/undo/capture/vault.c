@@ -1,0 +1,228 @@
+#include "audit/undo/capture/vault.h"
+
+#include "audit/undo/fs/copy.h"
+
+#include <sched.h>
+#include <string.h>
+#include <sys/xattr.h>
+
+/* Up to this size, appending to the journal is quicker than parking the task and making a file. */
+#define JOURNAL_FILE_MAX (256u << 10)
+
+void vault_lock(struct vault *vault)
+{
+    vault->waiters++;
+    pthread_mutex_lock(&vault->lock);
+    vault->waiters--;
+}
+
+void vault_unlock(struct vault *vault)
+{
+    pthread_mutex_unlock(&vault->lock);
+}
+
+void vault_yield(struct vault *vault)
+{
+    if (!vault->waiters)
+        return;
+    vault_unlock(vault);
+    for (int i = 0; i < 100 && vault->waiters; i++)
+        sched_yield();
+    pthread_mutex_lock(&vault->lock);
+}
+
+static int open_objects(struct vault *vault)
+{
+    if (vault->objects < 0 && (mkdirat(vault->folder, "objects", 0700) == 0 || errno == EEXIST))
+        vault->objects = openat(vault->folder, "objects", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return vault->objects;
+}
+
+static struct file_state kept_state(const struct sighting *seen, enum keeping kept)
+{
+    struct file_state state = seen->file->state;
+    state.kept = kept;
+    state.size = seen->node.size;
+    state.mtime = seen->node.mtime;
+    return state;
+}
+
+static void drop_link(const struct vault *vault, const struct file_state *state)
+{
+    if (state->kept == KEPT_AS_LINK)
+        unlinkat(vault->objects, object_name(state->file, KEPT_AS_LINK).text, 0);
+}
+
+static void set_state(struct vault *vault, struct tracked_file *file, struct file_state state)
+{
+    drop_link(vault, &file->state);
+    vault->used += state.size - file->state.size;
+    file->state = state;
+}
+
+/* Safe only for a file's last name: through any other, the kept contents could still be changed. */
+static int keep_as_link(struct vault *vault, struct place place, const struct sighting *seen)
+{
+    if (seen->node.links != 1 || seen->node.identity.device == vault->unlinkable_device ||
+        open_objects(vault) < 0)
+        return -1;
+    struct object_name name = object_name(seen->file->state.file, KEPT_AS_LINK);
+    if (linkat(place.dir, place.name, vault->objects, name.text, 0) < 0) {
+        if (errno == EXDEV)
+            vault->unlinkable_device = seen->node.identity.device;
+        return -1;
+    }
+    set_state(vault, seen->file, kept_state(seen, KEPT_AS_LINK));
+    ledger_save_state(&vault->ledger, seen->file);
+    return 0;
+}
+
+static int keep_in_journal(struct vault *vault, const struct contents *contents, const struct sighting *seen)
+{
+    AUTO_BUF struct buf bytes = {0};
+    if (contents_read(contents, 0, JOURNAL_FILE_MAX, &bytes) < 0)
+        return -1;
+    struct journal *journal = &vault->ledger.journal;
+    struct file_state state = kept_state(seen, KEPT_IN_JOURNAL);
+    size_t before = journal->pending.length;
+    state.size = bytes.length;
+    journal_add(journal, RECORD_BYTES, &state, sizeof state, buf_str(&bytes), bytes.length);
+    if (journal_flush(journal) < 0) {
+        buf_truncate(&journal->pending, before);
+        return -1;
+    }
+    set_state(vault, seen->file, state);
+    return 0;
+}
+
+static int keep_as_copy(struct vault *vault, const struct contents *contents, const struct sighting *seen)
+{
+    struct tracked_file *file = seen->file;
+    struct object_name name = object_name(file->state.file, KEPT_AS_COPY);
+    struct place object = {open_objects(vault), name.text};
+    if (object.dir < 0)
+        return -1;
+    file->busy = true;
+    vault->used += contents->size; /* Copies that run side by side must fit together. */
+    vault_unlock(vault);
+    int result = contents_copy(contents, object, NULL, &vault->closing);
+    int cause = errno;
+    vault_lock(vault);
+    vault->used -= contents->size;
+    file->busy = false;
+    pthread_cond_broadcast(&vault->changed);
+    if (result == 0) {
+        set_state(vault, file, kept_state(seen, KEPT_AS_COPY));
+        ledger_save_state(&vault->ledger, file);
+    }
+    errno = cause;
+    return result;
+}
+
+/* A security label comes back by itself; anything else needs a file to hang on. */
+static bool has_extended_attributes(int fd)
+{
+    static const char label[] = "security.selinux";
+    char names[sizeof label];
+    ssize_t length = flistxattr(fd, names, sizeof names);
+    if (length < 0)
+        return errno == ERANGE;
+    return length > 0 && (length != sizeof label || memcmp(names, label, sizeof label) != 0);
+}
+
+static enum preparation leave_gap(struct vault *vault, const struct sighting *seen, enum threat threat,
+                                  enum gap gap)
+{
+    struct file_state state = seen->file->state;
+    if (threat == THREAT_ALTER)
+        state.altered = gap;
+    else if (threat == THREAT_REMOVE && (seen->node.links == 1 || seen->file->opaque))
+        state.gone = gap;
+    else if (threat == THREAT_LEAVE)
+        state.left = gap;
+    if (memcmp(&state, &seen->file->state, sizeof state) != 0) {
+        seen->file->state = state;
+        ledger_save_state(&vault->ledger, seen->file);
+    }
+    return PREPARATION_READY;
+}
+
+static enum preparation keep_contents(struct vault *vault, const char *path, const struct sighting *seen,
+                                      enum threat threat, const struct effort *effort)
+{
+    AUTO_PLACE struct place place = NO_PLACE;
+    AUTO_CONTENTS struct contents contents = NO_CONTENTS;
+    int result = place_open_resolved(path, &place);
+    /* Off the tracer's thread, the name could change hands between the look and the link. */
+    if (result == 0 && threat == THREAT_REMOVE && !effort->may_block && keep_as_link(vault, place, seen) == 0)
+        return PREPARATION_READY;
+    if (result < 0 || contents_open(place, &seen->node, &contents) < 0) {
+        if (errno == ESTALE || errno_means_absent())
+            return PREPARATION_READY; /* It moved meanwhile, and the call will be judged again. */
+        if (!effort->must_keep && (errno == EACCES || errno == EPERM))
+            return leave_gap(vault, seen, threat, GAP_UNREADABLE);
+        result = -1;
+    } else if (contents.size <= JOURNAL_FILE_MAX && !has_extended_attributes(contents.fd)) {
+        result = keep_in_journal(vault, &contents, seen);
+    } else if (effort->may_block) {
+        result = keep_as_copy(vault, &contents, seen);
+    } else {
+        return PREPARATION_SLOW;
+    }
+    if (result == 0)
+        return PREPARATION_READY;
+    error_fill(effort->err, errno, CANNOT_KEEP);
+    return PREPARATION_FAILED;
+}
+
+static enum preparation keep(struct vault *vault, const char *path, const struct sighting *seen,
+                             enum threat threat, const struct effort *effort)
+{
+    const struct file_state *state = &seen->file->state;
+    if (seen->file->opaque)
+        return leave_gap(vault, seen, threat, seen->file->opaque);
+    if (state->kept == KEPT_AS_LINK ? threat == THREAT_REMOVE : state->kept != KEPT_NOT)
+        return PREPARATION_READY;
+    if (state->altered && !effort->must_keep)
+        return leave_gap(vault, seen, threat, state->altered);
+    if (state->kept == KEPT_AS_LINK ||
+        (vault->used <= vault->cap && seen->node.size <= vault->cap - vault->used))
+        return keep_contents(vault, path, seen, threat, effort);
+    if (!effort->must_keep)
+        return leave_gap(vault, seen, threat, GAP_CAP);
+    error_fill(effort->err, 0, CANNOT_KEEP ": it would exceed the store's size cap (--undo-max-size)");
+    effort->err->code = EDQUOT;
+    return PREPARATION_FAILED;
+}
+
+enum preparation vault_keep(struct vault *vault, const char *path, const struct sighting *seen,
+                            enum threat threat, const struct effort *effort)
+{
+    if (!seen->file)
+        return PREPARATION_READY;
+    while (seen->file->busy) {
+        if (!effort->may_block)
+            return PREPARATION_SLOW;
+        pthread_cond_wait(&vault->changed, &vault->lock);
+    }
+    enum preparation preparation = keep(vault, path, seen, threat, effort);
+    if (preparation == PREPARATION_READY && threat == THREAT_REMOVE && !effort->may_block)
+        seen->file->removals++;
+    return preparation;
+}
+
+void vault_cancel_removal(struct vault *vault, const char *path)
+{
+    struct node node;
+    if (node_read_path(path, &node) < 0)
+        return;
+    struct tracked_file *file = map_get(&vault->ledger.files, &node.identity, sizeof node.identity);
+    if (!file || !file->removals || --file->removals > 0)
+        return;
+    struct file_state state = file->state;
+    if (state.kept == KEPT_AS_LINK)
+        state = (struct file_state){.file = state.file, .altered = state.altered};
+    state.gone = GAP_NONE;
+    set_state(vault, file, state);
+    ledger_save_state(&vault->ledger, file);
+}

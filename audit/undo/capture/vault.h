@@ -1,0 +1,55 @@
+/* Puts the contents of original files into the store, each once. */
+#pragma once
+
+#include "audit/undo/capture/ledger.h"
+#include "audit/undo/store/status.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct vault {
+    struct ledger ledger;
+    int folder;  /* the store */
+    int objects; /* -1 until it is needed */
+    uint64_t cap, used;
+    uint64_t unlinkable_device; /* the last one from which a link gave EXDEV */
+
+    /* Guards everything here. The functions below are called with it held. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed; /* a copy or a job has ended */
+    atomic_int waiters;
+    atomic_bool closing;
+};
+
+/* One try at getting ready for a change. */
+struct effort {
+    bool may_block; /* on a thread of its own: may take long, and lets go of the lock meanwhile */
+    bool must_keep; /* a soft delete: what cannot be kept is a failure rather than a gap */
+    struct error *err;
+};
+
+enum preparation {
+    PREPARATION_READY,
+    PREPARATION_SLOW, /* try again with `may_block` */
+    PREPARATION_FAILED,
+};
+
+/* What a call is about to do to a file. */
+enum threat {
+    THREAT_ALTER,
+    THREAT_REMOVE,
+    THREAT_LEAVE, /* it gets a name under which changes are not followed */
+};
+
+/* Keeps the original that `seen` found at `path`, if there is one. A full disk is always a failure. */
+enum preparation vault_keep(struct vault *vault, const char *path, const struct sighting *seen,
+                            enum threat threat, const struct effort *effort);
+
+/* The call that would have removed the file at `path` failed. */
+void vault_cancel_removal(struct vault *vault, const char *path);
+
+void vault_lock(struct vault *vault);
+void vault_unlock(struct vault *vault);
+
+/* Lets every thread that waits for the lock go first. */
+void vault_yield(struct vault *vault);

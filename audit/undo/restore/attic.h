@@ -1,0 +1,18 @@
+/* Where one run of `undo` puts what it takes out of the way, under the paths that those things had. */
+#pragma once
+
+#include "audit/undo/fs/copy.h"
+#include "audit/undo/store/store.h"
+
+struct attic {
+    const struct undo_store *store;
+    struct strv folders; /* made when first needed: one in the store, and another if that disk is full */
+    bool spare;          /* the last of them is that other one */
+};
+
+/* Moves the object at `path` there, or the whole tree. It is never in neither place. Returns -1 with errno
+ * set. */
+MUST_USE int attic_take(struct attic *attic, const char *path);
+
+/* contents_open() that also gets at a file whose mode shuts out its owner. */
+MUST_USE int contents_open_as_owner(struct place place, const struct node *node, struct contents *out);

@@ -1,0 +1,221 @@
+/* Finds out where the contents of each original are: in the store, or still in the workspace. */
+#include "audit/undo/restore/plan.h"
+
+#include "policy/util/clock.h"
+
+struct likeness {
+    uint64_t size;
+    struct timespec mtime;
+};
+
+static bool looks_like(const struct node *node, uint64_t size, struct timespec mtime)
+{
+    return node->size == size && time_equal(node->mtime, mtime);
+}
+
+static struct place source_place(const struct undo_plan *plan, enum source source, uint32_t file,
+                                 struct object_name *name)
+{
+    *name = object_name(file, source == SOURCE_LINK ? KEPT_AS_LINK : KEPT_AS_COPY);
+    return (struct place){source == SOURCE_STAGING ? plan->staging : plan->store->objects, name->text};
+}
+
+int original_open(const struct undo_plan *plan, const struct original *original, struct contents *out)
+{
+    const struct stored_file *file = original->file;
+    struct object_name name;
+    switch (original->source) {
+    case SOURCE_NONE:
+        errno = ENOENT;
+        return -1;
+    case SOURCE_JOURNAL:
+        *out = (struct contents){.fd = -1, .bytes = file->bytes, .size = file->state.size};
+        return 0;
+    case SOURCE_WORKSPACE:
+        errno = ENOENT;
+        return original->anchor ? contents_open_path(original->anchor->path, &original->anchor->now, out)
+                                : -1;
+    default:
+        return contents_open(source_place(plan, original->source, file->state.file, &name),
+                             &original->source_node, out);
+    }
+}
+
+static enum source find_stored(const struct undo_plan *plan, struct original *original)
+{
+    static const enum source files[] = {SOURCE_STAGING, SOURCE_COPY, SOURCE_LINK};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        struct object_name name;
+        struct place place = source_place(plan, files[i], original->file->state.file, &name);
+        if (place.dir >= 0 && node_read(place, &original->source_node) == 0 && original->source_node.mode)
+            return files[i];
+        if (original->file->bytes)
+            return SOURCE_JOURNAL;
+    }
+    return SOURCE_NONE;
+}
+
+static bool has_contents_of(const struct undo_plan *plan, const struct entry *entry,
+                            const struct original *original)
+{
+    if (original->source != SOURCE_JOURNAL &&
+        identity_equal(entry->now.identity, original->source_node.identity))
+        return true;
+    AUTO_CONTENTS struct contents before = NO_CONTENTS;
+    AUTO_CONTENTS struct contents now = NO_CONTENTS;
+    return S_ISREG(entry->now.mode) && original_open(plan, original, &before) == 0 &&
+           before.size == entry->now.size && contents_open_path(entry->path, &entry->now, &now) == 0 &&
+           contents_equal(&before, &now);
+}
+
+/* `by_inode` leads to the first entry of each inode, which speaks for all of its names. */
+static struct entry *first_name(const struct map *by_inode, struct identity identity)
+{
+    return map_get(by_inode, &identity, sizeof identity);
+}
+
+static void claim(struct original *original, struct entry *first)
+{
+    first->holds = original;
+    original->anchor = first;
+    if (original->source == SOURCE_NONE)
+        original->source = SOURCE_WORKSPACE;
+}
+
+/* Equal contents prove nothing between twins, and each is better off under the name that it has. */
+static bool is_twin_at_home(const struct undo_plan *plan, const struct entry *entry,
+                            const struct original *original)
+{
+    const struct original *twin = entry->original;
+    bool certain = identity_equal(entry->now.identity, original->source_node.identity) ||
+                   (entry->now.birth_ns && entry->now.birth_ns == original->node.birth_ns);
+    return !certain && twin && twin != original && twin->source != SOURCE_NONE &&
+           has_contents_of(plan, entry, twin);
+}
+
+static void claim_own_inode(const struct undo_plan *plan, const struct map *by_inode,
+                            struct original *original)
+{
+    const struct stored_file *file = original->file;
+    bool staged = original->source == SOURCE_STAGING;
+    struct entry *first = first_name(by_inode, staged ? original->source_node.identity : file->node.identity);
+    if (!first || first->holds || (first->now.mode & S_IFMT) != (file->node.mode & S_IFMT))
+        return;
+    if (!staged && plan_is_heir(plan, &first->now, file))
+        return;
+    if (original->source == SOURCE_NONE
+            ? !file->state.gone
+            : has_contents_of(plan, first, original) && !is_twin_at_home(plan, first, original))
+        claim(original, first);
+}
+
+/* An earlier `undo` may have put the contents back in a new inode. */
+static void claim_equal_file(const struct undo_plan *plan, const struct map *by_inode,
+                             const struct entry *entry)
+{
+    struct original *original = entry->original;
+    if (!original || original->anchor || original->source == SOURCE_STAGING || !S_ISREG(entry->now.mode) ||
+        original->file->opaque || entry->now.links > original->node.links)
+        return;
+    struct entry *first = first_name(by_inode, entry->now.identity);
+    bool equal = original->source != SOURCE_NONE
+                     ? has_contents_of(plan, entry, original)
+                     : !file_state_gap(&original->file->state) &&
+                           looks_like(&entry->now, original->node.size, original->node.mtime);
+    if (equal && !first->holds)
+        claim(original, first);
+}
+
+/* Undoing a later session gives a file that this one only moved a new inode. Size and time still tell it,
+ * if no other file has them. */
+static void claim_likenesses(struct undo_plan *plan, const struct map *by_inode)
+{
+    struct map candidates = {0};
+    struct entry ambiguous = {0};
+    for (struct map_entry *item = NULL; (item = map_next(by_inode, item));) {
+        struct entry *entry = item->value;
+        if (entry->holds || !S_ISREG(entry->now.mode) ||
+            entry->now.birth_ns <= plan->store->header->session.until_ns)
+            continue;
+        struct likeness key = {entry->now.size, entry->now.mtime};
+        struct map_entry *slot = map_entry(&candidates, &key, sizeof key);
+        slot->value = slot->value ? &ambiguous : entry;
+    }
+    for (size_t i = 0; i < plan->store->file_count; i++) {
+        struct original *original = &plan->originals[i];
+        struct likeness key = {original->node.size, original->node.mtime};
+        struct entry *entry = map_get(&candidates, &key, sizeof key);
+        if (entry && entry != &ambiguous && !entry->holds && original->source == SOURCE_NONE &&
+            !original->file->opaque && !file_state_gap(&original->file->state))
+            claim(original, entry);
+    }
+    map_free(&candidates, NULL);
+}
+
+/* A write leaves a time from the session's start on. Any other was merely set. */
+static bool was_written_in_store(const struct undo_plan *plan, const struct original *original)
+{
+    const struct file_state *state = &original->file->state;
+    const struct node *link = &original->source_node;
+    bool recent = link->mtime.tv_sec >= plan->store->header->session.from_ns / NS_PER_SECOND - 1 &&
+                  link->mtime.tv_sec <= link->ctime_ns / NS_PER_SECOND;
+    return link->size != state->size || (recent && !time_equal(link->mtime, state->mtime));
+}
+
+static const char *find_gap(struct undo_plan *plan, struct original *original)
+{
+    const struct file_state *state = &original->file->state;
+    const struct node *found =
+        original->source == SOURCE_WORKSPACE ? &original->anchor->now : &original->source_node;
+    if (original->source == SOURCE_NONE)
+        return file_state_gap(state) ? gap_reason(file_state_gap(state))
+                                     : "it was only moved or linked, and has gone since";
+    if (state->altered)
+        return gap_reason(state->altered);
+    if (original->source == SOURCE_LINK && was_written_in_store(plan, original))
+        return "it was written to after its deletion, by a process that had it open";
+    if (original->source != SOURCE_WORKSPACE || original->file->opaque ||
+        looks_like(found, original->node.size, original->node.mtime))
+        return NULL;
+    original->edited_since = plan_is_later(plan, found->ctime_ns, found);
+    if (original->edited_since)
+        return "the session left its contents alone, so they were not kept, and they have changed since";
+    return found->size != original->node.size ? "its contents were changed from outside the session" : NULL;
+}
+
+void plan_find_originals(struct undo_plan *plan)
+{
+    const struct undo_store *store = plan->store;
+    struct map by_inode = {0};
+    for (size_t i = plan->count; i-- > 0;) {
+        struct entry *entry = plan->entries[i];
+        if (entry->now.mode)
+            map_entry(&by_inode, &entry->now.identity, sizeof entry->now.identity)->value = entry;
+    }
+    for (size_t i = 0; i < store->file_count; i++)
+        plan->originals[i].source = find_stored(plan, &plan->originals[i]);
+    /* First those with no other source: a freed inode number may have gone to one of the rest's twins. */
+    for (int stored = 0; stored <= 1; stored++)
+        for (size_t i = 0; i < store->file_count; i++)
+            if (!plan->originals[i].anchor && (plan->originals[i].source != SOURCE_NONE) == stored)
+                claim_own_inode(plan, &by_inode, &plan->originals[i]);
+    for (size_t i = 0; i < plan->count; i++)
+        claim_equal_file(plan, &by_inode, plan->entries[i]);
+    claim_likenesses(plan, &by_inode);
+
+    for (size_t i = 0; i < plan->count; i++) {
+        struct entry *entry = plan->entries[i];
+        entry->holds = entry->now.mode ? first_name(&by_inode, entry->now.identity)->holds : NULL;
+        if (entry->holds && entry->holds == entry->original)
+            entry->holds->settled = true;
+    }
+    map_free(&by_inode, NULL);
+
+    for (size_t i = 0; i < store->file_count; i++) {
+        struct original *original = &plan->originals[i];
+        original->gap = find_gap(plan, original);
+        /* Other contents under the old time would fool build tools and backups. */
+        if (original->gap || original->file->opaque)
+            original->node.mtime.tv_nsec = UTIME_OMIT;
+    }
+}

@@ -1,0 +1,125 @@
+/* The difference between what a store says there was and what is there now, and what `undo` would do about
+ * it. It is worked out afresh from the disk each time, which is why an interrupted `undo` can be run again.
+ */
+#pragma once
+
+#include "audit/undo/fs/copy.h"
+#include "audit/undo/store/store.h"
+
+enum action {
+    ACTION_NONE,
+    ACTION_ATTRIBUTES, /* the right object is there, with another mode, owner, time or xattrs */
+    ACTION_REMOVE,
+    ACTION_RESTORE, /* whatever is there goes first */
+};
+
+enum source {
+    SOURCE_NONE,
+    SOURCE_JOURNAL,
+    SOURCE_COPY,
+    SOURCE_LINK,
+    SOURCE_STAGING,   /* left by an interrupted `undo` */
+    SOURCE_WORKSPACE, /* only the anchor has the contents */
+};
+
+struct entry;
+
+/* A regular file or an opaque tree of the time before the session. */
+struct original {
+    const struct stored_file *file;
+    struct node node; /* the attributes to restore */
+    enum source source;
+    struct node source_node; /* for a source that is a file */
+    struct entry *anchor;    /* where its unchanged contents are now, or NULL */
+    const char *gap;         /* why it cannot be restored exactly, or NULL */
+    bool edited_since;       /* the anchor is all there is, and was edited after the session */
+    bool settled;            /* the anchor is under one of its own names */
+    bool shared;             /* the anchor keeps a name that is not its own */
+
+    /* For restore.c. */
+    enum {
+        UNSTAGED,
+        STAGED_ITSELF,
+        STAGED_COPY
+    } staged;
+    unsigned unplaced;
+};
+
+struct entry {
+    char *path;
+    struct entry *parent;           /* NULL when that is not in the plan */
+    const struct stored_name *name; /* NULL for what came into a new or complete directory */
+    struct original *original;      /* what was here */
+    struct original *holds;         /* what is here */
+    struct node was, now;
+    const char *was_link;
+    char *now_link;
+    struct xattrs was_xattrs; /* to be restored, if they are known */
+
+    enum action action;
+    bool selected;
+    bool unreadable; /* so `now` is not known */
+    bool xattrs_differ;
+    bool changed_since; /* after the session ended, and not by `undo` */
+    bool opened;        /* a directory whose mode was widened in order to work in it */
+    bool keeps_child;   /* something below stays */
+    bool unfinished;    /* a directory with an entry that is not back as it was */
+    char *problem;      /* why the action is not, or was not, carried out; "" when another entry tells */
+};
+
+struct plan_options {
+    const struct strv *paths; /* absolute paths or patterns; none selects everything */
+    bool force;
+};
+
+struct undo_plan {
+    struct undo_store *store;
+    const struct strv *paths; /* borrowed from the options */
+    struct entry **entries;   /* sorted, each directory just before what is in it */
+    size_t count;
+    struct map by_path;
+    struct original *originals; /* as the store's files */
+    int staging;                /* -1 while there is none */
+    struct time_span *other_undo_runs;
+    size_t other_undo_run_count;
+    bool other_undo_runs_read;
+};
+
+/* With a writable store, directories that their owner may not enter or change are opened up, and
+ * only store_restore() closes them again. The store must outlive the plan. */
+MUST_USE int undo_plan_make(struct undo_store *store, const struct plan_options *options,
+                            struct undo_plan **out, struct error *err);
+void undo_plan_free(struct undo_plan **pointer);
+#define AUTO_UNDO_PLAN CLEANUP(undo_plan_free)
+
+/* Calls `tell` for each selected path whose earlier state was not kept. Returns how many there are. */
+size_t plan_each_gap(const struct undo_plan *plan,
+                     void (*tell)(void *context, const char *path, const char *reason), void *context);
+
+/* Whether the path is, or is below, one that `pattern` names. */
+bool path_is_selected(const char *path, const char *pattern);
+bool path_is_among(const char *path, const struct strv *patterns);
+
+/* Whether the entry's action is to be carried out. */
+static inline bool entry_is_active(const struct entry *entry)
+{
+    return entry->selected && entry->action != ACTION_NONE && !entry->problem;
+}
+
+/* The first problem stands. */
+void entry_set_problem(struct entry *entry, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Opens the earlier contents of a regular file. Returns -1 with errno set. */
+MUST_USE int original_open(const struct undo_plan *plan, const struct original *original,
+                           struct contents *out);
+
+/* The steps of undo_plan_make(). */
+void plan_survey(struct undo_plan *plan);
+void plan_find_originals(struct undo_plan *plan);
+void plan_spare_repositories(struct undo_plan *plan, bool force);
+
+/* Whether something stamped `stamp_ns` was done after the session, other than by an `undo`. */
+bool plan_is_later(struct undo_plan *plan, int64_t stamp_ns, const struct node *node);
+
+/* Whether `node`, which has the inode number of `file`, is a younger object that was given it. */
+bool plan_is_heir(const struct undo_plan *plan, const struct node *node, const struct stored_file *file);

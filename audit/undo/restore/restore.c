@@ -1,0 +1,201 @@
+/* Four passes: stage the files, clear the way from the leaves up, put things in place from the root down, and
+ * give the directories their modes and times. Each step is one system call as far as the workspace can tell.
+ */
+#include "audit/undo/restore/restore.h"
+
+#include "audit/undo/capture/lease.h"
+#include "audit/undo/restore/attic.h"
+#include "audit/undo/restore/staging.h"
+#include "policy/util/clock.h"
+#include "policy/util/text.h"
+
+#include <stddef.h>
+
+#define LEASE_NS NS_PER_SECOND
+
+struct restore {
+    struct undo_plan *plan;
+    struct attic attic;
+    struct lease lease;
+};
+
+typedef int step_function(struct restore *restore, struct entry *entry, struct place place);
+
+static void set_end_mode(const struct undo_store *store, const struct entry *entry, uint32_t mode)
+{
+    const struct stored_name *name = entry->name;
+    if (name && name->offset && name->record->end_mode != mode)
+        journal_patch(store->journal, name->offset + offsetof(struct name_record, end_mode), &mode,
+                      sizeof mode);
+}
+
+static void take_step(struct restore *restore, struct entry *entry, step_function *step, const char *verb)
+{
+    AUTO_PLACE struct place place = NO_PLACE;
+    lease_renew(&restore->lease);
+    if (place_open(entry->path, &place) < 0 || step(restore, entry, place) < 0)
+        entry_set_problem(entry, "cannot %s: %s", verb, strerror(errno));
+}
+
+static void stage(struct restore *restore, struct entry *entry)
+{
+    if (!entry_is_active(entry) || entry->action != ACTION_RESTORE || !entry->original)
+        return;
+    lease_renew(&restore->lease);
+    entry->original->unplaced++;
+    if (original_stage(restore->plan, entry->original) < 0)
+        entry_set_problem(entry, "cannot prepare it: %s", strerror(errno));
+}
+
+static int clear_tree(struct restore *restore, struct entry *entry, struct place place)
+{
+    if (entry->holds) {
+        errno = EBUSY;
+        return entry->holds->staged ? 0 : -1;
+    }
+    bool unlisted = entry->original && entry->original->file->opaque;
+    return unlisted ? attic_take(&restore->attic, entry->path)
+                    : unlinkat(place.dir, place.name, AT_REMOVEDIR);
+}
+
+static int clear_step(struct restore *restore, struct entry *entry, struct place place)
+{
+    struct original *held = entry->holds;
+    struct node node;
+    set_end_mode(restore->plan->store, entry, 0);
+    if (S_ISDIR(entry->now.mode))
+        return clear_tree(restore, entry, place);
+    if (!held || node_read(place, &node) < 0 || !identity_equal(node.identity, entry->now.identity))
+        return attic_take(&restore->attic, entry->path);
+    /* Just one more name of a file that stays. */
+    if ((held->settled || held->staged == STAGED_ITSELF) && node.links > 1)
+        return unlinkat(place.dir, place.name, 0);
+    if (held->source == SOURCE_WORKSPACE && original_rescue(restore->plan, held, place, &node) < 0)
+        return -1;
+    return attic_take(&restore->attic, entry->path);
+}
+
+static void clear(struct restore *restore, struct entry *entry)
+{
+    if (entry_is_active(entry) && entry->action >= ACTION_REMOVE && entry->now.mode)
+        take_step(restore, entry, clear_step, "take it out of the way");
+}
+
+/* After the owner, since setting that takes a file's capabilities away. */
+static void restore_xattrs(struct entry *entry, struct place place)
+{
+    if (entry->was_xattrs.bytes && xattrs_restore(place, entry->was_xattrs, entry->was.mode) < 0)
+        entry_set_problem(entry, "cannot restore its extended attributes: %s", strerror(errno));
+}
+
+static int place_step(struct restore *restore, struct entry *entry, struct place place)
+{
+    bool directory = S_ISDIR(entry->was.mode);
+    int result = 0;
+    set_end_mode(restore->plan->store, entry, 0);
+    if (entry->action == ACTION_RESTORE && entry->original)
+        result = original_place(restore->plan, entry->original, place);
+    else if (entry->action == ACTION_RESTORE)
+        result = directory ? mkdirat(place.dir, place.name, 0700)
+                           : node_make_special(place, &entry->was, entry->was_link);
+    if (result < 0 || directory)
+        return result;
+    if ((entry->action == ACTION_ATTRIBUTES || !entry->original) &&
+        node_set_attributes(place, &entry->was) < 0)
+        return -1;
+    restore_xattrs(entry, place);
+    set_end_mode(restore->plan->store, entry, entry->was.mode);
+    return 0;
+}
+
+static void put_in_place(struct restore *restore, struct entry *entry)
+{
+    if (entry_is_active(entry) && entry->action != ACTION_REMOVE)
+        take_step(restore, entry, place_step, "restore it");
+}
+
+static int finish_step(struct restore *restore, struct entry *entry, struct place place)
+{
+    if (node_set_attributes(place, &entry->was) < 0)
+        return -1;
+    restore_xattrs(entry, place);
+    set_end_mode(restore->plan->store, entry, entry->was.mode);
+    return 0;
+}
+
+static void finish_directory(struct restore *restore, struct entry *entry)
+{
+    struct undo_plan *plan = restore->plan;
+    if (entry->parent && entry->action >= ACTION_REMOVE && !entry_is_active(entry))
+        entry->parent->unfinished = true;
+    if (entry_is_active(entry)) {
+        if (S_ISDIR(entry->was.mode))
+            take_step(restore, entry, finish_step, "restore its mode and times");
+        return;
+    }
+    AUTO_PLACE struct place place = NO_PLACE;
+    if (!S_ISDIR(entry->now.mode) || place_open(entry->path, &place) < 0)
+        return;
+    if (entry->opened && node_set_mode(place, entry->now.mode) < 0)
+        entry_set_problem(entry, "cannot give it its mode back: %s", strerror(errno));
+    /* Only the owner may set a time, and a directory is restored well enough without. */
+    if (entry->selected && !entry->unfinished && !entry->original && S_ISDIR(entry->was.mode) &&
+        path_below(entry->path, plan->store->workspace) &&
+        !plan_is_later(plan, entry->now.ctime_ns, &entry->now))
+        (void)!node_set_times(place, &entry->was);
+}
+
+static void apply(struct restore *restore)
+{
+    struct undo_plan *plan = restore->plan;
+    /* The staging directory needs the workspace, which may itself be gone. */
+    struct entry *root = map_get_str(&plan->by_path, plan->store->workspace);
+    struct entry *early = root && root->action == ACTION_RESTORE ? root : NULL;
+    if (early) {
+        clear(restore, early);
+        put_in_place(restore, early);
+    }
+    for (size_t i = 0; i < plan->count; i++)
+        stage(restore, plan->entries[i]);
+    for (size_t i = plan->count; i-- > 0;)
+        if (plan->entries[i] != early)
+            clear(restore, plan->entries[i]);
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->entries[i] != early)
+            put_in_place(restore, plan->entries[i]);
+    for (size_t i = 0; i < plan->store->file_count; i++)
+        original_unstage(plan, &plan->originals[i]);
+    store_remove_staging(plan->store);
+    for (size_t i = plan->count; i-- > 0;)
+        finish_directory(restore, plan->entries[i]);
+}
+
+/* Notes when this run works, so that the next does not take its traces for someone's edits. */
+static int begin_run(const struct undo_store *store, struct lease *lease, struct error *err)
+{
+    uint32_t count = store->header->undo_count + 1;
+    size_t offset = offsetof(struct journal_header, undo_runs) +
+                    (count - 1) % UNDO_RUNS_REMEMBERED * sizeof(struct time_span);
+    int64_t now = ctime_boundary();
+    struct time_span span = {now, now};
+    if (journal_patch(store->journal, offset, &span, sizeof span) < 0 ||
+        journal_patch(store->journal, offsetof(struct journal_header, undo_count), &count, sizeof count) < 0)
+        return error_set(err, errno, "cannot write the undo journal in %s", store->path);
+    return lease_start(lease, store->journal, offset + offsetof(struct time_span, until_ns), LEASE_NS, err);
+}
+
+int store_restore(struct undo_store *store, const struct plan_options *options, struct undo_plan **out,
+                  struct strv *displaced, struct error *err)
+{
+    struct restore restore = {.attic.store = store};
+    if (begin_run(store, &restore.lease, err) < 0)
+        return -1;
+    int result = undo_plan_make(store, options, &restore.plan, err);
+    if (result == 0) {
+        apply(&restore);
+        *out = restore.plan;
+        *displaced = restore.attic.folders;
+    }
+    lease_end(&restore.lease);
+    return result;
+}

@@ -1,0 +1,134 @@
+"""Real coding agents from npm, set up to talk to the mock model in a network that has only loopback."""
+
+import json
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+from harness import AGENTTRACE, IS_ROOT, PYTHON, SOURCE, put
+
+PORT = 8099
+URL = f"http://127.0.0.1:{PORT}"
+DUMMY_KEY = "dummy-key-for-the-mock"
+INSTALLS = Path(os.environ.get("TEST_AGENTS_DIR", "/var/cache/agenttrace-dev"))
+VERSIONS = {row[0]: row[2] for row in map(str.split, (SOURCE / "tests/agents/versions.txt").open())}
+
+slow = pytest.mark.skipif(not os.environ.get("TEST_ALL_AGENTS"), reason="runs with ./dev test --agents")
+
+
+@dataclass
+class Agent:
+    options: list  # What picks the mock's model and lets the agent run commands unasked.
+    env: dict
+    login: str
+    files: dict = field(default_factory=dict)
+
+
+CODEX_CONFIG = f"""model = "mock"
+model_provider = "mock"
+[model_providers.mock]
+name = "mock"
+base_url = "{URL}/v1"
+env_key = "OPENAI_API_KEY"
+wire_api = "responses"
+"""
+AGENTS = {
+    "codex": Agent(
+        ["-s", "workspace-write"],
+        {"OPENAI_API_KEY": DUMMY_KEY},
+        ".codex/auth.json",
+        {".codex/config.toml": CODEX_CONFIG},
+    ),
+    "claude": Agent(
+        ["--allowedTools", "Bash"],
+        {"ANTHROPIC_API_KEY": DUMMY_KEY, "ANTHROPIC_BASE_URL": URL},
+        ".claude/.credentials.json",
+    ),
+    "gemini": Agent(
+        ["-m", "gemini-2.5-flash", "--yolo"],
+        {"GEMINI_API_KEY": DUMMY_KEY, "GOOGLE_GEMINI_BASE_URL": URL, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        ".gemini/oauth_creds.json",
+        {".gemini/settings.json": {"security": {"auth": {"selectedType": "gemini-api-key"}}}},
+    ),
+    "opencode": Agent(
+        ["-m", "anthropic/claude-sonnet-4-5"],
+        {"ANTHROPIC_API_KEY": DUMMY_KEY},
+        ".local/share/opencode/auth.json",
+        {
+            ".config/opencode/opencode.json": {
+                "provider": {"anthropic": {"options": {"baseURL": f"{URL}/v1"}}}
+            }
+        },
+    ),
+    "pi": Agent(
+        ["--provider", "anthropic", "--model", "claude-sonnet-4-5"],
+        {"ANTHROPIC_API_KEY": DUMMY_KEY},
+        ".pi/agent/auth.json",
+        {".pi/agent/models.json": {"providers": {"anthropic": {"baseUrl": URL}}}},
+    ),
+}
+
+
+def denials(box):
+    """Those that the summary shows."""
+    rows = [row for row in box.events(decision="deny") if not row["rule"].startswith("agent-optional")]
+    return {(row["operation"], row["target"]) for row in rows}
+
+
+def add_node(box):
+    node = os.environ.get("TEST_NODE") or shutil.which("node")
+    if not node or not os.access(node, os.X_OK):
+        pytest.skip("Node.js is missing, or this user cannot run it")
+    if os.path.dirname(node) not in box.env["PATH"].split(":"):
+        box.env["PATH"] = f"{os.path.dirname(node)}:{box.env['PATH']}"
+
+
+class Island:
+    """A network namespace with nothing but loopback, on which the mock model listens."""
+
+    def __init__(self, box, commands=()):
+        self.box = box
+        self.transcript = box.root / "transcript.jsonl"
+        as_user = [] if IS_ROOT else ["--map-current-user", "--keep-caps"]
+        script = 'ip link set lo up && exec "$@"'
+        model = [PYTHON, SOURCE / "tests/e2e/lib/mock_model.py", PORT, self.transcript, *commands]
+        env = {"PATH": os.environ["PATH"]}
+        holder = box.spawn("unshare", "--net", *as_user, "sh", "-c", script, "sh", *model, env=env)
+        if not holder.stdout.readline():
+            problem = holder.stderr.read().strip()
+            assert "Traceback" not in problem, problem
+            pytest.skip(f"cannot make a network namespace: {problem}")
+        as_user = [] if IS_ROOT else ["--user", "--preserve-credentials"]
+        self.enter = ["nsenter", "--target", str(holder.pid), "--net", *as_user]
+
+    def run(self, *argv, flags=(), **options):
+        return self.box.native(*self.enter, AGENTTRACE, "run", *flags, "--", *argv, **options)
+
+    def outputs(self):
+        """What each finished command printed, in order."""
+        lines = self.transcript.read_text().splitlines() if self.transcript.exists() else []
+        return list({row["step"]: row["output"] for row in map(json.loads, lines)}.values())
+
+
+def require_user_namespaces(box):
+    probe = box.native("unshare", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc", "true")
+    if probe.returncode:
+        pytest.skip(f"user namespaces are not available: {probe.stderr.strip()}")
+
+
+def set_up(box, name):
+    """Puts the agent on the box's PATH, points it at the mock, and makes the workspace a repository."""
+    folder = INSTALLS / f"{name}-{VERSIONS[name]}"
+    if not os.access(folder / ".installed", os.F_OK):
+        pytest.skip(f"{name} is not in {folder}: ./dev test installs it with npm")
+    add_node(box)
+    if name == "codex":
+        require_user_namespaces(box)
+    agent = AGENTS[name]
+    box.env.update(agent.env, PATH=f"{folder}/node_modules/.bin:{box.env['PATH']}", SHELL="/bin/bash")
+    for path, content in agent.files.items():
+        put(box.home / path, content)
+    box.native("git", "init", "-q", check=True)
+    return agent

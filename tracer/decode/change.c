@@ -1,0 +1,157 @@
+#include "policy/util/text.h"
+#include "tracer/call/verdict.h"
+#include "tracer/decode/decoders.h"
+#include "tracer/decode/operand.h"
+#include "tracer/supervisor.h"
+#include "tracer/task/memory.h"
+
+#include <fcntl.h>
+#include <linux/limits.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+static bool makes_entry(enum operation operation)
+{
+    return operation == OP_MKDIR || operation == OP_MKNOD || operation == OP_SYMLINK ||
+           operation == OP_CREATE;
+}
+
+static bool removes_entry(enum operation operation)
+{
+    return operation == OP_DELETE || operation == OP_RMDIR;
+}
+
+static enum operation operation_of(const struct call *call, uint32_t flags)
+{
+    enum operation operation = call->spec->operation;
+    mode_t type = (mode_t)call_arg(call, call->spec->mode) & S_IFMT;
+    if (operation == OP_MKNOD && (type == 0 || type == S_IFREG))
+        return OP_CREATE;
+    return operation == OP_DELETE && (flags & AT_REMOVEDIR) ? OP_RMDIR : operation;
+}
+
+/* The error that the call is bound to end in, or 0. */
+static int foreseen_error(const struct lookup *lookup, enum operation operation)
+{
+    if (lookup->error)
+        return lookup->error;
+    if (makes_entry(operation))
+        return lookup->exists ? EEXIST : lookup->trailing_slash && operation != OP_MKDIR ? ENOENT : 0;
+    return lookup->exists ? 0 : ENOENT;
+}
+
+/* What the kernel rejects before it looks at the path. */
+static int argument_error(const struct call *call, uint32_t flags)
+{
+    if ((flags & ~call->spec->valid_flags) ||
+        (call->spec->operation == OP_WRITE && (int64_t)call->given[1] < 0))
+        return EINVAL;
+    if (call->given_number == SYS_utimensat && !call->given[1] && (int)call->given[0] != AT_FDCWD && flags)
+        return EINVAL;
+    mode_t mode = (mode_t)call_arg(call, call->spec->mode);
+    if (!(mode & S_IFMT) || S_ISREG(mode) || S_ISCHR(mode) || S_ISBLK(mode) || S_ISFIFO(mode) ||
+        S_ISSOCK(mode))
+        return 0;
+    return S_ISDIR(mode) ? EPERM : EINVAL;
+}
+
+static unsigned empty_path_rule(const struct call *call, uint32_t flags)
+{
+    bool times = call->given_number == SYS_utimensat || call->given_number == SYS_futimesat;
+    if (flags & AT_EMPTY_PATH)
+        return EMPTY_IS_FD | NULL_IS_FD;
+    return times ? NULL_IS_FD : EMPTY_FAILS;
+}
+
+/* A link's text, or an attribute's name. */
+static enum step read_text(struct task *task)
+{
+    struct call *call = &task->call;
+    bool link = call->spec->operation == OP_SYMLINK;
+    buf_set(&call->text, "");
+    if (!call->spec->text)
+        return STEP_RUN;
+    int code = memory_read_string(task->tid, call_arg(call, call->spec->text),
+                                  link ? PATH_MAX : XATTR_NAME_MAX + 1, &call->text);
+    if (code)
+        return judge_unreadable(task, code == ENAMETOOLONG && !link ? ERANGE : code);
+    return link && !call->text.length ? call_fail(call, ENOENT) : STEP_RUN;
+}
+
+static bool secure(struct task *task, struct operand *operand, enum operation operation)
+{
+    /* A name that gains or loses a symlink changes where other calls' paths lead. */
+    bool reshapes =
+        operation == OP_SYMLINK || (operation == OP_DELETE && (operand->lookup.facts & FACT_SYMLINK));
+    /* Whichever descriptor ftruncate meets was judged when it was opened for writing. */
+    bool raceless = operation == OP_WRITE && !operand->has_path;
+    return (!reshapes || guard_hold(task, HOLD_ALONE)) && (raceless || operand_secure(task, operand, false));
+}
+
+static struct request describe(const struct task *task, const struct operand *operand,
+                               enum operation operation)
+{
+    struct request request = operand_request(task, operand, operation);
+    if (operation == OP_SYMLINK)
+        request.second = task->call.text.data;
+    if (operation == OP_WRITE)
+        request.facts |= FACT_TRUNCATES;
+    if (operation == OP_CHMOD && strstr(task->call.spec->name, "xattr"))
+        request.facts |= FACT_XATTR;
+    if (operation == OP_CHMOD && text_equal(task->call.text.data, "security.capability") && !request.refusal)
+        request.refusal = REFUSAL_FILE_CAPABILITY;
+    return request;
+}
+
+/* A change that failed can be tried again, but should seldom have to be: rmdir often fails. */
+static enum shortcut choose_shortcut(const struct task *task, const struct operand *operand,
+                                     enum operation operation)
+{
+    const struct lookup *lookup = &operand->lookup;
+    if (operation == OP_MKDIR || (operation == OP_DELETE && S_ISREG(lookup->object.id.mode)))
+        return SHORTCUT_LOCKED;
+    /* An unshared descriptor stays what it is. */
+    bool stable = !operand->has_path && task->sharers->count == 1;
+    return stable && lookup->object.id.owner == task->tracer->user ? SHORTCUT_FREE : SHORTCUT_NONE;
+}
+
+enum step decode_change(struct task *task)
+{
+    struct call *call = &task->call;
+    const struct syscall_spec *spec = call->spec;
+    struct operand *operand = &call->operands[0];
+    uint32_t flags = (uint32_t)call_arg(call, spec->flags);
+    int code = argument_error(call, flags);
+    if (code)
+        return call_fail(call, code);
+    enum operation operation = operation_of(call, flags);
+    enum step step = call_reserve(task, PATHS_ROOM);
+    if (step == STEP_RUN)
+        step = read_text(task);
+    if (step == STEP_RUN)
+        step = operand_read(task, operand, spec->fd, spec->path, empty_path_rule(call, flags));
+
+    struct lookup_query query = {.last = spec->no_follow || (flags & AT_SYMLINK_NOFOLLOW) ? LAST_NO_FOLLOW
+                                                                                          : LAST_FOLLOW};
+    if (makes_entry(operation) || removes_entry(operation))
+        query = (struct lookup_query){.last = LAST_ENTRY, .may_create = makes_entry(operation)};
+    query.id_suffices = true;
+    for (bool again = true; again && step == STEP_RUN;) {
+        if (!operand_lookup(task, operand, query))
+            return STEP_PARK;
+        int futile = foreseen_error(&operand->lookup, operation);
+        if (!futile && !secure(task, operand, operation))
+            return STEP_PARK;
+        struct request request = describe(task, operand, operation);
+        step = operand_judge(task, operand, &request, futile, &again);
+    }
+    if (step == STEP_RUN)
+        step = judge_change(task);
+    if (step != STEP_RUN)
+        return step;
+    operand_pin(task, operand);
+    call->shortcut = choose_shortcut(task, operand, operation);
+    if (spec->text && PINNING)
+        call->args[spec->text - 1] = call_pin(task, call->text.data, call->text.length + 1);
+    return STEP_RUN;
+}

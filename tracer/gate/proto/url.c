@@ -1,0 +1,45 @@
+#include "tracer/gate/proto/url.h"
+
+#include "policy/util/cleanup.h"
+
+static size_t length_before(struct span text, const char *stops)
+{
+    size_t length = 0;
+    while (length < text.length && !is_one_of(text.data[length], stops))
+        length++;
+    return length;
+}
+
+struct url url_split(struct span text)
+{
+    struct url url = {.scheme = {text.data, 0}, .userinfo = {text.data, 0}};
+    size_t colon = length_before(text, ":/?#@");
+    if (text.length - colon >= 3 && memcmp(text.data + colon, "://", 3) == 0) {
+        url.scheme = span_take(&text, colon);
+        span_take(&text, 3);
+    }
+    url.authority = span_take(&text, length_before(text, "/?#"));
+    url.rest = text;
+    const char *at = memrchr(url.authority.data, '@', url.authority.length);
+    if (at) {
+        url.userinfo = span_take(&url.authority, at - url.authority.data);
+        span_take(&url.authority, 1);
+    }
+    return url;
+}
+
+uint16_t url_scheme_port(struct span scheme)
+{
+    static const struct {
+        const char *scheme;
+        uint16_t port;
+    } known[] = {
+        {"http", 80},       {"https", 443},   {"ws", 80},        {"wss", 443},
+        {"ssh", 22},        {"git+ssh", 22},  {"git", 9418},     {"sftp", 22},
+        {"git+https", 443}, {"socks5", 1080}, {"socks5h", 1080},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (span_is(scheme, known[i].scheme))
+            return known[i].port;
+    return 0;
+}

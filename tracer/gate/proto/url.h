@@ -1,0 +1,20 @@
+/* The parts of a URL. */
+#pragma once
+
+#include "tracer/gate/proto/parse.h"
+
+#include <stdint.h>
+
+/* Spans into the text; a part that is missing is empty. */
+struct url {
+    struct span scheme;
+    struct span userinfo;
+    struct span authority; /* "HOST[:PORT]", for endpoint_parse() */
+    struct span rest;      /* path, query and fragment */
+};
+
+/* Splits "[SCHEME://][USERINFO@]AUTHORITY[REST]". It checks nothing. */
+struct url url_split(struct span text);
+
+/* The port of a well-known scheme, or 0. */
+uint16_t url_scheme_port(struct span scheme);

@@ -1,0 +1,205 @@
+#include "tracer/loop/events.h"
+
+#include "policy/util/clock.h"
+#include "tracer/decode/decoders.h"
+#include "tracer/loop/restart.h"
+#include "tracer/loop/wake.h"
+#include "tracer/pin/shortcut.h"
+#include "tracer/session/jobs.h"
+#include "tracer/supervisor.h"
+#include "tracer/task/process.h"
+#include "tracer/task/procfs.h"
+
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum stop_kind {
+    STOP_CALL,
+    STOP_SYSCALL,
+    STOP_FORK,
+    STOP_EXEC,
+    STOP_GROUP,
+    STOP_TRAP,
+    STOP_SIGNAL
+};
+
+static enum stop_kind classify(int status)
+{
+    switch (status >> 16) {
+    case PTRACE_EVENT_SECCOMP:
+        return STOP_CALL;
+    case PTRACE_EVENT_FORK:
+    case PTRACE_EVENT_VFORK:
+    case PTRACE_EVENT_CLONE:
+        return STOP_FORK;
+    case PTRACE_EVENT_EXEC:
+        return STOP_EXEC;
+    case PTRACE_EVENT_STOP:
+        return WSTOPSIG(status) == SIGTRAP ? STOP_TRAP : STOP_GROUP;
+    default:
+        return WSTOPSIG(status) == (SIGTRAP | 0x80) ? STOP_SYSCALL : STOP_SIGNAL;
+    }
+}
+
+static uint64_t clone_flags(const struct registers *registers)
+{
+    uint64_t args[SYSCALL_ARGS];
+    registers_get_args(registers, args);
+    int number = registers_number(registers);
+    return number == SYS_clone ? args[0] : number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
+}
+
+static bool is_traced(pid_t tid)
+{
+    siginfo_t info;
+    return waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+static void on_fork(struct task *parent)
+{
+    struct tracer *tracer = parent->tracer;
+    unsigned long tid = 0;
+    struct registers registers;
+    if (ptrace(PTRACE_GETEVENTMSG, parent->tid, NULL, &tid) < 0 ||
+        registers_read(parent->tid, &registers) < 0)
+        return;
+    uint64_t flags = clone_flags(&registers);
+    struct task *child = task_find(tracer, (pid_t)tid);
+    /* A child can be killed, and reported dead, before its birth is. */
+    if (!child && is_traced((pid_t)tid))
+        child = task_add(tracer, (pid_t)tid, TASK_UNBORN);
+    if (child)
+        process_inherit(child, parent, flags);
+    task_resume(parent, 0);
+    parent->in_vfork = flags & CLONE_VFORK;
+    if (child && child->state == TASK_UNCLAIMED) {
+        tracer->unclaimed--;
+        events_handle(tracer, child->tid, child->birth_status);
+    }
+}
+
+/* The thread that called exec now has the leader's id, and the leader is gone without a report. */
+static struct task *find_exec_caller(struct task *leader)
+{
+    unsigned long former = 0;
+    pid_t tid = leader->tid;
+    if (leader->process->references == 1 || ptrace(PTRACE_GETEVENTMSG, tid, NULL, &former) < 0)
+        return leader;
+    struct task *caller = task_find(leader->tracer, (pid_t)former);
+    if (!caller || caller == leader)
+        return leader;
+    task_remove(leader);
+    task_renumber(caller, tid);
+    return caller;
+}
+
+static void on_stop(struct task *task, int status)
+{
+    struct registers now;
+    enum stop_kind kind = classify(status);
+    if (task->call.return_code && kind != STOP_CALL && kind != STOP_EXEC &&
+        registers_read(task->tid, &now) == 0) {
+        bool moved = shortcut_settle(task, &now, false);
+        /* Only after a shortcut: freezes can come so often that a long read would never end. */
+        if (!moved && kind == STOP_TRAP)
+            restart_endless_read(task, &now);
+    }
+    switch (kind) {
+    case STOP_CALL:
+        call_enter(task);
+        return;
+    case STOP_SYSCALL:
+        if (task->call.in_flight) {
+            call_exit(task);
+            return;
+        }
+        restart_follow(task);
+        break;
+    case STOP_FORK:
+        on_fork(task);
+        return;
+    case STOP_EXEC:
+        task = find_exec_caller(task);
+        exec_complete(task);
+        break;
+    case STOP_GROUP:
+        jobs_process_stopped(task, WSTOPSIG(status));
+        task->state = TASK_LISTENING;
+        ptrace(PTRACE_LISTEN, task->tid, NULL, NULL);
+        return;
+    case STOP_TRAP:
+        task->process->stop_signal = 0;
+        if (task->interrupted || task->process->references > 1)
+            restart_if_interrupted(task);
+        break;
+    case STOP_SIGNAL:
+        jobs_signal_arrived(task, WSTOPSIG(status));
+        restart_if_interrupted(task);
+        task_resume(task, WSTOPSIG(status));
+        return;
+    }
+    task_resume(task, 0);
+}
+
+static void on_death(struct task *task, int status)
+{
+    struct tracer *tracer = task->tracer;
+    pid_t tid = task->tid;
+    if (task->state == TASK_UNCLAIMED)
+        tracer->unclaimed--;
+    if (task->call.return_code && WIFEXITED(status))
+        call_conclude(task, 0);
+    /* A leader's death is reported after all its threads'. */
+    if (task_leads(task))
+        process_report_end(task, status);
+    task_remove(task);
+    lifetime_task_ended(tracer, tid, status);
+}
+
+void events_handle(struct tracer *tracer, pid_t tid, int status)
+{
+    struct task *task = task_find(tracer, tid);
+    if (!WIFSTOPPED(status)) {
+        if (task)
+            on_death(task, status);
+    } else if (tracer->lifetime.phase == PHASE_KILLING) {
+        if (!task)
+            task_add(tracer, tid, TASK_UNBORN);
+        else if (classify(status) == STOP_EXEC)
+            find_exec_caller(task);
+        kill(tid, SIGKILL);
+    } else if (!task) {
+        task = task_add(tracer, tid, TASK_UNCLAIMED);
+        task->birth_status = status;
+        task->birth_ns = clock_steady_ns();
+        tracer->unclaimed++;
+        wake_within(WAKE_SLOW_NS);
+    } else {
+        task->state = TASK_STOPPED;
+        task->in_vfork = task->forking = false;
+        on_stop(task, status);
+        /* An interrupt that met the task at a call's entry breaks off that call. */
+        task = task_find(tracer, tid);
+        if (task && (classify(status) == STOP_TRAP || classify(status) == STOP_SYSCALL))
+            task->interrupted = false;
+    }
+}
+
+bool events_tick(struct tracer *tracer)
+{
+    if (!tracer->unclaimed)
+        return false;
+    int64_t now = clock_steady_ns();
+    FOR_EACH_TASK (task, tracer) {
+        struct task_status status;
+        if (task->state != TASK_UNCLAIMED || now - task->birth_ns < 2 * NS_PER_SECOND ||
+            procfs_status(task->tid, &status) < 0)
+            continue;
+        bool orphan = status.process == task->tid && !task_find(tracer, status.parent);
+        if (orphan || now - task->birth_ns > 30 * NS_PER_SECOND)
+            kill(task->tid, SIGKILL);
+    }
+    return true;
+}

@@ -1,0 +1,120 @@
+/* The session's threads and processes. */
+#pragma once
+
+#include "policy/util/strv.h"
+#include "tracer/call/call.h"
+#include "tracer/path/view.h"
+
+struct tracer;
+
+/* What a process runs. Forks share it. */
+struct program {
+    unsigned references;
+    char *path;
+    struct strv argv;
+};
+
+struct process {
+    unsigned references; /* its tasks */
+    pid_t pid;
+    uint64_t serial; /* unlike a pid, never reused */
+    pid_t parent_pid;
+    uint64_t parent_serial;
+
+    struct program *program;
+    uint64_t image;       /* its row in the record */
+    uint64_t next_parent; /* the parent of the image that its next exec starts */
+    unsigned depth;       /* of its next exec */
+    int64_t exec_ns;      /* on the steady clock; 0 until it calls exec */
+
+    bool filtered;     /* it has a seccomp filter of its own, which sees rewritten calls */
+    bool sandboxed;    /* it, or an ancestor, has made a namespace or a mount */
+    bool not_dumpable; /* it asked for that, and was told yes */
+    int stop_signal;   /* while it is group-stopped */
+    bool told_to_end;  /* it outran the command time-out */
+};
+
+/* Tasks that share a working directory or a descriptor table, or once did. */
+struct sharers {
+    unsigned count;
+};
+
+enum task_state {
+    TASK_UNCLAIMED, /* stopped at birth, before its parent's fork was reported */
+    TASK_UNBORN,    /* its parent's fork was reported first */
+    TASK_RUNNING,
+    TASK_STOPPED,   /* the stop is being handled */
+    TASK_IN_CALL,   /* in the kernel; it stops when the call ends */
+    TASK_PARKED,    /* at a call's entry, to be judged again */
+    TASK_HELD,      /* to be resumed when a freeze ends */
+    TASK_LISTENING, /* group-stopped */
+    TASK_DORMANT,   /* waiting in vfork, or a zombie: it will stop before it runs again */
+};
+
+/* A wait that the kernel broke off only because the task is traced; see restart.h. */
+struct restart {
+    enum {
+        RESTART_NONE,
+        RESTART_BEFORE_ENTRY,
+        RESTART_INSIDE
+    } phase;
+    int number;
+    int64_t deadline_ns;
+};
+
+struct task {
+    struct tracer *tracer;
+    struct task *next, *previous;
+    pid_t tid;
+    enum task_state state;
+    struct process *process; /* these three are NULL while it is unclaimed */
+    struct space *space;
+    struct sharers *sharers;
+    struct view view;
+    struct call call;
+    struct restart restart;
+
+    int held_signal;  /* to deliver when it is resumed */
+    int birth_status; /* while it is unclaimed */
+    int64_t birth_ns;
+    bool interrupted; /* PTRACE_INTERRUPT was sent since its last stop */
+    bool in_vfork;
+    bool forking;  /* it counts against the process limit until its next stop */
+    bool saw_area; /* the area was ready when it last resumed, so its forks have it */
+
+    /* Its ids in nested pid namespaces, from the outermost; read when first needed. */
+    pid_t *ids;
+    unsigned levels;
+};
+
+struct task *task_find(const struct tracer *tracer, pid_t tid);
+
+/* Registers a task that belongs to no process yet. */
+struct task *task_add(struct tracer *tracer, pid_t tid, enum task_state state);
+
+/* Forgets the task, and gives up whatever its call holds. */
+void task_remove(struct task *task);
+
+/* After an exec from a second thread, that thread has the leader's id. */
+void task_renumber(struct task *task, pid_t tid);
+
+/* Lets a stopped task go on, delivering `signal` unless it is 0. A frozen task is held instead. */
+void task_resume(struct task *task, int signal);
+void task_interrupt(struct task *task);
+
+/* How many pid namespaces lie between the supervisor's and the task's. */
+unsigned task_pid_level(struct task *task);
+
+/* The host's id for what `viewer` calls `pid`; 0 when its namespace has no such task. */
+pid_t task_translate_pid(const struct task *viewer, pid_t pid);
+
+/* Whether the id is the supervisor's, or one of its threads'. */
+bool pid_is_supervisor(pid_t pid);
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `each` is the name being declared
+#define FOR_EACH_TASK(each, tracer) for (struct task *each = (tracer)->tasks; each; each = each->next)
+
+static inline bool task_leads(const struct task *task)
+{
+    return task->process && task->process->pid == task->tid;
+}
