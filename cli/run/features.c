@@ -13,7 +13,7 @@ struct features {
 
 typedef int phase_function(struct run *run, void *state, struct error *err);
 
-static phase_function *function_of(const struct feature *feature, enum phase phase)
+static phase_function *function_of(const struct feature *feature, enum feature_phase phase)
 {
     switch (phase) {
     case PHASE_LAYERS:
@@ -36,7 +36,7 @@ struct features *features_new(void)
     return features;
 }
 
-int features_advance(struct features *features, enum phase phase, struct run *run, struct error *err)
+int features_advance(struct features *features, enum feature_phase phase, struct run *run, struct error *err)
 {
     int status = 0;
     for (size_t i = 0; i < COUNT_OF(table) && status == 0; i++) {

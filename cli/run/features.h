@@ -3,7 +3,7 @@
 
 #include "cli/run/run.h"
 
-enum phase {
+enum feature_phase {
     PHASE_LAYERS,
     PHASE_PREPARE,
     PHASE_START,
@@ -16,7 +16,7 @@ struct features;
 MUST_USE struct features *features_new(void);
 
 /* Stops at the first feature that fails, and returns its exit status. */
-MUST_USE int features_advance(struct features *features, enum phase phase, struct run *run,
+MUST_USE int features_advance(struct features *features, enum feature_phase phase, struct run *run,
                               struct error *err);
 
 void features_describe(struct features *features, const struct run *run, struct buf *out);

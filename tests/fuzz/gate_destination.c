@@ -1,6 +1,6 @@
 /* What users write: --allow values, NO_PROXY lists and proxy URLs. */
 #include "policy/util/alloc.h"
-#include "tracer/gate/proto/destination.h"
+#include "tracer/gate/proto/host_set.h"
 #include "tracer/gate/upstream.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size);
@@ -8,10 +8,10 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size);
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
     struct upstream upstream = {.bypass = xstrndup(data, size)};
-    struct destination destination;
+    struct host_set destination;
     struct error err;
-    if (destination_parse(span_of(upstream.bypass), &destination, &err) == 0 &&
-        !destination.subdomains_only && !destination_covers(&destination, &destination.base))
+    if (host_set_parse(span_of(upstream.bypass), &destination, &err) == 0 &&
+        !destination.subdomains_only && !host_set_covers(&destination, &destination.base))
         abort();
 
     AUTO_BUF struct buf field = {0};

@@ -3,7 +3,7 @@
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
-#include "tracer/gate/holder.h"
+#include "tracer/gate/socket_owner.h"
 
 #include <fcntl.h>
 
@@ -84,9 +84,9 @@ static struct announcement *find_by_process(struct callers *callers, const struc
     for (struct announcement *each = TAILQ_FIRST(&callers->waiting); each; each = TAILQ_NEXT(each, next)) {
         if (each->socket >= 0)
             continue;
-        if (!inode && !(inode = holder_find_socket(from, gate_port)))
+        if (!inode && !(inode = socket_owner_find_inode(from, gate_port)))
             return NULL;
-        if (holder_has_socket(each->caller.pid, inode))
+        if (socket_owner_is(each->caller.pid, inode))
             return each;
     }
     return NULL;

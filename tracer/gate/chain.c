@@ -5,36 +5,36 @@
 /* The proxy has a look-up and a connect of its own to make. */
 #define HANDSHAKE_PATIENCE 2
 
-static enum step fail(struct connection *connection, int code, const char *what)
+static enum next fail(struct connection *connection, int code, const char *what)
 {
     char proxy[ENDPOINT_SIZE], onward[ENDPOINT_SIZE];
     return refuse_unreachable(connection, code, "cannot reach %s: the upstream proxy %s %s",
-                              endpoint_format(&connection->route.onward, onward),
-                              endpoint_format(&connection->route.next_hop, proxy), what);
+                              endpoint_format(&connection->way.onward, onward),
+                              endpoint_format(&connection->way.next_hop, proxy), what);
 }
 
-static enum step wait_for_proxy(struct connection *connection)
+static enum next wait_for_proxy(struct connection *connection)
 {
-    if (link_fill(&connection->server))
-        return STEP_AGAIN;
+    if (wire_fill(&connection->server))
+        return NEXT_AGAIN;
     if (connection->server.ended)
         return fail(connection, ECONNRESET, "closed the connection");
-    return connection->expired ? fail(connection, ETIMEDOUT, "gave no answer in time") : STEP_WAIT;
+    return connection->expired ? fail(connection, ETIMEDOUT, "gave no answer in time") : NEXT_WAIT;
 }
 
-static enum step send_and_enter(struct connection *connection, const struct buf *message,
+static enum next send_and_enter(struct connection *connection, const struct buf *message,
                                 stage_function *stage)
 {
-    link_send(&connection->server, message->data, message->length);
+    wire_send(&connection->server, message->data, message->length);
     return connection_enter(connection, stage, HANDSHAKE_PATIENCE * connection_timeout(connection));
 }
 
 /* The proxy's own words are not passed on: an error page may quote the credentials. */
-static enum step read_connect_response(struct connection *connection)
+static enum next read_connect_response(struct connection *connection)
 {
     struct http_head head;
     struct error err;
-    enum parse_result result = http_parse_response(link_input(&connection->server), &head, &err);
+    enum parse_result result = http_parse_response(wire_input(&connection->server), &head, &err);
     if (result == PARSE_PARTIAL)
         return wait_for_proxy(connection);
     if (result != PARSE_DONE)
@@ -46,53 +46,53 @@ static enum step read_connect_response(struct connection *connection)
         snprintf(what, sizeof what, "answered %d", head.status);
         return fail(connection, ECONNREFUSED, what);
     }
-    link_consume(&connection->server, head.length);
+    wire_consume(&connection->server, head.length);
     return reach_established(connection);
 }
 
-static enum step send_connect(struct connection *connection)
+static enum next send_connect(struct connection *connection)
 {
     char onward[ENDPOINT_SIZE];
     AUTO_BUF struct buf request = {0};
-    endpoint_format(&connection->route.onward, onward);
+    endpoint_format(&connection->way.onward, onward);
     buf_printf(&request, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", onward, onward);
-    proxy_add_authorization(connection->route.proxy, &request);
+    proxy_add_authorization(connection->way.proxy, &request);
     buf_add_str(&request, "\r\n");
     return send_and_enter(connection, &request, read_connect_response);
 }
 
-static enum step read_socks_reply(struct connection *connection)
+static enum next read_socks_reply(struct connection *connection)
 {
     struct socks_message reply;
-    enum parse_result result = socks_parse_message(link_input(&connection->server), &reply);
+    enum parse_result result = socks_parse_message(wire_input(&connection->server), &reply);
     if (result == PARSE_PARTIAL)
         return wait_for_proxy(connection);
     if (result != PARSE_DONE)
         return fail(connection, EPROTO, "does not speak SOCKS5");
     if (reply.code != SOCKS_SUCCEEDED)
         return fail(connection, ECONNREFUSED, "refused or failed to connect");
-    link_consume(&connection->server, reply.length);
+    wire_consume(&connection->server, reply.length);
     return reach_established(connection);
 }
 
-static enum step send_socks_request(struct connection *connection)
+static enum next send_socks_request(struct connection *connection)
 {
     AUTO_BUF struct buf request = {0};
-    socks_add_message(&request, SOCKS_CONNECT, &connection->route.onward);
+    socks_add_message(&request, SOCKS_CONNECT, &connection->way.onward);
     return send_and_enter(connection, &request, read_socks_reply);
 }
 
 /* The answers to a greeting and to a password are both a version and one more byte. */
-static bool take_short_answer(struct link *server, uint8_t *answer)
+static bool take_short_answer(struct wire *server, uint8_t *answer)
 {
     if (server->input.length < 2)
         return false;
     *answer = server->input.data[1];
-    link_consume(server, 2);
+    wire_consume(server, 2);
     return true;
 }
 
-static enum step read_socks_login(struct connection *connection)
+static enum next read_socks_login(struct connection *connection)
 {
     uint8_t status;
     if (!take_short_answer(&connection->server, &status))
@@ -107,7 +107,7 @@ static void add_counted(struct buf *out, const struct buf *text)
     buf_add(out, buf_str(text), text->length);
 }
 
-static enum step read_socks_method(struct connection *connection)
+static enum next read_socks_method(struct connection *connection)
 {
     uint8_t method;
     if (!take_short_answer(&connection->server, &method))
@@ -118,14 +118,14 @@ static enum step read_socks_method(struct connection *connection)
         return fail(connection, ECONNREFUSED, "accepts no SOCKS5 login that was offered");
     AUTO_BUF struct buf login = {0};
     buf_add_char(&login, SOCKS_PASSWORD_VERSION);
-    add_counted(&login, &connection->route.proxy->user);
-    add_counted(&login, &connection->route.proxy->password);
+    add_counted(&login, &connection->way.proxy->user);
+    add_counted(&login, &connection->way.proxy->password);
     return send_and_enter(connection, &login, read_socks_login);
 }
 
-enum step chain_begin(struct connection *connection)
+enum next chain_begin(struct connection *connection)
 {
-    const struct proxy *proxy = connection->route.proxy;
+    const struct proxy *proxy = connection->way.proxy;
     if (proxy->protocol == PROXY_HTTP)
         return connection->protocol == PROTOCOL_PLAIN ? reach_established(connection)
                                                       : send_connect(connection);

@@ -5,20 +5,20 @@
 #include "tracer/gate/refusal.h"
 
 /* A busy connection then waits until the others have had their turn. */
-#define STEPS_PER_TURN 16
+#define CALLS_PER_TURN 16
 
 static void advance(void *context)
 {
     struct connection *connection = context;
-    for (int i = 0; i < STEPS_PER_TURN; i++) {
-        bool flushed = link_flush(&connection->client);
-        flushed |= link_flush(&connection->server);
-        enum step step = connection->stage(connection);
-        if (step == STEP_CLOSE || step == STEP_ABORT) {
-            connection_close(connection, step == STEP_ABORT);
+    for (int i = 0; i < CALLS_PER_TURN; i++) {
+        bool flushed = wire_flush(&connection->client);
+        flushed |= wire_flush(&connection->server);
+        enum next next = connection->stage(connection);
+        if (next == NEXT_CLOSE || next == NEXT_ABORT) {
+            connection_close(connection, next == NEXT_ABORT);
             return;
         }
-        if (step == STEP_WAIT && !flushed)
+        if (next == NEXT_WAIT && !flushed)
             return;
     }
     watch_arm(connection->turn, 0);
@@ -47,7 +47,7 @@ void connection_open(struct gate *gate, int fd, const struct caller *caller)
     LIST_INSERT_HEAD(&gate->connections, connection, siblings);
     if (caller)
         connection->caller = *caller;
-    if (link_open(&connection->client, gate->loop, fd, gate->scratch, advance, connection) < 0)
+    if (wire_open(&connection->client, gate->loop, fd, gate->scratch, advance, connection) < 0)
         connection_close(connection, true);
     else if (caller)
         request_begin(connection);
@@ -58,21 +58,21 @@ void connection_open(struct gate *gate, int fd, const struct caller *caller)
 int connection_attach_server(struct connection *connection, int fd)
 {
     struct gate *gate = connection->gate;
-    return link_open(&connection->server, gate->loop, fd, gate->scratch, advance, connection);
+    return wire_open(&connection->server, gate->loop, fd, gate->scratch, advance, connection);
 }
 
-void connection_end_route(struct connection *connection, bool abort)
+void connection_end_way(struct connection *connection, bool abort)
 {
     connection_stop_waiting(connection);
-    route_record_traffic(connection);
-    link_close(&connection->server, abort);
-    connection->route = (struct route){0};
+    way_record_traffic(connection);
+    wire_close(&connection->server, abort);
+    connection->way = (struct way){0};
 }
 
 void connection_close(struct connection *connection, bool abort)
 {
-    connection_end_route(connection, abort);
-    link_close(&connection->client, abort);
+    connection_end_way(connection, abort);
+    wire_close(&connection->client, abort);
     watch_free(connection->deadline);
     watch_free(connection->turn);
     LIST_REMOVE(connection, siblings);
@@ -80,7 +80,7 @@ void connection_close(struct connection *connection, bool abort)
     free(connection);
 }
 
-enum step connection_enter(struct connection *connection, stage_function *stage, int timeout_ms)
+enum next connection_enter(struct connection *connection, stage_function *stage, int timeout_ms)
 {
     connection->stage = stage;
     connection->expired = false;
@@ -88,7 +88,7 @@ enum step connection_enter(struct connection *connection, stage_function *stage,
         watch_arm(connection->deadline, timeout_ms);
     else
         watch_disarm(connection->deadline);
-    return STEP_AGAIN;
+    return NEXT_AGAIN;
 }
 
 int connection_timeout(const struct connection *connection)
@@ -122,7 +122,7 @@ void connection_deliver(struct gate *gate, const struct letter *letter)
     if (!connection)
         return;
     if (!connection->asking)
-        connection->route.addresses = letter->addresses;
+        connection->way.addresses = letter->addresses;
     connection->letter_code = letter->code;
     connection->asking = false;
     connection_stop_waiting(connection);
@@ -131,7 +131,7 @@ void connection_deliver(struct gate *gate, const struct letter *letter)
 
 bool connection_has_undelivered(const struct connection *connection)
 {
-    const struct link *client = &connection->client, *server = &connection->server;
+    const struct wire *client = &connection->client, *server = &connection->server;
     return server->watch && !server->deaf && !server->hushed &&
            (server->output.length || client->input.length || (client->readable && !client->ended));
 }

@@ -13,19 +13,19 @@
 #include "policy/util/map.h"
 #include "tracer/gate/callers.h"
 #include "tracer/gate/gate.h"
-#include "tracer/gate/link.h"
+#include "tracer/gate/wire.h"
 #include "tracer/gate/mailbox.h"
 
 struct connection;
 
-enum step {
-    STEP_WAIT,  /* until a socket, a letter or the deadline has news */
-    STEP_AGAIN, /* progress was made, or the stage changed */
-    STEP_CLOSE,
-    STEP_ABORT, /* close with a reset, so that a stream that was cut short does not look complete */
+enum next {
+    NEXT_WAIT,  /* until a socket, a letter or the deadline has news */
+    NEXT_AGAIN, /* progress was made, or the stage changed */
+    NEXT_CLOSE,
+    NEXT_ABORT, /* close with a reset, so that a stream that was cut short does not look complete */
 };
 
-typedef enum step stage_function(struct connection *connection);
+typedef enum next stage_function(struct connection *connection);
 
 enum protocol {
     PROTOCOL_PLAIN,
@@ -52,7 +52,7 @@ struct gate {
 };
 
 /* The way to one destination. */
-struct route {
+struct way {
     struct endpoint destination;             /* as the client named it, and as it is judged */
     struct endpoint next_hop;                /* the destination, where connect_redirects leads, or a proxy */
     struct endpoint onward;                  /* what a proxy is asked for */
@@ -66,19 +66,19 @@ struct route {
     bool own_peer;
     bool established;
     int64_t seq;               /* its row, or 0 */
-    uint64_t recorded_traffic; /* see route_record_traffic() */
+    uint64_t recorded_traffic; /* see way_record_traffic() */
 };
 
 /* The unix socket that is the next hop, or NULL. */
-static inline const char *route_socket_path(const struct route *route)
+static inline const char *way_socket_path(const struct way *way)
 {
-    return route->redirect ? route->redirect->to_unix : NULL;
+    return way->redirect ? way->redirect->to_unix : NULL;
 }
 
 /* What a message puts before the next hop's name. */
-static inline const char *route_hop_role(const struct route *route)
+static inline const char *way_hop_role(const struct way *way)
 {
-    return route->proxy ? "the upstream proxy " : "";
+    return way->proxy ? "the upstream proxy " : "";
 }
 
 /* One plain HTTP request and its response. */
@@ -97,11 +97,11 @@ struct connection {
     LIST_ENTRY(connection) siblings;
     struct gate *gate;
     struct caller caller;
-    struct link client;
-    struct link server;
+    struct wire client;
+    struct wire server;
     stage_function *stage;
     enum protocol protocol;
-    struct route route;
+    struct way way;
     struct exchange exchange;
     bool hello_seen; /* a tunnel's first bytes have been checked */
 
@@ -121,7 +121,7 @@ void connection_open(struct gate *gate, int fd, const struct caller *caller);
 void connection_close(struct connection *connection, bool abort);
 
 /* Changes the stage, and sets its deadline (0: none). */
-enum step connection_enter(struct connection *connection, stage_function *stage, int timeout_ms);
+enum next connection_enter(struct connection *connection, stage_function *stage, int timeout_ms);
 int connection_timeout(const struct connection *connection);
 
 /* Takes a ticket; the stage sees `ticket` return to 0 when the letter has come. */
@@ -132,19 +132,19 @@ void connection_deliver(struct gate *gate, const struct letter *letter);
 /* Takes over a socket that is connecting to the next hop. */
 MUST_USE int connection_attach_server(struct connection *connection, int fd);
 
-/* Records the traffic, closes the server's side and forgets the route. */
-void connection_end_route(struct connection *connection, bool abort);
+/* Records the traffic, closes the server's side and forgets the way. */
+void connection_end_way(struct connection *connection, bool abort);
 
 /* The client has sent bytes that the gate has yet to pass to a server that is there. */
 bool connection_has_undelivered(const struct connection *connection);
 
 /* The stages that other files enter. */
-enum step request_begin(struct connection *connection);
-enum step request_next(struct connection *connection);
-enum step dial_begin(struct connection *connection, const struct endpoint *destination);
-enum step dial_fail(struct connection *connection, int code, const char *reason);
-enum step reach_begin(struct connection *connection);
-enum step reach_established(struct connection *connection);
-enum step chain_begin(struct connection *connection);
-enum step tunnel_begin(struct connection *connection);
-enum step forward_begin(struct connection *connection);
+enum next request_begin(struct connection *connection);
+enum next request_next(struct connection *connection);
+enum next dial_begin(struct connection *connection, const struct endpoint *destination);
+enum next dial_fail(struct connection *connection, int code, const char *reason);
+enum next reach_begin(struct connection *connection);
+enum next reach_established(struct connection *connection);
+enum next chain_begin(struct connection *connection);
+enum next tunnel_begin(struct connection *connection);
+enum next forward_begin(struct connection *connection);

@@ -5,54 +5,54 @@
 
 #include <netdb.h>
 
-static enum step find_addresses(struct connection *connection);
+static enum next find_addresses(struct connection *connection);
 
-/* Makes this the route's row. */
+/* Makes this the way's row. */
 static int record(struct connection *connection, const struct judgement *judgement, struct error *err)
 {
-    struct route *route = &connection->route;
+    struct way *way = &connection->way;
     const struct event_sink *sink = &connection->gate->options.sink;
-    route->own_peer = judgement->event.request.facts & FACT_OWN_PEER;
-    if (judgement_record(connection, judgement, &route->seq, err) < 0)
+    way->own_peer = judgement->event.request.facts & FACT_OWN_PEER;
+    if (judgement_record(connection, judgement, &way->seq, err) < 0)
         return -1;
-    const struct connect_redirect *redirect = route->redirect;
+    const struct connect_redirect *redirect = way->redirect;
     if (redirect && !judgement_refuses(judgement))
-        sink->note(sink->context, route->seq, NOTE_REDIRECT, redirect->to ? redirect->to : redirect->to_unix);
+        sink->note(sink->context, way->seq, NOTE_REDIRECT, redirect->to ? redirect->to : redirect->to_unix);
     return 0;
 }
 
-static enum step proceed(struct connection *connection)
+static enum next proceed(struct connection *connection)
 {
-    const struct route *route = &connection->route;
-    return route->addresses.count || route_socket_path(route) ? reach_begin(connection)
+    const struct way *way = &connection->way;
+    return way->addresses.count || way_socket_path(way) ? reach_begin(connection)
                                                               : find_addresses(connection);
 }
 
-static enum step await_approval(struct connection *connection)
+static enum next await_approval(struct connection *connection)
 {
-    struct route *route = &connection->route;
+    struct way *way = &connection->way;
     if (connection->ticket) {
         /* Withdraw the question when nobody is left to use the answer. */
-        while (connection->client.input.length < HTTP_HEAD_MAX && link_fill(&connection->client))
+        while (connection->client.input.length < HTTP_HEAD_MAX && wire_fill(&connection->client))
             ;
-        return connection->client.ended ? STEP_CLOSE : STEP_WAIT;
+        return connection->client.ended ? NEXT_CLOSE : NEXT_WAIT;
     }
-    route->approved = connection->letter_code == 0;
-    if (route->approved)
+    way->approved = connection->letter_code == 0;
+    if (way->approved)
         return proceed(connection);
     struct judgement judgement;
-    judgement_make(connection, &route->destination, route->addresses.count ? route->addresses.items : NULL,
+    judgement_make(connection, &way->destination, way->addresses.count ? way->addresses.items : NULL,
                    &judgement);
-    route_record_result(connection, EACCES, NULL);
+    way_record_result(connection, EACCES, NULL);
     return refuse_destination(connection, &judgement);
 }
 
-static enum step ask(struct connection *connection, const struct judgement *judgement)
+static enum next ask(struct connection *connection, const struct judgement *judgement)
 {
     const struct approval_hook *hook = &connection->gate->options.approval;
     uint64_t ticket = connection_await(connection);
     enum hook_answer answer =
-        hook->ask ? hook->ask(hook->context, &judgement->event, connection->route.seq, ticket) : HOOK_REFUSE;
+        hook->ask ? hook->ask(hook->context, &judgement->event, connection->way.seq, ticket) : HOOK_REFUSE;
     if (answer == HOOK_PARK) {
         connection->asking = true;
     } else {
@@ -63,13 +63,13 @@ static enum step ask(struct connection *connection, const struct judgement *judg
 }
 
 /* Records a verdict and acts on it. */
-static enum step settle(struct connection *connection, const struct judgement *judgement)
+static enum next settle(struct connection *connection, const struct judgement *judgement)
 {
     struct error err;
-    if (connection->route.approved && !judgement_refuses(judgement))
+    if (connection->way.approved && !judgement_refuses(judgement))
         return proceed(connection);
-    if (connection->route.approved)
-        route_record_result(connection, EACCES, "the name leads to an address that is denied");
+    if (connection->way.approved)
+        way_record_result(connection, EACCES, "the name leads to an address that is denied");
     if (record(connection, judgement, &err) < 0)
         return refuse_request(connection, HTTP_UNAVAILABLE, err.message);
     if (judgement_refuses(judgement))
@@ -84,82 +84,82 @@ static int leniency(const struct judgement *judgement)
 }
 
 /* Keeps the addresses with the most lenient verdict, so that one row is true of whichever answers. */
-static enum step judge_addresses(struct connection *connection)
+static enum next judge_addresses(struct connection *connection)
 {
-    struct route *route = &connection->route;
+    struct way *way = &connection->way;
     struct address_list kept = {0};
     struct judgement judgement;
     int best = -1;
-    for (size_t i = 0; i < route->addresses.count; i++) {
-        judgement_make(connection, &route->destination, &route->addresses.items[i], &judgement);
+    for (size_t i = 0; i < way->addresses.count; i++) {
+        judgement_make(connection, &way->destination, &way->addresses.items[i], &judgement);
         if (leniency(&judgement) > best) {
             best = leniency(&judgement);
             kept.count = 0;
         }
         if (leniency(&judgement) == best)
-            kept.items[kept.count++] = route->addresses.items[i];
+            kept.items[kept.count++] = way->addresses.items[i];
     }
     if (!connection->gate->options.audit_only)
-        route->addresses = kept;
-    route->cleared = true;
-    judgement_make(connection, &route->destination, &kept.items[0], &judgement);
+        way->addresses = kept;
+    way->cleared = true;
+    judgement_make(connection, &way->destination, &kept.items[0], &judgement);
     return settle(connection, &judgement);
 }
 
-static enum step fail_lookup(struct connection *connection, int code, const char *why)
+static enum next fail_lookup(struct connection *connection, int code, const char *why)
 {
-    struct route *route = &connection->route;
+    struct way *way = &connection->way;
     struct judgement judgement;
     struct error err;
-    if (!route->cleared && !route->approved) {
-        judgement_make(connection, &route->destination, NULL, &judgement);
+    if (!way->cleared && !way->approved) {
+        judgement_make(connection, &way->destination, NULL, &judgement);
         if (record(connection, &judgement, &err) < 0)
             return refuse_request(connection, HTTP_UNAVAILABLE, err.message);
     }
     AUTO_BUF struct buf reason = {0};
-    buf_printf(&reason, "cannot resolve %s%s: %s", route_hop_role(route), route->next_hop.host, why);
+    buf_printf(&reason, "cannot resolve %s%s: %s", way_hop_role(way), way->next_hop.host, why);
     return dial_fail(connection, code, reason.data);
 }
 
-static enum step await_lookup(struct connection *connection)
+static enum next await_lookup(struct connection *connection)
 {
     if (connection->ticket)
         return connection->expired ? fail_lookup(connection, ETIMEDOUT, "DNS gave no answer in time")
-                                   : STEP_WAIT;
+                                   : NEXT_WAIT;
     if (connection->letter_code)
         return fail_lookup(connection, EHOSTUNREACH, gai_strerror(connection->letter_code));
-    return connection->route.cleared ? reach_begin(connection) : judge_addresses(connection);
+    return connection->way.cleared ? reach_begin(connection) : judge_addresses(connection);
 }
 
-static enum step find_addresses(struct connection *connection)
+static enum next find_addresses(struct connection *connection)
 {
-    struct route *route = &connection->route;
+    struct way *way = &connection->way;
     connection->letter_code = 0;
-    if (!lookup_known(connection->gate->options.policy, &route->next_hop, &route->addresses))
-        mailbox_order_lookup(connection->gate->mailbox, connection_await(connection), route->next_hop.host);
+    if (!lookup_known(connection->gate->options.policy, &way->next_hop, &way->addresses))
+        mailbox_order_lookup(connection->gate->mailbox, connection_await(connection), way->next_hop.host);
     return connection_enter(connection, await_lookup, connection_timeout(connection));
 }
 
-static enum step follow_route(struct connection *connection, const struct endpoint *destination,
+static enum next follow_way(struct connection *connection, const struct endpoint *destination,
                               const struct connect_redirect *redirect)
 {
     const struct gate_options *options = &connection->gate->options;
-    struct route *route = &connection->route;
+    struct way *way = &connection->way;
     struct error err;
-    *route = (struct route){.destination = *destination, .onward = *destination, .redirect = redirect};
+    *way = (struct way){.destination = *destination, .onward = *destination, .redirect = redirect};
     if (redirect && redirect->to &&
-        endpoint_parse(redirect->to, strlen(redirect->to), destination->port, &route->onward, &err) < 0) {
+        endpoint_parse(redirect->to, strlen(redirect->to), destination->port, &way->onward, &err) < 0) {
         error_add_context(&err, "connect_redirects entry %s", redirect->name);
         return refuse_request(connection, HTTP_BAD_GATEWAY, err.message);
     }
-    if (!route_socket_path(route))
-        route->proxy =
-            upstream_choose(&options->upstream, &route->onward, connection->protocol == PROTOCOL_PLAIN);
-    route->next_hop = route->proxy ? route->proxy->endpoint : route->onward;
+    if (!way_socket_path(way))
+        way->proxy =
+            upstream_choose(&options->upstream, &way->onward, connection->protocol == PROTOCOL_PLAIN);
+    way->next_hop = way->proxy ? way->proxy->endpoint : way->onward;
 
     /* The user chose a proxy, and the policy a redirect's end: their addresses are not judged. */
-    route->cleared = route->proxy || redirect;
-    if (!route->cleared && lookup_known(options->policy, destination, &route->addresses))
+    way->cleared = way->proxy || redirect;
+    if (!way->cleared && lookup_known(options->policy, destination, &way->addresses))
         return judge_addresses(connection);
 
     /* The name comes first, because a DNS query for it would itself carry data out. */
@@ -168,25 +168,25 @@ static enum step follow_route(struct connection *connection, const struct endpoi
     bool stops_here =
         judgement_asks(&judgement) ||
         (judgement_refuses(&judgement) && !policy_needs_address(options->policy, &judgement.event.request));
-    return route->cleared || stops_here ? settle(connection, &judgement) : find_addresses(connection);
+    return way->cleared || stops_here ? settle(connection, &judgement) : find_addresses(connection);
 }
 
-enum step dial_begin(struct connection *connection, const struct endpoint *destination)
+enum next dial_begin(struct connection *connection, const struct endpoint *destination)
 {
     char target[ENDPOINT_SIZE];
     endpoint_format(destination, target);
-    connection_end_route(connection, false);
-    return follow_route(connection, destination,
+    connection_end_way(connection, false);
+    return follow_way(connection, destination,
                         policy_connect_redirect(connection->gate->options.policy, target));
 }
 
-enum step dial_fail(struct connection *connection, int code, const char *reason)
+enum next dial_fail(struct connection *connection, int code, const char *reason)
 {
-    const struct connect_redirect *redirect = connection->route.redirect;
+    const struct connect_redirect *redirect = connection->way.redirect;
     if (!redirect || !redirect->retry_original)
         return refuse_unreachable(connection, code, "%s", reason);
-    struct endpoint original = connection->route.destination;
-    route_record_result(connection, code, reason);
-    connection_end_route(connection, false);
-    return follow_route(connection, &original, NULL);
+    struct endpoint original = connection->way.destination;
+    way_record_result(connection, code, reason);
+    connection_end_way(connection, false);
+    return follow_way(connection, &original, NULL);
 }

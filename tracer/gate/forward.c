@@ -1,10 +1,10 @@
 /* One plain HTTP exchange. The gate follows both bodies to their ends, to find the next request. */
-#include "tracer/gate/proto/url.h"
+#include "policy/util/url.h"
 #include "tracer/gate/refusal.h"
 
 static bool through_http_proxy(const struct connection *connection)
 {
-    return connection->route.proxy && connection->route.proxy->protocol == PROXY_HTTP;
+    return connection->way.proxy && connection->way.proxy->protocol == PROXY_HTTP;
 }
 
 /* The URL's authority as it was judged, rather than as it was spelled. */
@@ -37,17 +37,17 @@ static void add_span(struct buf *out, struct span span, const char *suffix)
 
 static void write_head(const struct connection *connection, const struct http_head *head, struct buf *out)
 {
-    const struct route *route = &connection->route;
+    const struct way *way = &connection->way;
     char authority[ENDPOINT_SIZE];
     struct span rest = url_split(head->target).rest;
     add_span(out, head->method, " ");
     if (through_http_proxy(connection))
-        buf_printf(out, "http://%s", format_authority(&route->onward, authority));
+        buf_printf(out, "http://%s", format_authority(&way->onward, authority));
     if (!rest.length || rest.data[0] != '/')
         buf_add_char(out, '/');
     add_span(out, rest, head->minor_version ? " HTTP/1.1\r\nHost: " : " HTTP/1.0\r\nHost: ");
     bool keep = keeps_host_field(connection, head->host);
-    add_span(out, keep ? head->host : span_of(format_authority(&route->destination, authority)), "\r\n");
+    add_span(out, keep ? head->host : span_of(format_authority(&way->destination, authority)), "\r\n");
 
     struct span fields = head->fields, name, value;
     while (http_next_field(&fields, &name, &value)) {
@@ -58,24 +58,24 @@ static void write_head(const struct connection *connection, const struct http_he
         add_span(out, value, "\r\n");
     }
     if (through_http_proxy(connection))
-        proxy_add_authorization(route->proxy, out);
+        proxy_add_authorization(way->proxy, out);
     buf_add_str(out, "\r\n");
 }
 
-static enum step fail_response(struct connection *connection, int code, const char *what)
+static enum next fail_response(struct connection *connection, int code, const char *what)
 {
     char hop[ENDPOINT_SIZE];
-    return refuse_unreachable(connection, code, "%s%s: %s", route_hop_role(&connection->route),
-                              endpoint_format(&connection->route.next_hop, hop), what);
+    return refuse_unreachable(connection, code, "%s%s: %s", way_hop_role(&connection->way),
+                              endpoint_format(&connection->way.next_hop, hop), what);
 }
 
-static enum step wait_for_response(struct connection *connection)
+static enum next wait_for_response(struct connection *connection)
 {
-    struct link *server = &connection->server;
-    if (link_fill(server))
-        return STEP_AGAIN;
+    struct wire *server = &connection->server;
+    if (wire_fill(server))
+        return NEXT_AGAIN;
     if (!server->ended)
-        return STEP_WAIT;
+        return NEXT_WAIT;
     /* The server dropped an idle connection just as it was reused. A client that sees the same tries again.
      */
     if (connection->exchange.reused && !server->input.length)
@@ -83,15 +83,15 @@ static enum step wait_for_response(struct connection *connection)
     return fail_response(connection, ECONNRESET, "closed the connection without a response");
 }
 
-static enum step pass_response_head(struct connection *connection)
+static enum next pass_response_head(struct connection *connection)
 {
     struct exchange *exchange = &connection->exchange;
-    struct link *server = &connection->server;
+    struct wire *server = &connection->server;
     struct http_head head;
     struct error err;
     if (connection->client.output.length)
-        return STEP_WAIT;
-    enum parse_result result = http_parse_response(link_input(server), &head, &err);
+        return NEXT_WAIT;
+    enum parse_result result = http_parse_response(wire_input(server), &head, &err);
     if (result == PARSE_PARTIAL)
         return wait_for_response(connection);
     if (result != PARSE_DONE)
@@ -101,8 +101,8 @@ static enum step pass_response_head(struct connection *connection)
     if (head.status == HTTP_SWITCHING_PROTOCOLS && !exchange->upgrade)
         return fail_response(connection, EPROTO, "switched protocols unasked");
 
-    link_send(&connection->client, server->input.data, head.length);
-    link_consume(server, head.length);
+    wire_send(&connection->client, server->input.data, head.length);
+    wire_consume(server, head.length);
     if (head.status == HTTP_SWITCHING_PROTOCOLS)
         return tunnel_begin(connection);
     if (head.status >= HTTP_OK) {
@@ -110,69 +110,69 @@ static enum step pass_response_head(struct connection *connection)
         exchange->response_body = exchange->bodiless ? (struct http_body){BODY_ENDED, 0} : head.body;
         exchange->persistent &= head.persistent;
     }
-    return STEP_AGAIN;
+    return NEXT_AGAIN;
 }
 
-static enum step pass_response_body(struct connection *connection)
+static enum next pass_response_body(struct connection *connection)
 {
     struct exchange *exchange = &connection->exchange;
-    struct link *client = &connection->client, *server = &connection->server;
-    if (link_pass(server, client, &exchange->response_body))
-        return STEP_AGAIN;
+    struct wire *client = &connection->client, *server = &connection->server;
+    if (wire_pass(server, client, &exchange->response_body))
+        return NEXT_AGAIN;
     if (exchange->response_body.state == BODY_ENDED) {
         /* A server may answer early, and still read the rest of the request. */
         bool sending = http_body_open(&exchange->request_body) || server->output.length;
         if (sending && !server->deaf && !client->ended && exchange->persistent)
-            return STEP_WAIT;
+            return NEXT_WAIT;
         return exchange->persistent && !sending ? request_next(connection) : farewell_begin(connection);
     }
-    if (exchange->response_body.state != BODY_INVALID && !link_exhausted(server))
-        return STEP_WAIT;
+    if (exchange->response_body.state != BODY_INVALID && !wire_exhausted(server))
+        return NEXT_WAIT;
     if (client->output.length)
-        return STEP_WAIT;
-    return server->reset ? STEP_ABORT : farewell_begin(connection);
+        return NEXT_WAIT;
+    return server->reset ? NEXT_ABORT : farewell_begin(connection);
 }
 
 static bool pass_request_body(struct connection *connection)
 {
-    struct link *client = &connection->client, *server = &connection->server;
+    struct wire *client = &connection->client, *server = &connection->server;
     struct http_body *body = &connection->exchange.request_body;
-    bool progress = link_pass(client, server, body);
+    bool progress = wire_pass(client, server, body);
     /* Look ahead, to tell the server when the client has gone. What is read waits for its own verdict. */
     if (body->state == BODY_ENDED && !client->input.length)
-        progress |= link_fill(client);
-    if (link_exhausted(client))
-        progress |= link_shutdown(server);
+        progress |= wire_fill(client);
+    if (wire_exhausted(client))
+        progress |= wire_shutdown(server);
     return progress;
 }
 
-static enum step exchange_step(struct connection *connection)
+static enum next carry_exchange(struct connection *connection)
 {
     struct exchange *exchange = &connection->exchange;
     bool progress = pass_request_body(connection);
     if (connection->client.deaf || connection->client.reset)
-        return STEP_ABORT;
+        return NEXT_ABORT;
     if (exchange->request_body.state == BODY_INVALID)
         return exchange->responding
-                   ? STEP_ABORT
+                   ? NEXT_ABORT
                    : refuse_request(connection, HTTP_BAD_REQUEST, "the request's chunked body is malformed");
-    enum step step = exchange->responding ? pass_response_body(connection) : pass_response_head(connection);
-    return step == STEP_WAIT && progress ? STEP_AGAIN : step;
+    enum next next = exchange->responding ? pass_response_body(connection) : pass_response_head(connection);
+    return next == NEXT_WAIT && progress ? NEXT_AGAIN : next;
 }
 
-enum step forward_begin(struct connection *connection)
+enum next forward_begin(struct connection *connection)
 {
     struct http_head head;
     struct error err;
-    if (http_parse_request(link_input(&connection->client), &head, &err) != PARSE_DONE)
-        return STEP_ABORT;
+    if (http_parse_request(wire_input(&connection->client), &head, &err) != PARSE_DONE)
+        return NEXT_ABORT;
     /* The answer to TRACE is the request, with the proxy's credentials in it. */
     if (through_http_proxy(connection) && (span_is(head.method, "TRACE") || span_is(head.method, "TRACK")))
         return refuse_request(connection, HTTP_NOT_IMPLEMENTED, "TRACE is not sent to an upstream proxy");
 
     AUTO_BUF struct buf rewritten = {0};
     write_head(connection, &head, &rewritten);
-    link_send(&connection->server, rewritten.data, rewritten.length);
-    link_consume(&connection->client, head.length);
-    return connection_enter(connection, exchange_step, 0);
+    wire_send(&connection->server, rewritten.data, rewritten.length);
+    wire_consume(&connection->client, head.length);
+    return connection_enter(connection, carry_exchange, 0);
 }

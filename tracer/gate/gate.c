@@ -59,7 +59,7 @@ static void on_sweep(void *context, unsigned ready)
     callers_expire(&gate->callers, clock_steady_ns() - ANNOUNCEMENT_LIFE_NS);
     struct connection *each;
     LIST_FOREACH(each, &gate->connections, siblings)
-    route_record_traffic(each);
+    way_record_traffic(each);
     watch_arm(gate->sweep, SWEEP_INTERVAL_MS);
 }
 
@@ -133,7 +133,7 @@ static void gate_free(struct gate *gate)
 int gate_start(const struct gate_options *options, struct gate **out, struct error *err)
 {
     struct gate *gate = xmalloc(sizeof *gate);
-    *gate = (struct gate){.options = *options, .scratch = xmalloc(LINK_CHUNK_SIZE)};
+    *gate = (struct gate){.options = *options, .scratch = xmalloc(WIRE_CHUNK_SIZE)};
     if (!options->timeout_ms)
         gate->options.timeout_ms = DEFAULT_TIMEOUT_MS;
     callers_init(&gate->callers);

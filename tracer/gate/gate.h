@@ -32,7 +32,7 @@ MUST_USE int gate_start(const struct gate_options *options, struct gate **out, s
 uint16_t gate_port(const struct gate *gate);
 bool gate_is_target(const struct gate *gate, const struct request *request);
 
-/* Announces that `socket`, which the process of `event` holds, is about to connect to the gate. Nobody
+/* Announces that `socket`, which the process of `event` has open, is about to connect to the gate. Nobody
  * else is served. With a `socket` of -1 the connection is looked for among that process's descriptors.
  * Any thread may call this and the next. */
 void gate_expect(struct gate *gate, const struct event *event, int socket);

@@ -49,12 +49,12 @@ bool judgement_refuses(const struct judgement *judgement)
 bool judgement_allows_alias(const struct connection *connection, const char *name, size_t length,
                             struct judgement *out)
 {
-    const struct route *route = &connection->route;
-    struct endpoint alias = {.port = route->destination.port};
+    const struct way *way = &connection->way;
+    struct endpoint alias = {.port = way->destination.port};
     if (!endpoint_set_host(&alias, name, length))
-        alias = route->destination;
+        alias = way->destination;
     judgement_make(connection, &alias, NULL, out);
-    return route->own_peer || endpoint_equal(&alias, &route->destination) ||
+    return way->own_peer || endpoint_equal(&alias, &way->destination) ||
            out->event.verdict.decision == DECISION_ALLOW || out->event.verdict.decision == DECISION_AUDIT;
 }
 
@@ -67,22 +67,22 @@ int judgement_record(const struct connection *connection, const struct judgement
     return row < 0 ? error_prefix(err, "cannot record the connection") : 0;
 }
 
-void route_record_result(const struct connection *connection, int code, const char *reason)
+void way_record_result(const struct connection *connection, int code, const char *reason)
 {
     const struct event_sink *sink = &connection->gate->options.sink;
-    sink->result(sink->context, connection->route.seq, code);
+    sink->result(sink->context, connection->way.seq, code);
     if (reason)
-        sink->note(sink->context, connection->route.seq, NOTE_REASON, reason);
+        sink->note(sink->context, connection->way.seq, NOTE_REASON, reason);
 }
 
-void route_record_traffic(struct connection *connection)
+void way_record_traffic(struct connection *connection)
 {
     const struct event_sink *sink = &connection->gate->options.sink;
-    const struct link *server = &connection->server;
-    struct route *route = &connection->route;
-    if (!route->established || route->recorded_traffic == server->sent + server->received + 1)
+    const struct wire *server = &connection->server;
+    struct way *way = &connection->way;
+    if (!way->established || way->recorded_traffic == server->sent + server->received + 1)
         return;
     /* One more than the sum, so that a connection that carried nothing is recorded as such, once. */
-    route->recorded_traffic = server->sent + server->received + 1;
-    sink->traffic(sink->context, route->seq, server->sent, server->received);
+    way->recorded_traffic = server->sent + server->received + 1;
+    sink->traffic(sink->context, way->seq, server->sent, server->received);
 }

@@ -26,6 +26,6 @@ bool judgement_allows_alias(const struct connection *connection, const char *nam
 MUST_USE int judgement_record(const struct connection *connection, const struct judgement *judgement,
                               int64_t *seq, struct error *err);
 
-/* These add to the route's row. A NULL reason is left out. */
-void route_record_result(const struct connection *connection, int code, const char *reason);
-void route_record_traffic(struct connection *connection);
+/* These add to the way's row. A NULL reason is left out. */
+void way_record_result(const struct connection *connection, int code, const char *reason);
+void way_record_traffic(struct connection *connection);

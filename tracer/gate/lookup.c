@@ -1,7 +1,7 @@
 #include "tracer/gate/lookup.h"
 
 #include "policy/policy.h"
-#include "tracer/gate/proto/destination.h"
+#include "tracer/gate/proto/host_set.h"
 
 #include <netdb.h>
 

@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 
-/* Enough that names whose servers never answer do not hold up the rest. */
+/* Enough that names whose servers never answer do not delay the rest. */
 #define WORKERS_MAX 128
 
 struct envelope {

@@ -7,29 +7,29 @@
 #define LINGER_MS 2000
 
 /* Closing with unread input sends a reset, which can overtake the reply. So the input is read to its end. */
-static enum step linger(struct connection *connection)
+static enum next linger(struct connection *connection)
 {
-    struct link *client = &connection->client;
-    bool progress = link_fill(client);
-    link_consume(client, client->input.length);
+    struct wire *client = &connection->client;
+    bool progress = wire_fill(client);
+    wire_consume(client, client->input.length);
     if (client->ended || connection->expired)
-        return STEP_CLOSE;
-    return progress ? STEP_AGAIN : STEP_WAIT;
+        return NEXT_CLOSE;
+    return progress ? NEXT_AGAIN : NEXT_WAIT;
 }
 
-static enum step finish_output(struct connection *connection)
+static enum next finish_output(struct connection *connection)
 {
     /* A client that is still sending may not read until it is done. */
-    bool progress = link_fill(&connection->client);
-    link_consume(&connection->client, connection->client.input.length);
-    if (link_shutdown(&connection->client))
+    bool progress = wire_fill(&connection->client);
+    wire_consume(&connection->client, connection->client.input.length);
+    if (wire_shutdown(&connection->client))
         return connection_enter(connection, linger, LINGER_MS);
-    return progress ? STEP_AGAIN : STEP_WAIT;
+    return progress ? NEXT_AGAIN : NEXT_WAIT;
 }
 
-enum step farewell_begin(struct connection *connection)
+enum next farewell_begin(struct connection *connection)
 {
-    connection_end_route(connection, false);
+    connection_end_way(connection, false);
     return connection_enter(connection, finish_output, 0);
 }
 
@@ -88,23 +88,23 @@ static void send_reply(struct connection *connection, enum http_status status, i
                    status, status_phrase(status), body.length, persistent ? "keep-alive" : "close",
                    connection->exchange.bodiless ? "" : body.data);
     }
-    link_send(&connection->client, reply.data, reply.length);
+    wire_send(&connection->client, reply.data, reply.length);
 }
 
-enum step refuse_request(struct connection *connection, enum http_status status, const char *reason)
+enum next refuse_request(struct connection *connection, enum http_status status, const char *reason)
 {
     send_reply(connection, status, 0, reason, false);
     return farewell_begin(connection);
 }
 
-enum step refuse_unreachable(struct connection *connection, int code, const char *format, ...)
+enum next refuse_unreachable(struct connection *connection, int code, const char *format, ...)
 {
     char reason[2 * ENDPOINT_SIZE + 256];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(reason, sizeof reason, format, arguments);
     va_end(arguments);
-    route_record_result(connection, code, reason);
+    way_record_result(connection, code, reason);
     send_reply(connection, code == ETIMEDOUT ? HTTP_GATEWAY_TIMEOUT : HTTP_BAD_GATEWAY, code, reason, false);
     return farewell_begin(connection);
 }
@@ -138,7 +138,7 @@ static void add_advice(const struct connection *connection, const struct judgeme
     buf_add_char(out, '.');
 }
 
-enum step refuse_destination(struct connection *connection, const struct judgement *judgement)
+enum next refuse_destination(struct connection *connection, const struct judgement *judgement)
 {
     const struct event *event = &judgement->event;
     AUTO_BUF struct buf text = {0}, message = {0};
@@ -155,7 +155,7 @@ enum step refuse_destination(struct connection *connection, const struct judgeme
     send_reply(connection, HTTP_FORBIDDEN, EACCES, text.data, persistent);
     if (!persistent)
         return farewell_begin(connection);
-    link_consume(&connection->client, exchange->head_length);
-    connection_end_route(connection, false);
+    wire_consume(&connection->client, exchange->head_length);
+    connection_end_way(connection, false);
     return request_next(connection);
 }

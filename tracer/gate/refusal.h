@@ -1,4 +1,4 @@
-/* Tells a client why it gets no connection, in its own protocol. Each function returns the next step. */
+/* Tells a client why it gets no connection, in its own protocol. Each function returns what its stage should return. */
 #pragma once
 
 #include "tracer/gate/judgement.h"
@@ -18,14 +18,14 @@ enum http_status {
 };
 
 /* The request itself is at fault, or the gate. */
-enum step refuse_request(struct connection *connection, enum http_status status, const char *reason);
+enum next refuse_request(struct connection *connection, enum http_status status, const char *reason);
 
 /* The policy says no. Names the host, the rule and the flag that would allow it. */
-enum step refuse_destination(struct connection *connection, const struct judgement *judgement);
+enum next refuse_destination(struct connection *connection, const struct judgement *judgement);
 
 /* The destination is allowed but cannot be reached. Records the errno value `code` and the reason. */
-enum step refuse_unreachable(struct connection *connection, int code, const char *format, ...)
+enum next refuse_unreachable(struct connection *connection, int code, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 /* Sends the output that waits, and closes when the client has had the chance to read it. */
-enum step farewell_begin(struct connection *connection);
+enum next farewell_begin(struct connection *connection);

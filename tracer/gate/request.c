@@ -1,62 +1,62 @@
 /* Reads what a client asks for, in any of the three protocols. */
 #include "tracer/gate/connection.h"
 #include "tracer/gate/proto/socks.h"
-#include "tracer/gate/proto/url.h"
+#include "policy/util/url.h"
 #include "tracer/gate/refusal.h"
 
 #define HTTP_PORT 80
 
-static enum step wait_for_more(struct connection *connection)
+static enum next wait_for_more(struct connection *connection)
 {
-    struct link *client = &connection->client;
-    if (link_fill(client))
-        return STEP_AGAIN;
+    struct wire *client = &connection->client;
+    if (wire_fill(client))
+        return NEXT_AGAIN;
     if (client->ended && !client->input.length)
-        return STEP_CLOSE;
+        return NEXT_CLOSE;
     if (client->ended)
         return refuse_request(connection, HTTP_BAD_REQUEST, "the request ended before its head did");
     if (connection->expired)
         return refuse_request(connection, HTTP_REQUEST_TIMEOUT, "the request did not arrive in time");
-    return STEP_WAIT;
+    return NEXT_WAIT;
 }
 
-static enum step refuse_socks(struct connection *connection, enum socks_status status)
+static enum next refuse_socks(struct connection *connection, enum socks_status status)
 {
     AUTO_BUF struct buf reply = {0};
     socks_add_message(&reply, status, &(struct endpoint){0});
-    link_send(&connection->client, reply.data, reply.length);
+    wire_send(&connection->client, reply.data, reply.length);
     return farewell_begin(connection);
 }
 
-static enum step read_socks_request(struct connection *connection)
+static enum next read_socks_request(struct connection *connection)
 {
     struct socks_message message;
-    enum parse_result result = socks_parse_message(link_input(&connection->client), &message);
+    enum parse_result result = socks_parse_message(wire_input(&connection->client), &message);
     if (result == PARSE_PARTIAL)
         return wait_for_more(connection);
     if (result == PARSE_DONE && message.code != SOCKS_CONNECT)
         return refuse_socks(connection, SOCKS_BAD_COMMAND);
     if (result != PARSE_DONE || !message.endpoint.port)
         return refuse_socks(connection, SOCKS_BAD_ADDRESS);
-    link_consume(&connection->client, message.length);
+    wire_consume(&connection->client, message.length);
     return dial_begin(connection, &message.endpoint);
 }
 
-static enum step read_socks_greeting(struct connection *connection)
+static enum next read_socks_greeting(struct connection *connection)
 {
     size_t length;
     bool anonymous;
-    if (socks_parse_greeting(link_input(&connection->client), &length, &anonymous) != PARSE_DONE)
+    if (socks_parse_greeting(wire_input(&connection->client), &length, &anonymous) != PARSE_DONE)
         return wait_for_more(connection);
-    link_consume(&connection->client, length);
-    link_send(&connection->client, (uint8_t[]){SOCKS_VERSION, anonymous ? SOCKS_ANONYMOUS : SOCKS_NO_METHOD},
+    wire_consume(&connection->client, length);
+    wire_send(&connection->client, (uint8_t[]){SOCKS_VERSION, anonymous ? SOCKS_ANONYMOUS : SOCKS_NO_METHOD},
               2);
     if (!anonymous)
         return farewell_begin(connection);
     return connection_enter(connection, read_socks_request, connection_timeout(connection));
 }
 
-static enum step accept_connect(struct connection *connection, const struct http_head *head)
+static enum next accept_connect(struct connection *connection, const struct http_head *head)
 {
     struct endpoint destination;
     struct error err;
@@ -65,11 +65,11 @@ static enum step accept_connect(struct connection *connection, const struct http
         return refuse_request(connection, HTTP_BAD_REQUEST, err.message);
     if (!destination.port)
         return refuse_request(connection, HTTP_BAD_REQUEST, "CONNECT needs HOST:PORT");
-    link_consume(&connection->client, head->length);
+    wire_consume(&connection->client, head->length);
     return dial_begin(connection, &destination);
 }
 
-static enum step accept_plain(struct connection *connection, const struct http_head *head)
+static enum next accept_plain(struct connection *connection, const struct http_head *head)
 {
     connection->exchange = (struct exchange){
         .head_length = head->length,
@@ -92,15 +92,15 @@ static enum step accept_plain(struct connection *connection, const struct http_h
 
     /* The verdict that opened the server's connection holds for each request to the same destination. */
     connection->exchange.reused =
-        connection->route.established && endpoint_equal(&destination, &connection->route.destination);
+        connection->way.established && endpoint_equal(&destination, &connection->way.destination);
     return connection->exchange.reused ? forward_begin(connection) : dial_begin(connection, &destination);
 }
 
-static enum step read_http_request(struct connection *connection)
+static enum next read_http_request(struct connection *connection)
 {
     struct http_head head;
     struct error err;
-    switch (http_parse_request(link_input(&connection->client), &head, &err)) {
+    switch (http_parse_request(wire_input(&connection->client), &head, &err)) {
     case PARSE_PARTIAL:
         return wait_for_more(connection);
     case PARSE_INVALID:
@@ -113,39 +113,39 @@ static enum step read_http_request(struct connection *connection)
     }
 }
 
-static enum step choose_protocol(struct connection *connection)
+static enum next choose_protocol(struct connection *connection)
 {
     if (!connection->client.input.length)
         return wait_for_more(connection);
     if (connection->client.input.data[0] == SOCKS_VERSION)
         connection->protocol = PROTOCOL_SOCKS;
     connection->stage = connection->protocol == PROTOCOL_SOCKS ? read_socks_greeting : read_http_request;
-    return STEP_AGAIN;
+    return NEXT_AGAIN;
 }
 
-enum step request_begin(struct connection *connection)
+enum next request_begin(struct connection *connection)
 {
     return connection_enter(connection, choose_protocol, connection_timeout(connection));
 }
 
-static enum step stay_idle(struct connection *connection)
+static enum next stay_idle(struct connection *connection)
 {
-    struct link *client = &connection->client, *server = &connection->server;
+    struct wire *client = &connection->client, *server = &connection->server;
     /* An idle server that speaks or hangs up is of no more use. */
-    link_fill(server);
+    wire_fill(server);
     if (server->ended || server->input.length)
-        connection_end_route(connection, false);
+        connection_end_way(connection, false);
     /* A client that does not read its replies gets no more of them. */
     if (client->output.length)
-        return STEP_WAIT;
-    link_fill(client);
-    link_consume(client, strspn(buf_str(&client->input), "\r\n"));
+        return NEXT_WAIT;
+    wire_fill(client);
+    wire_consume(client, strspn(buf_str(&client->input), "\r\n"));
     if (client->input.length)
         return connection_enter(connection, read_http_request, connection_timeout(connection));
-    return client->ended ? STEP_CLOSE : client->readable ? STEP_AGAIN : STEP_WAIT;
+    return client->ended ? NEXT_CLOSE : client->readable ? NEXT_AGAIN : NEXT_WAIT;
 }
 
-enum step request_next(struct connection *connection)
+enum next request_next(struct connection *connection)
 {
     connection->exchange = (struct exchange){0};
     return connection_enter(connection, stay_idle, 0);

@@ -3,33 +3,33 @@
 #include "tracer/gate/judgement.h"
 #include "tracer/gate/proto/tls.h"
 
-static bool carry(struct link *from, struct link *to)
+static bool carry(struct wire *from, struct wire *to)
 {
-    bool progress = link_pass(from, to, &(struct http_body){.state = BODY_UNTIL_CLOSE});
-    if (link_exhausted(from) && !from->reset)
-        progress |= link_shutdown(to);
+    bool progress = wire_pass(from, to, &(struct http_body){.state = BODY_UNTIL_CLOSE});
+    if (wire_exhausted(from) && !from->reset)
+        progress |= wire_shutdown(to);
     return progress;
 }
 
-static bool broke(const struct link *from, const struct link *to)
+static bool broke(const struct wire *from, const struct wire *to)
 {
-    return from->reset && link_exhausted(from) && !to->output.length;
+    return from->reset && wire_exhausted(from) && !to->output.length;
 }
 
-static enum step close_for_hello(struct connection *connection, const char *reason)
+static enum next close_for_hello(struct connection *connection, const char *reason)
 {
     static const uint8_t access_denied_alert[] = {21, 3, 3, 0, 2, 2, 49};
-    route_record_result(connection, EACCES, reason);
-    link_send(&connection->client, access_denied_alert, sizeof access_denied_alert);
-    return STEP_CLOSE;
+    way_record_result(connection, EACCES, reason);
+    wire_send(&connection->client, access_denied_alert, sizeof access_denied_alert);
+    return NEXT_CLOSE;
 }
 
 /* Many names share one server. Without this check, an allowed one would open the way to the rest. */
-static enum step check_server_name(struct connection *connection, const char *name)
+static enum next check_server_name(struct connection *connection, const char *name)
 {
     struct judgement judgement;
     if (judgement_allows_alias(connection, name, strlen(name), &judgement))
-        return STEP_AGAIN;
+        return NEXT_AGAIN;
     int64_t seq;
     struct error err;
     if (judgement.event.enforced)
@@ -41,55 +41,55 @@ static enum step check_server_name(struct connection *connection, const char *na
     char tunnel[ENDPOINT_SIZE];
     AUTO_BUF struct buf reason = {0};
     buf_printf(&reason, "a TLS hello named %s inside a tunnel to %s", name,
-               endpoint_format(&connection->route.destination, tunnel));
+               endpoint_format(&connection->way.destination, tunnel));
     sink->note(sink->context, seq, NOTE_REASON, reason.data);
-    return judgement.event.enforced ? close_for_hello(connection, reason.data) : STEP_AGAIN;
+    return judgement.event.enforced ? close_for_hello(connection, reason.data) : NEXT_AGAIN;
 }
 
-static enum step check_hello(struct connection *connection)
+static enum next check_hello(struct connection *connection)
 {
     const struct gate_options *options = &connection->gate->options;
-    struct link *client = &connection->client;
-    bool started = client->input.length > 0, progress = link_fill(client);
+    struct wire *client = &connection->client;
+    bool started = client->input.length > 0, progress = wire_fill(client);
     char name[HOST_SIZE];
-    enum parse_result result = tls_server_name(link_input(client), name);
+    enum parse_result result = tls_server_name(wire_input(client), name);
     if (result == PARSE_PARTIAL && !client->ended && !connection->expired) {
         if (!started && client->input.length)
             watch_arm(connection->deadline, options->timeout_ms);
-        return progress ? STEP_AGAIN : STEP_WAIT;
+        return progress ? NEXT_AGAIN : NEXT_WAIT;
     }
     connection->hello_seen = true;
     watch_disarm(connection->deadline);
     if (result == PARSE_DONE)
-        return name[0] ? check_server_name(connection, name) : STEP_AGAIN;
+        return name[0] ? check_server_name(connection, name) : NEXT_AGAIN;
     bool lenient =
         options->audit_only || policy_default(options->policy, KIND_NETWORK, OP_CONNECT) != DECISION_DENY;
     /* A single byte cannot name a server. */
-    if (lenient || connection->route.own_peer || (client->ended && client->input.length < 2))
-        return STEP_AGAIN;
+    if (lenient || connection->way.own_peer || (client->ended && client->input.length < 2))
+        return NEXT_AGAIN;
     return close_for_hello(connection, "the TLS hello is malformed or incomplete");
 }
 
-static enum step relay(struct connection *connection)
+static enum next relay(struct connection *connection)
 {
-    struct link *client = &connection->client, *server = &connection->server;
+    struct wire *client = &connection->client, *server = &connection->server;
     bool progress = carry(server, client);
     if (connection->hello_seen) {
         progress |= carry(client, server);
     } else {
-        enum step step = check_hello(connection);
-        if (step == STEP_CLOSE)
-            return step;
-        progress |= step == STEP_AGAIN;
+        enum next next = check_hello(connection);
+        if (next == NEXT_CLOSE)
+            return next;
+        progress |= next == NEXT_AGAIN;
     }
     if (broke(server, client) || broke(client, server))
-        return STEP_ABORT;
+        return NEXT_ABORT;
     if ((client->hushed || client->deaf) && (server->hushed || server->deaf))
-        return STEP_CLOSE;
-    return progress ? STEP_AGAIN : STEP_WAIT;
+        return NEXT_CLOSE;
+    return progress ? NEXT_AGAIN : NEXT_WAIT;
 }
 
-enum step tunnel_begin(struct connection *connection)
+enum next tunnel_begin(struct connection *connection)
 {
     /* After an HTTP upgrade, the server has been told a name already. */
     connection->hello_seen = connection->protocol == PROTOCOL_PLAIN;

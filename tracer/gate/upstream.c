@@ -1,8 +1,8 @@
 #include "tracer/gate/upstream.h"
 
 #include "policy/util/text.h"
-#include "tracer/gate/proto/destination.h"
-#include "tracer/gate/proto/url.h"
+#include "tracer/gate/proto/host_set.h"
+#include "policy/util/url.h"
 
 #include <ctype.h>
 #include <nettle/base64.h>
@@ -74,10 +74,10 @@ static bool bypasses(const char *list, const struct endpoint *to)
     for (size_t length; *(list += strspn(list, ", \t\n")); list += length) {
         length = strcspn(list, ", \t\n");
         struct span entry = {list, length};
-        struct destination destination;
+        struct host_set destination;
         struct error ignored;
         if (span_is(entry, "*") ||
-            (destination_parse(entry, &destination, &ignored) == 0 && destination_covers(&destination, to)))
+            (host_set_parse(entry, &destination, &ignored) == 0 && host_set_covers(&destination, to)))
             return true;
     }
     return false;

@@ -6,8 +6,8 @@
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
-#include "tracer/gate/proto/destination.h"
-#include "tracer/gate/proto/url.h"
+#include "tracer/gate/proto/host_set.h"
+#include "policy/util/url.h"
 
 #include <fcntl.h>
 
@@ -25,7 +25,7 @@ static int grant_one(struct policy *policy, struct grant grant, enum grant_kind 
 }
 
 /* `grant` brings the rule's name and source. */
-static int grant_destination(struct policy *policy, struct grant grant, const struct destination *destination,
+static int grant_destination(struct policy *policy, struct grant grant, const struct host_set *destination,
                              struct error *err)
 {
     const struct endpoint *base = &destination->base;
@@ -62,10 +62,10 @@ static int grant_allowed(struct run *run, const struct setting *allow, struct er
     int bad_value = allow->origin ? EXIT_BAD_POLICY : EXIT_USAGE;
     for (size_t i = 0; i < allow->values.count; i++) {
         const char *text = allow->values.items[i];
-        struct destination destination;
+        struct host_set destination;
         if (text_equal(text, "*"))
             return run_fail(bad_value, err, 0, "--allow '*': to allow every host, use --net open");
-        if (destination_parse(span_of(text), &destination, err) < 0)
+        if (host_set_parse(span_of(text), &destination, err) < 0)
             return blame_value(bad_value, text, err);
         struct grant grant = {.name = "allow-flag", .source = "--allow"};
         if (grant_destination(run->draft, grant, &destination, err) < 0)
@@ -82,9 +82,9 @@ static int grant_agent_api(struct run *run, struct error *err)
     AUTO_FREE char *source = xasprintf("profile %s", run->profile->name);
     profile_api_hosts(run->profile, &hosts);
     for (size_t i = 0; i < hosts.count; i++) {
-        struct destination destination;
+        struct host_set destination;
         struct grant grant = {.name = "agent-api", .source = source};
-        if (destination_parse(span_of(hosts.items[i]), &destination, err) < 0)
+        if (host_set_parse(span_of(hosts.items[i]), &destination, err) < 0)
             run_say(run, "warning: %s: the API host '%s' is left out: %s", source, hosts.items[i],
                     err->message);
         else if (grant_destination(run->draft, grant, &destination, err) < 0)
@@ -109,8 +109,8 @@ static int grant_name_servers(struct run *run, struct network_choice *choice, st
         if (!value)
             continue;
         value += strspn(value, " \t");
-        struct destination server;
-        if (destination_parse((struct span){value, strcspn(value, " \t\r#;%")}, &server, err) < 0)
+        struct host_set server;
+        if (host_set_parse((struct span){value, strcspn(value, " \t\r#;%")}, &server, err) < 0)
             continue;
         server.base.port = DNS_PORT;
         struct grant grant = {.name = "no-gate-dns", .source = "--no-gate"};

@@ -5,7 +5,7 @@
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
-#include "tracer/gate/proto/url.h"
+#include "policy/util/url.h"
 
 #include <fcntl.h>
 

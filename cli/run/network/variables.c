@@ -2,7 +2,7 @@
 
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
-#include "tracer/gate/proto/parse.h"
+#include "policy/util/span.h"
 
 #define LOOPBACK_NAMES "localhost,127.0.0.1,::1"
 #define SSH_VARIABLE "GIT_SSH_COMMAND"
@@ -58,7 +58,7 @@ static void clear_ssh_option(struct run *run)
 
 void network_variables_clear(struct run *run)
 {
-    /* It stands for --proxy, and may hold credentials. */
+    /* It stands for --proxy, and may contain credentials. */
     run_unsetenv(run, "AGENTTRACE_PROXY");
     if (!getenv(GATE_VARIABLE))
         return;

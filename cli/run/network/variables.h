@@ -3,7 +3,7 @@
 
 #include "cli/run/run.h"
 
-/* Holds the gate's "127.0.0.1:PORT". */
+/* Gives the gate's "127.0.0.1:PORT". */
 #define GATE_VARIABLE "AGENTTRACE_GATE"
 
 /* Whether a proxy URL in the caller's environment was put there by another session. */
@@ -12,7 +12,7 @@ bool network_is_former_gate(const char *url);
 /* Removes what another session left in the command's environment. */
 void network_variables_clear(struct run *run);
 
-/* Sets the proxy variables, and replaces the caller's own, which may hold credentials. */
+/* Sets the proxy variables, and replaces the caller's own, which may contain credentials. */
 void network_variables_set(struct run *run, uint16_t port);
 
 /* Makes git's ssh connect through `agenttrace tunnel`; `program` is this executable. */

@@ -216,7 +216,7 @@ TEST(bad_requests_get_a_reason_and_leave_others_alone)
     rig_expect(server, "still here");
 }
 
-TEST(a_slow_look_up_holds_up_nobody_else)
+TEST(a_slow_look_up_delays_nobody_else)
 {
     int client, server;
     request_tunnel("slow.a.test", rig.port);
@@ -363,7 +363,7 @@ int main(void)
         WITH_GATE(each_request_on_a_connection_is_judged),
         WITH_GATE(an_upgrade_opens_a_tunnel_only_when_the_server_agrees),
         WITH_GATE(bad_requests_get_a_reason_and_leave_others_alone),
-        WITH_GATE(a_slow_look_up_holds_up_nobody_else),
+        WITH_GATE(a_slow_look_up_delays_nobody_else),
         OWN_GATE(slow_clients_and_resolvers_time_out),
         WITH_GATE(socks_is_judged_like_connect),
         OWN_GATE(a_host_waits_for_approval_before_it_is_looked_up),

@@ -1,6 +1,6 @@
 #include "policy/util/alloc.h"
 #include "tests/support/unit.h"
-#include "tracer/gate/proto/destination.h"
+#include "tracer/gate/proto/host_set.h"
 #include "tracer/gate/proto/http.h"
 #include "tracer/gate/proto/socks.h"
 #include "tracer/gate/proto/tls.h"
@@ -163,10 +163,10 @@ TEST(allow_takes_what_users_paste)
         {":8080", "localhost:8080", 128},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        struct destination destination;
+        struct host_set destination;
         struct error err;
         char text[ENDPOINT_SIZE];
-        if (destination_parse(span_of(rows[i].text), &destination, &err) < 0)
+        if (host_set_parse(span_of(rows[i].text), &destination, &err) < 0)
             fail_msg("%s: %s", rows[i].text, err.message);
         assert_string_equal(endpoint_format(&destination.base, text), rows[i].base);
         assert_int_equal(destination.prefix, rows[i].prefix);
@@ -193,9 +193,9 @@ TEST(allow_refuses_what_may_be_a_typing_error)
                                        "gopher://a.test",
                                        "*.10.0.0.1"};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        struct destination destination;
+        struct host_set destination;
         struct error err;
-        if (destination_parse(span_of(rows[i]), &destination, &err) == 0)
+        if (host_set_parse(span_of(rows[i]), &destination, &err) == 0)
             fail_msg("accepted '%s'", rows[i]);
     }
 }

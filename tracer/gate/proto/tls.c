@@ -67,7 +67,7 @@ static bool read_hello(struct span hello, char name[HOST_SIZE])
     return true;
 }
 
-/* Joins records in `joined` until they hold the first handshake message. */
+/* Joins records in `joined` until they contain the first handshake message. */
 static enum parse_result join_records(struct span stream, char joined[TLS_HELLO_MAX], struct span *hello)
 {
     size_t length = 0;

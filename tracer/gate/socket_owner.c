@@ -1,4 +1,4 @@
-#include "tracer/gate/holder.h"
+#include "tracer/gate/socket_owner.h"
 
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
@@ -30,14 +30,14 @@ static uint64_t search_table(const char *path, const char *prefix, const struct 
     return 0;
 }
 
-uint64_t holder_find_socket(const struct sockaddr_in *from, uint16_t port)
+uint64_t socket_owner_find_inode(const struct sockaddr_in *from, uint16_t port)
 {
     uint64_t inode = search_table("/proc/net/tcp", "", from, port);
     AUTO_FREE char *mapped = xasprintf("%016X%08X", 0, htonl(0xffff));
     return inode ? inode : search_table("/proc/net/tcp6", mapped, from, port);
 }
 
-bool holder_has_socket(int pid, uint64_t inode)
+bool socket_owner_is(int pid, uint64_t inode)
 {
     AUTO_FREE char *path = xasprintf("/proc/%d/fd", pid);
     AUTO_FREE char *wanted = xasprintf("socket:[%" PRIu64 "]", inode);

@@ -1,7 +1,7 @@
-#include "tracer/gate/proto/destination.h"
+#include "tracer/gate/proto/host_set.h"
 
 #include "policy/util/text.h"
-#include "tracer/gate/proto/url.h"
+#include "policy/util/url.h"
 
 #define SSH_PORT 22
 #define MAPPED_PREFIX 96
@@ -17,15 +17,15 @@ bool host_is_localhost(const char *host)
     return text_equal(host, "localhost") || is_below(host, "localhost");
 }
 
-bool destination_covers(const struct destination *destination, const struct endpoint *endpoint)
+bool host_set_covers(const struct host_set *set, const struct endpoint *endpoint)
 {
-    const struct endpoint *base = &destination->base;
+    const struct endpoint *base = &set->base;
     if (base->port && base->port != endpoint->port)
         return false;
     if (!base->host[0])
-        return ip_in_network(&endpoint->address, &base->address, destination->prefix);
+        return ip_in_network(&endpoint->address, &base->address, set->prefix);
     return is_below(endpoint->host, base->host) ||
-           (!destination->subdomains_only && text_equal(endpoint->host, base->host));
+           (!set->subdomains_only && text_equal(endpoint->host, base->host));
 }
 
 static bool is_made_of(struct span text, const char *characters)
@@ -36,7 +36,7 @@ static bool is_made_of(struct span text, const char *characters)
     return text.length > 0;
 }
 
-static int read_port(struct span text, struct destination *out, struct error *err)
+static int read_port(struct span text, struct host_set *out, struct error *err)
 {
     if (!port_parse(text.data, text.length, &out->base.port))
         return error_set(err, 0, "the port must be a number from 1 to 65535");
@@ -56,7 +56,7 @@ static bool read_address(struct span text, struct ip_address *out)
 }
 
 /* `suffix` is "LENGTH" or "LENGTH:PORT". */
-static int read_prefix(struct span suffix, bool written_as_ipv6, struct destination *out, struct error *err)
+static int read_prefix(struct span suffix, bool written_as_ipv6, struct host_set *out, struct error *err)
 {
     bool has_port = memchr(suffix.data, ':', suffix.length);
     struct span digits = span_split(&suffix, ':');
@@ -72,7 +72,7 @@ static int read_prefix(struct span suffix, bool written_as_ipv6, struct destinat
     return has_port ? read_port(suffix, out, err) : 0;
 }
 
-static int read_host(struct span text, uint16_t default_port, struct destination *out, struct error *err)
+static int read_host(struct span text, uint16_t default_port, struct host_set *out, struct error *err)
 {
     if (text.length > 2 && memcmp(text.data, "*.", 2) == 0) {
         out->subdomains_only = true;
@@ -99,9 +99,9 @@ static int read_host(struct span text, uint16_t default_port, struct destination
     return 0;
 }
 
-int destination_parse(struct span text, struct destination *out, struct error *err)
+int host_set_parse(struct span text, struct host_set *out, struct error *err)
 {
-    *out = (struct destination){0};
+    *out = (struct host_set){0};
     text = span_trim(text);
     struct span digits = text;
     span_take(&digits, digits.length && digits.data[0] == ':');

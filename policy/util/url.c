@@ -1,4 +1,4 @@
-#include "tracer/gate/proto/url.h"
+#include "policy/util/url.h"
 
 #include "policy/util/cleanup.h"
 
@@ -26,6 +26,11 @@ struct url url_split(struct span text)
         span_take(&url.authority, 1);
     }
     return url;
+}
+
+bool url_is_web(const struct url *url)
+{
+    return span_equal(url->scheme, "http") || span_equal(url->scheme, "https");
 }
 
 uint16_t url_scheme_port(struct span scheme)

@@ -1,7 +1,7 @@
 /* The parts of a URL. */
 #pragma once
 
-#include "tracer/gate/proto/parse.h"
+#include "policy/util/span.h"
 
 #include <stdint.h>
 
@@ -15,6 +15,9 @@ struct url {
 
 /* Splits "[SCHEME://][USERINFO@]AUTHORITY[REST]". It checks nothing. */
 struct url url_split(struct span text);
+
+/* Whether the scheme is http or https, in lower case. */
+bool url_is_web(const struct url *url);
 
 /* The port of a well-known scheme, or 0. */
 uint16_t url_scheme_port(struct span scheme);

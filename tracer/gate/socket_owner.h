@@ -1,0 +1,11 @@
+/* Finds out through /proc which process has the client's end of a connection to the gate. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The inode of the socket that is connected from `from` to 127.0.0.1 at `port`, or 0. */
+uint64_t socket_owner_find_inode(const struct sockaddr_in *from, uint16_t port);
+
+bool socket_owner_is(int pid, uint64_t inode);
