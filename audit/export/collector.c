@@ -3,6 +3,7 @@
 #include "audit/mask/mask.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
+#include "policy/util/url.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>
@@ -88,9 +89,7 @@ static int add_user_headers(struct collector *collector, const char *list, struc
 
 static char *logs_url(const char *url)
 {
-    const char *scheme_end = strstr(url, "://");
-    const char *host = scheme_end ? scheme_end + strlen("://") : url;
-    const char *path = host + strcspn(host, "/?#"), *query = path + (*path == '/');
+    const char *path = url_split(span_of(url)).rest.data, *query = path + (*path == '/');
     if (*query && !strchr("?#", *query))
         return xstrdup(url);
     return xasprintf("%.*s/v1/logs%s", (int)(path - url), url, query);

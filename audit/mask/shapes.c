@@ -3,6 +3,7 @@
 
 #include "policy/util/cleanup.h"
 #include "policy/util/text.h"
+#include "policy/util/url.h"
 
 #define SHORTEST_KEY 20
 
@@ -92,13 +93,15 @@ const char *url_find_credentials(const char *text, const char **end)
 {
     for (const char *at = text; (at = strstr(at, "://"));) {
         bool http = at - text >= 4 && (strncmp(at - 4, "http", 4) == 0 || strncmp(at - 4, "ttps", 4) == 0);
-        at += strlen("://");
-        const char *sign = memrchr(at, '@', strcspn(at, "/ \t\n\""));
+        struct url url =
+            url_split_careless((struct span){at, strlen("://") + strcspn(at + strlen("://"), "/ \t\n\"")});
+        struct span user = url.userinfo;
         /* In ssh://git@host the lone name is an account. In https://NAME@host it is often a token. */
-        if (sign && (http || memchr(at, ':', sign - at))) {
-            *end = sign;
-            return at;
+        if (user.length && (http || memchr(user.data, ':', user.length))) {
+            *end = user.data + user.length;
+            return user.data;
         }
+        at += strlen("://");
     }
     return NULL;
 }

@@ -4,6 +4,7 @@
  * are reduced to their entries that are not known to be harmless; those must be the same, in order. */
 #include "policy/decide.h"
 #include "policy/util/text.h"
+#include "policy/util/url.h"
 
 #include <ctype.h>
 
@@ -41,12 +42,14 @@ struct reader {
  * pose as an option. */
 static bool is_ordinary_location(const char *value)
 {
-    static const char *const schemes[] = {"https://", "http://", "ssh://", "git://", "file://"};
+    static const char *const schemes[] = {"https", "http", "ssh", "git", "file"};
     if (text_after(value + strspn(value, NAME_CHARACTERS "+."), "::"))
         return false;
     const char *rest = strstr(value, "://") ? NULL : value;
-    for (size_t i = 0; i < COUNT_OF(schemes) && !rest; i++)
-        rest = text_after(value, schemes[i]);
+    struct span scheme = url_split(span_of(value)).scheme;
+    for (size_t i = 0; i < COUNT_OF(schemes); i++)
+        if (span_equal(scheme, schemes[i]))
+            rest = value + scheme.length + strlen("://");
     return rest && rest[0] != '-' && !strstr(rest, "@-") && !strstr(rest, "[-") && !strpbrk(rest, "\"\\`$");
 }
 

@@ -3,6 +3,7 @@
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
+#include "policy/util/url.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -32,15 +33,12 @@ const struct relocation *profile_relocation(const struct profile *profile, const
 }
 
 /* Only plain hosts are taken, so that a setting cannot smuggle in a wildcard. */
-static void add_url_host(const char *url, struct strv *out)
+static void add_url_host(const char *text, struct strv *out)
 {
-    const char *secure = text_after(url, "https://");
-    const char *start = secure ? secure : text_after(url, "http://");
-    if (!start)
+    struct url url = url_split((struct span){text, strcspn(text, "\"' \t\r\n")});
+    if (!url_is_web(&url))
         return;
-    AUTO_FREE char *authority = xstrndup(start, strcspn(start, "/?#\"' \t\r\n"));
-    const char *at = strrchr(authority, '@');
-    const char *host = at ? at + 1 : authority;
+    AUTO_FREE char *host = xstrndup(url.authority.data, url.authority.length);
     for (const char *c = host; *c; c++)
         if (!isalnum((unsigned char)*c) && !strchr(".-_:[]", *c))
             return;
@@ -48,7 +46,7 @@ static void add_url_host(const char *url, struct strv *out)
         return;
     const char *colon = strrchr(host, ':');
     bool has_port = colon && !strchr(colon, ']');
-    AUTO_FREE char *entry = xasprintf("%s%s", host, has_port ? "" : secure ? ":443" : ":80");
+    AUTO_FREE char *entry = has_port ? xstrdup(host) : xasprintf("%s:%u", host, url_scheme_port(url.scheme));
     strv_add_unique(out, entry);
 }
 

@@ -10,7 +10,7 @@ static size_t length_before(struct span text, const char *stops)
     return length;
 }
 
-struct url url_split(struct span text)
+static struct url split(struct span text, const char *authority_ends)
 {
     struct url url = {.scheme = {text.data, 0}, .userinfo = {text.data, 0}};
     size_t colon = length_before(text, ":/?#@");
@@ -18,7 +18,7 @@ struct url url_split(struct span text)
         url.scheme = span_take(&text, colon);
         span_take(&text, 3);
     }
-    url.authority = span_take(&text, length_before(text, "/?#"));
+    url.authority = span_take(&text, length_before(text, authority_ends));
     url.rest = text;
     const char *at = memrchr(url.authority.data, '@', url.authority.length);
     if (at) {
@@ -26,6 +26,16 @@ struct url url_split(struct span text)
         span_take(&url.authority, 1);
     }
     return url;
+}
+
+struct url url_split(struct span text)
+{
+    return split(text, "/?#");
+}
+
+struct url url_split_careless(struct span text)
+{
+    return split(text, "/");
 }
 
 bool url_is_web(const struct url *url)

@@ -16,6 +16,9 @@ struct url {
 /* Splits "[SCHEME://][USERINFO@]AUTHORITY[REST]". It checks nothing. */
 struct url url_split(struct span text);
 
+/* The same for a URL whose password may contain '?' or '#' unescaped: only '/' ends the authority. */
+struct url url_split_careless(struct span text);
+
 /* Whether the scheme is http or https, in lower case. */
 bool url_is_web(const struct url *url);
 

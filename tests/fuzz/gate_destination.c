@@ -10,8 +10,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
     struct upstream upstream = {.bypass = xstrndup(data, size)};
     struct host_set destination;
     struct error err;
-    if (host_set_parse(span_of(upstream.bypass), &destination, &err) == 0 &&
-        !destination.subdomains_only && !host_set_covers(&destination, &destination.base))
+    if (host_set_parse(span_of(upstream.bypass), &destination, &err) == 0 && !destination.subdomains_only &&
+        !host_set_covers(&destination, &destination.base))
         abort();
 
     AUTO_BUF struct buf field = {0};

@@ -1,6 +1,6 @@
 /* HTTP heads, the URLs in them, and body framing. */
-#include "tracer/gate/proto/http.h"
 #include "policy/util/url.h"
+#include "tracer/gate/proto/http.h"
 
 #include "policy/util/address.h"
 

@@ -13,8 +13,8 @@
 #include "policy/util/map.h"
 #include "tracer/gate/callers.h"
 #include "tracer/gate/gate.h"
-#include "tracer/gate/wire.h"
 #include "tracer/gate/mailbox.h"
+#include "tracer/gate/wire.h"
 
 struct connection;
 

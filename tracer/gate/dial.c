@@ -25,7 +25,7 @@ static enum next proceed(struct connection *connection)
 {
     const struct way *way = &connection->way;
     return way->addresses.count || way_socket_path(way) ? reach_begin(connection)
-                                                              : find_addresses(connection);
+                                                        : find_addresses(connection);
 }
 
 static enum next await_approval(struct connection *connection)
@@ -141,7 +141,7 @@ static enum next find_addresses(struct connection *connection)
 }
 
 static enum next follow_way(struct connection *connection, const struct endpoint *destination,
-                              const struct connect_redirect *redirect)
+                            const struct connect_redirect *redirect)
 {
     const struct gate_options *options = &connection->gate->options;
     struct way *way = &connection->way;
@@ -177,7 +177,7 @@ enum next dial_begin(struct connection *connection, const struct endpoint *desti
     endpoint_format(destination, target);
     connection_end_way(connection, false);
     return follow_way(connection, destination,
-                        policy_connect_redirect(connection->gate->options.policy, target));
+                      policy_connect_redirect(connection->gate->options.policy, target));
 }
 
 enum next dial_fail(struct connection *connection, int code, const char *reason)

@@ -73,8 +73,7 @@ static enum next connect_next(struct connection *connection, int last_error)
     while (way->attempts < way->addresses.count) {
         alternate_family(way);
         struct sockaddr_storage to;
-        socklen_t length =
-            ip_to_sockaddr(&way->addresses.items[way->attempts++], way->next_hop.port, &to);
+        socklen_t length = ip_to_sockaddr(&way->addresses.items[way->attempts++], way->next_hop.port, &to);
         if (start_connect(connection, (struct sockaddr *)&to, length) == 0) {
             int share = way->attempts < way->addresses.count ? EARLY_ATTEMPT_SHARE : 1;
             return connection_enter(connection, await_connect, connection_timeout(connection) / share);

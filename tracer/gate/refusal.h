@@ -1,4 +1,5 @@
-/* Tells a client why it gets no connection, in its own protocol. Each function returns what its stage should return. */
+/* Tells a client why it gets no connection, in its own protocol. Each function returns what its stage should
+ * return. */
 #pragma once
 
 #include "tracer/gate/judgement.h"

@@ -1,7 +1,7 @@
 /* Reads what a client asks for, in any of the three protocols. */
+#include "policy/util/url.h"
 #include "tracer/gate/connection.h"
 #include "tracer/gate/proto/socks.h"
-#include "policy/util/url.h"
 #include "tracer/gate/refusal.h"
 
 #define HTTP_PORT 80

@@ -1,8 +1,8 @@
 #include "tracer/gate/upstream.h"
 
 #include "policy/util/text.h"
-#include "tracer/gate/proto/host_set.h"
 #include "policy/util/url.h"
+#include "tracer/gate/proto/host_set.h"
 
 #include <ctype.h>
 #include <nettle/base64.h>

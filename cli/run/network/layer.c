@@ -6,8 +6,8 @@
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
-#include "tracer/gate/proto/host_set.h"
 #include "policy/util/url.h"
+#include "tracer/gate/proto/host_set.h"
 
 #include <fcntl.h>
 

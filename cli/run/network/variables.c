@@ -1,8 +1,8 @@
 #include "cli/run/network/variables.h"
 
 #include "policy/util/alloc.h"
-#include "policy/util/text.h"
 #include "policy/util/span.h"
+#include "policy/util/text.h"
 
 #define LOOPBACK_NAMES "localhost,127.0.0.1,::1"
 #define SSH_VARIABLE "GIT_SSH_COMMAND"
