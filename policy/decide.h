@@ -34,6 +34,7 @@ struct verdict {
     const char *rule_name;   /* never NULL: defaults and fixed refusals have names too */
     const struct rule *rule; /* NULL for those */
     bool fixed;              /* enforced under --audit-only too */
+    uint32_t policy; /* the number of the policy that gave it: each change during a session adds one */
     enum inquiry inquiry;
     int64_t timeout_ms; /* the rule's `timeout`, or 0 */
 };

@@ -1,5 +1,5 @@
--- The record, format 1. Readers compare each statement with the database's own copy, so any change to a
--- statement needs a new RECORD_FORMAT. A blank line ends a statement.
+-- The record, format 2. Readers compare each statement with the database's own copy, so any change to a
+-- statement needs a new RECORD_FORMAT, with this file kept as schema-2.sql. A blank line ends a statement.
 -- Rows are only ever appended, with ids that count up from 1; `chain` holds their hashes.
 
 -- About the session. The last row with a name wins.
@@ -8,11 +8,11 @@ CREATE TABLE facts(id INTEGER PRIMARY KEY, name TEXT, value);
 -- A path is split after its last slash: `prefix` is the string that holds its directory, or 0.
 CREATE TABLE strings(id INTEGER PRIMARY KEY, prefix INTEGER, text TEXT);
 
--- What many calls have in common. The columns from `operation_name` on refer to strings.
+-- What many calls have in common. The columns from `operation_name` to `address` refer to strings.
 CREATE TABLE shapes(id INTEGER PRIMARY KEY, kind INTEGER, operation INTEGER, facts INTEGER, refusal INTEGER,
   decision INTEGER, fixed INTEGER, enforced INTEGER, masked INTEGER, depth INTEGER, port INTEGER,
   signal INTEGER, recipient INTEGER, relations INTEGER, operation_name INTEGER, rule INTEGER,
-  program INTEGER, second INTEGER, interpreter INTEGER, argv INTEGER, address INTEGER);
+  program INTEGER, second INTEGER, interpreter INTEGER, argv INTEGER, address INTEGER, policy INTEGER);
 
 -- One row for each event; `id` is its seq.
 CREATE TABLE calls(id INTEGER PRIMARY KEY, time_ns INTEGER, process INTEGER, pid INTEGER, errno INTEGER,
@@ -34,9 +34,15 @@ CREATE TABLE exits(id INTEGER PRIMARY KEY, process INTEGER, end_ns INTEGER, stat
 
 CREATE INDEX exits_process ON exits(process);
 
+-- Each change of policy; the event `seq` announces it. Policy 0, the first, is among the facts.
+CREATE TABLE revisions(id INTEGER PRIMARY KEY, seq INTEGER, time_ns INTEGER, origin TEXT, options TEXT,
+  policy TEXT, policy_state TEXT);
+
 -- A link names the last row of each table that it covers. The newest link is rewritten as it grows.
 CREATE TABLE chain(id INTEGER PRIMARY KEY, facts INTEGER, strings INTEGER, shapes INTEGER, calls INTEGER,
-  remarks INTEGER, images INTEGER, exits INTEGER, denials INTEGER, spooled INTEGER, digest BLOB);
+  remarks INTEGER, images INTEGER, exits INTEGER,
+  revisions INTEGER,
+  denials INTEGER, spooled INTEGER, digest BLOB);
 
 CREATE VIEW texts AS
 SELECT s.id, coalesce(p.text, '') || s.text AS text FROM strings s LEFT JOIN strings p ON p.id = s.prefix;
@@ -58,7 +64,8 @@ SELECT c.id AS seq, c.time_ns, c.pid,
   nullif(coalesce((SELECT first FROM remarks WHERE seq = c.id AND kind = 64 ORDER BY id DESC), c.errno), -1)
     AS errno,
   c.process AS process_id,
-  (SELECT first FROM remarks WHERE seq = c.id AND kind = 1 ORDER BY id DESC) AS approval
+  (SELECT first FROM remarks WHERE seq = c.id AND kind = 1 ORDER BY id DESC) AS approval,
+  s.policy
 FROM calls c LEFT JOIN shapes s ON s.id = c.shape;
 
 CREATE VIEW processes AS
@@ -71,6 +78,9 @@ SELECT i.process AS id, nullif(i.parent, 0) AS parent_id, i.pid,
     ELSE e.status >> 8 END AS exit_status,
   i.forked
 FROM images i LEFT JOIN exits e ON e.process = i.process;
+
+CREATE VIEW policies AS
+SELECT id, seq, time_ns, origin, options, policy FROM revisions;
 
 CREATE VIEW notes AS
 SELECT seq, CASE kind WHEN 0 THEN 'stack' WHEN 1 THEN 'approval' WHEN 2 THEN 'redirect'

@@ -18,6 +18,7 @@ enum listing_column {
     COLUMN_ERRNO,
     COLUMN_PROCESS,
     COLUMN_APPROVAL,
+    COLUMN_POLICY,
     COLUMN_COUNT
 };
 

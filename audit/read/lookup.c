@@ -195,7 +195,7 @@ static int load_shape(struct lookup *lookup, const int64_t *row, struct recorded
         (uint64_t)row[SHAPE_REFUSAL] >= REFUSAL_COUNT || (uint64_t)row[SHAPE_DECISION] >= DECISION_COUNT)
         return error_set(err, 0, "it is damaged or of a newer format: an event is of an unknown sort");
     const char *texts[SHAPE_COLUMNS];
-    for (int column = SHAPE_RULE; column < SHAPE_COLUMNS; column++)
+    for (int column = SHAPE_RULE; column <= SHAPE_ADDRESS; column++)
         if (lookup_string(lookup, row[column], &texts[column], err) < 0)
             return -1;
     *shape = (struct recorded_event){
@@ -213,6 +213,7 @@ static int load_shape(struct lookup *lookup, const int64_t *row, struct recorded
         .request.relations = row[SHAPE_RELATIONS],
         .decision = row[SHAPE_DECISION],
         .rule = texts[SHAPE_RULE] ? texts[SHAPE_RULE] : "",
+        .policy = row[SHAPE_POLICY],
         .fixed = row[SHAPE_FIXED],
         .enforced = row[SHAPE_ENFORCED],
         .masked = row[SHAPE_MASKED],
@@ -231,8 +232,8 @@ int lookup_shape(struct lookup *lookup, int64_t id, struct recorded_event **out,
     if (slot->id != id || id == 0) {
         if (source_seek(shapes, id, err) < 0)
             return -1;
-        int64_t row[SHAPE_COLUMNS];
-        for (int column = 0; column < SHAPE_COLUMNS; column++)
+        int64_t row[SHAPE_COLUMNS] = {0}; /* an older format has fewer columns */
+        for (int column = 0; column + 1 < sqlite3_column_count(shapes->rows); column++)
             row[column] = sqlite3_column_int64(shapes->rows, column + 1);
         struct recorded_event *shape = allocate(lookup, sizeof *shape);
         if (load_shape(lookup, row, shape, err) < 0)

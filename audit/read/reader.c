@@ -104,6 +104,13 @@ const struct session *reader_session(const struct reader *reader)
     return &reader->session;
 }
 
+int reader_rows(struct reader *reader, enum table table, sqlite3_stmt **out, struct error *err)
+{
+    AUTO_FREE char *sql = xasprintf("SELECT * FROM %s WHERE id BETWEEN 1 AND %lld ORDER BY id",
+                                    record_tables[table].name, (long long)reader->link.rows[table]);
+    return sql_prepare(reader->db, sql, out, err) < 0 ? reader_fail(reader, err) : 0;
+}
+
 int reader_event(struct reader *reader, int64_t seq, const struct recorded_event **event, struct error *err)
 {
     if (!reader->single && scan_open(reader, NULL, &reader->single, err) < 0)

@@ -42,6 +42,7 @@ struct recorded_event {
     struct request request;
     enum decision decision;
     const char *rule; /* its name; never NULL */
+    uint32_t policy;  /* the number of the policy that gave the verdict: 0 is the session's first */
     bool fixed;
     bool enforced;
     bool masked;   /* some text of `request` holds MASK_TEXT in place of a secret */
@@ -54,7 +55,7 @@ struct recorded_event {
     /* Equal ids mean equal contents, so they are good cache keys. In a very large record one text can have
      * several ids. They count up from 1, but a foreign database may hold any number; 0 stands for NULL. */
     uint32_t target_id;
-    uint32_t shape_id; /* all of `request` but its target, with decision, rule, fixed, enforced and masked */
+    uint32_t shape_id; /* all of `request` but its target, with its verdict, `enforced` and `masked` */
 };
 
 /* Zero means no restriction. */

@@ -26,6 +26,10 @@ struct reader {
 /* Names the file in front of the error, and returns -1. */
 int reader_fail(const struct reader *reader, struct error *err);
 
+/* Prepares a statement that gives a table's rows in order, as far as the reader shows them. The columns
+ * are the id, and then those of the table's enum. A record of an older format may have no rows. */
+MUST_USE int reader_rows(struct reader *reader, enum table table, sqlite3_stmt **out, struct error *err);
+
 /* Gives the event `seq` through a scan that has no filter. Returns like scan_next(). */
 MUST_USE int scan_fetch(struct scan *scan, int64_t seq, const struct recorded_event **event,
                         struct error *err);

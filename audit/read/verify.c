@@ -11,6 +11,7 @@
 #define DIFFERS(...) (error_fill(err, 0, __VA_ARGS__), 0)
 
 struct walk {
+    int format;
     sqlite3_stmt *links;
     sqlite3_stmt *rows[TABLE_COUNT];
     struct link previous;
@@ -60,7 +61,7 @@ static int hash_rows(struct walk *walk, enum table table, int64_t last, struct e
         if (sqlite3_column_int64(row, 0) < id)
             return wrong_row(table, sqlite3_column_int64(row, 0), "added or moved", err);
         struct value columns[MOST_COLUMNS];
-        for (int column = 0; column < record_tables[table].columns; column++)
+        for (int column = 0; column < schema_column_count(walk->format, table); column++)
             if (!read_cell(row, column + 1, &columns[column]))
                 return wrong_row(table, id, "edited", err);
         link_hasher_add(&walk->hasher, table, columns);
@@ -76,7 +77,7 @@ static int check_link(struct walk *walk, struct error *err)
     link_from_row(walk->links, &stored);
     if (stored.id != walk->previous.id + 1)
         return DIFFERS("link %" PRId64 " of the chain was removed or moved", walk->previous.id + 1);
-    link_hasher_reset(&walk->hasher);
+    link_hasher_reset(&walk->hasher, walk->format);
     for (int table = 0; table < TABLE_COUNT; table++) {
         if (stored.rows[table] < walk->previous.rows[table])
             return DIFFERS("link %" PRId64 " of the chain was edited", stored.id);
@@ -100,7 +101,8 @@ static int check_link(struct walk *walk, struct error *err)
 static int check_chain(struct reader *reader, struct session_totals *totals, struct error *err)
 {
     CLEANUP(walk_free) struct walk walk = {.progress = {"verifying", reader->session.totals.events}};
-    if (sql_prepare(reader->db, "SELECT * FROM chain ORDER BY id", &walk.links, err) < 0)
+    walk.format = schema_format(reader->db, err);
+    if (walk.format < 0 || sql_prepare(reader->db, "SELECT * FROM chain ORDER BY id", &walk.links, err) < 0)
         return -1;
     for (int table = 0; table < TABLE_COUNT; table++) {
         AUTO_FREE char *sql = xasprintf("SELECT * FROM %s ORDER BY id", record_tables[table].name);

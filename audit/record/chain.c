@@ -5,16 +5,20 @@
 #include <nettle/base16.h>
 #include <string.h>
 
+/* The columns of `chain`: the id, one for each table of the record's format, and then these. */
+#define LINK_ROWS 1
 enum {
-    LINK_ID,
-    LINK_ROWS,
-    LINK_DENIALS = LINK_ROWS + TABLE_COUNT,
+    LINK_DENIALS,
     LINK_SPOOLED,
     LINK_DIGEST,
+    LINK_TAIL,
 };
 
-void link_hasher_reset(struct link_hasher *hasher)
+#define MOST_COUNTERS (LINK_ROWS + TABLE_COUNT + LINK_DIGEST)
+
+void link_hasher_reset(struct link_hasher *hasher, int format)
 {
+    hasher->format = format;
     for (int table = 0; table < TABLE_COUNT; table++)
         sha256_init(&hasher->tables[table]);
 }
@@ -29,7 +33,8 @@ static void hash_values(struct sha256_ctx *hash, const struct value *values, siz
 
 void link_hasher_add(struct link_hasher *hasher, enum table table, const struct value *columns)
 {
-    hash_values(&hasher->tables[table], columns, record_tables[table].columns, &hasher->scratch);
+    hash_values(&hasher->tables[table], columns, schema_column_count(hasher->format, table),
+                &hasher->scratch);
 }
 
 void link_hasher_free(struct link_hasher *hasher)
@@ -37,13 +42,15 @@ void link_hasher_free(struct link_hasher *hasher)
     buf_free(&hasher->scratch);
 }
 
-static void link_counters(const struct link *link, struct value counters[LINK_DIGEST])
+/* The columns before the digest. Returns how many they are. */
+static int link_counters(const struct link *link, int tables, struct value counters[MOST_COUNTERS])
 {
-    counters[LINK_ID] = value_number(link->id);
-    for (int table = 0; table < TABLE_COUNT; table++)
+    counters[0] = value_number(link->id);
+    for (int table = 0; table < tables; table++)
         counters[LINK_ROWS + table] = value_number(link->rows[table]);
-    counters[LINK_DENIALS] = value_number(link->denials);
-    counters[LINK_SPOOLED] = value_number(link->spooled);
+    counters[LINK_ROWS + tables + LINK_DENIALS] = value_number(link->denials);
+    counters[LINK_ROWS + tables + LINK_SPOOLED] = value_number(link->spooled);
+    return LINK_ROWS + tables + LINK_DIGEST;
 }
 
 void link_seal(struct link *link, const struct link *previous, struct link_hasher *hasher)
@@ -51,10 +58,10 @@ void link_seal(struct link *link, const struct link *previous, struct link_hashe
     struct sha256_ctx hash;
     sha256_init(&hash);
     sha256_update(&hash, sizeof previous->digest, previous->digest);
-    struct value counters[LINK_DIGEST];
-    link_counters(link, counters);
-    hash_values(&hash, counters, LINK_DIGEST, &hasher->scratch);
-    for (int table = 0; table < TABLE_COUNT; table++) {
+    int tables = schema_table_count(hasher->format);
+    struct value counters[MOST_COUNTERS];
+    hash_values(&hash, counters, link_counters(link, tables, counters), &hasher->scratch);
+    for (int table = 0; table < tables; table++) {
         struct sha256_ctx rows = hasher->tables[table];
         uint8_t digest[SHA256_DIGEST_SIZE];
         sha256_digest(&rows, sizeof digest, digest);
@@ -65,15 +72,16 @@ void link_seal(struct link *link, const struct link *previous, struct link_hashe
 
 void link_from_row(sqlite3_stmt *row, struct link *link)
 {
+    int tail = sqlite3_column_count(row) - LINK_TAIL;
     *link = (struct link){
-        .id = sqlite3_column_int64(row, LINK_ID),
-        .denials = sqlite3_column_int64(row, LINK_DENIALS),
-        .spooled = sqlite3_column_int64(row, LINK_SPOOLED),
+        .id = sqlite3_column_int64(row, 0),
+        .denials = sqlite3_column_int64(row, tail + LINK_DENIALS),
+        .spooled = sqlite3_column_int64(row, tail + LINK_SPOOLED),
     };
-    for (int table = 0; table < TABLE_COUNT; table++)
+    for (int table = 0; table < TABLE_COUNT && LINK_ROWS + table < tail; table++)
         link->rows[table] = sqlite3_column_int64(row, LINK_ROWS + table);
-    const void *digest = sqlite3_column_blob(row, LINK_DIGEST);
-    if (sqlite3_column_bytes(row, LINK_DIGEST) == sizeof link->digest)
+    const void *digest = sqlite3_column_blob(row, tail + LINK_DIGEST);
+    if (sqlite3_column_bytes(row, tail + LINK_DIGEST) == sizeof link->digest)
         memcpy(link->digest, digest, sizeof link->digest);
 }
 
@@ -89,13 +97,19 @@ int link_read_last(sqlite3 *db, struct link *link, struct error *err)
     return found < 0 ? -1 : 0;
 }
 
+int link_prepare_insert(sqlite3 *db, int format, sqlite3_stmt **out, struct error *err)
+{
+    return sql_prepare_insert(db, "REPLACE", "chain", LINK_ROWS + schema_table_count(format) + LINK_TAIL, out,
+                              err);
+}
+
 void link_bind(sqlite3_stmt *insert, const struct link *link)
 {
-    struct value counters[LINK_DIGEST];
-    link_counters(link, counters);
-    for (int column = 0; column < LINK_DIGEST; column++)
+    struct value counters[MOST_COUNTERS];
+    int count = link_counters(link, sqlite3_bind_parameter_count(insert) - LINK_ROWS - LINK_TAIL, counters);
+    for (int column = 0; column < count; column++)
         sqlite3_bind_int64(insert, column + 1, counters[column].number);
-    sqlite3_bind_blob(insert, LINK_DIGEST + 1, link->digest, sizeof link->digest, SQLITE_STATIC);
+    sqlite3_bind_blob(insert, count + 1, link->digest, sizeof link->digest, SQLITE_STATIC);
 }
 
 void link_totals(const struct link *link, struct session_totals *totals)

@@ -19,11 +19,12 @@ struct link {
 
 /* The rows of one link. Zeroed memory must go through link_hasher_reset() first. */
 struct link_hasher {
+    int format;
     struct sha256_ctx tables[TABLE_COUNT];
     struct buf scratch;
 };
 
-void link_hasher_reset(struct link_hasher *hasher);
+void link_hasher_reset(struct link_hasher *hasher, int format);
 void link_hasher_add(struct link_hasher *hasher, enum table table, const struct value *columns);
 void link_hasher_free(struct link_hasher *hasher);
 
@@ -34,7 +35,7 @@ void link_seal(struct link *link, const struct link *previous, struct link_hashe
 void link_from_row(sqlite3_stmt *row, struct link *link);
 MUST_USE int link_read_last(sqlite3 *db, struct link *link, struct error *err);
 
-#define LINK_INSERT "REPLACE INTO chain VALUES (?,?,?,?,?,?,?,?,?,?,?)"
+MUST_USE int link_prepare_insert(sqlite3 *db, int format, sqlite3_stmt **out, struct error *err);
 void link_bind(sqlite3_stmt *insert, const struct link *link);
 
 void link_totals(const struct link *link, struct session_totals *totals);

@@ -114,7 +114,9 @@ static int add_end(sqlite3 *db, struct store *store, const char *cause, const ch
 int database_add_end(sqlite3 *db, const char *cause, const char *message, struct error *err)
 {
     AUTO_STORE struct store *store = NULL;
-    return store_open(db, &store, err) < 0 ? -1 : add_end(db, store, cause, message, err);
+    int format = schema_format(db, err);
+    return format < 0 || store_open(db, format, &store, err) < 0 ? -1
+                                                                 : add_end(db, store, cause, message, err);
 }
 
 /* Whether the spool continues this database: 1, 0 or -1. */
@@ -126,7 +128,8 @@ static int is_continued_by(sqlite3 *db, const struct spool *spool, struct error 
     CLEANUP(loaded_facts_free) struct loaded_facts facts = {0};
     if (schema_check(db, err) < 0 || facts_load(db, &facts.start, &facts.end, err) < 0)
         return -1;
-    return !*facts.end.cause && text_equal(facts.start.id, spool_session_id(spool));
+    return !*facts.end.cause && text_equal(facts.start.id, spool_session_id(spool)) &&
+           schema_format(db, err) == spool_format(spool);
 }
 
 static int replay_spool(sqlite3 *db, const struct spool *spool, struct error *err)
@@ -136,7 +139,7 @@ static int replay_spool(sqlite3 *db, const struct spool *spool, struct error *er
         return continued;
     AUTO_STORE struct store *store = NULL;
     AUTO_BUF struct buf frames = {0};
-    if (store_open(db, &store, err) < 0)
+    if (store_open(db, spool_format(spool), &store, err) < 0)
         return -1;
     /* After a power failure the database can be further behind than the spool reaches. */
     struct error gap;
@@ -201,7 +204,7 @@ int database_open(const char *path, sqlite3 **out, struct error *err)
             return -1;
         int blank = db ? 0 : open_reading(path, live, &db, err);
         if (blank == 0 || !live || waited > STARTING_PATIENCE_MS) {
-            if (blank < 0 || schema_check(db, err) < 0)
+            if (blank < 0 || schema_check(db, err) < 0 || schema_add_stand_ins(db, err) < 0)
                 return -1;
             *out = TAKE(db);
             return 0;

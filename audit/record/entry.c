@@ -1,7 +1,5 @@
 #include "audit/record/entry.h"
 
-#include "audit/record/schema.h"
-
 #include <arpa/inet.h>
 #include <string.h>
 
@@ -75,6 +73,7 @@ void entry_add_event(struct buf *out, const struct masker *masker, const struct 
         [SHAPE_SIGNAL] = value_number(request->signal),
         [SHAPE_RECIPIENT] = value_number(request->recipient),
         [SHAPE_RELATIONS] = value_number(request->relations),
+        [SHAPE_POLICY] = value_number(event->verdict.policy),
         [SHAPE_OPERATION_NAME] = value_text(request_operation_name(request)),
         [SHAPE_RULE] = value_text(event->verdict.rule_name),
         [SHAPE_PROGRAM] = masked_text(&masking, MASK_VALUES, request->program),
@@ -137,6 +136,17 @@ void entry_add_result(struct buf *out, int64_t seq, int code)
 void entry_add_traffic(struct buf *out, int64_t seq, uint64_t sent, uint64_t received)
 {
     add_remark(out, seq, REMARK_IS_TRAFFIC, value_number((int64_t)sent), value_number((int64_t)received));
+}
+
+void entry_add_row(struct buf *out, const struct masker *masker, enum mask_scope scope, enum table table,
+                   const struct value *columns)
+{
+    CLEANUP(masking_free) struct masking masking = {.masker = masker};
+    struct value masked[MOST_COLUMNS];
+    for (int i = 0; i < record_tables[table].columns; i++)
+        masked[i] =
+            columns[i].type == VALUE_TEXT ? masked_text(&masking, scope, columns[i].text) : columns[i];
+    add_row(out, table, masked);
 }
 
 void entry_add_fact(struct buf *out, const char *name, struct value value)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "audit/mask/mask.h"
+#include "audit/record/schema.h"
 #include "audit/record/value.h"
 #include "policy/event.h"
 
@@ -14,6 +15,10 @@ void entry_add_note(struct buf *out, const struct masker *masker, int64_t seq, e
                     const char *text);
 void entry_add_result(struct buf *out, int64_t seq, int code);
 void entry_add_traffic(struct buf *out, int64_t seq, uint64_t sent, uint64_t received);
+
+/* A row of any table that holds no string ids. */
+void entry_add_row(struct buf *out, const struct masker *masker, enum mask_scope scope, enum table table,
+                   const struct value *columns);
 
 /* `value` must be masked already. */
 void entry_add_fact(struct buf *out, const char *name, struct value value);

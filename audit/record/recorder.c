@@ -94,6 +94,14 @@ static void on_image_ended(void *context, uint64_t id, int64_t end_ns, int wait_
     append(context, &entry);
 }
 
+void recorder_add_row(struct recorder *recorder, enum table table, enum mask_scope scope,
+                      const struct value *columns)
+{
+    struct buf entry = {0};
+    entry_add_row(&entry, recorder->masker, scope, table, columns);
+    append(recorder, &entry);
+}
+
 struct event_sink recorder_sink(struct recorder *recorder)
 {
     return (struct event_sink){

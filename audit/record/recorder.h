@@ -1,7 +1,10 @@
 /* Writes one session's record. Events go to a memory-mapped spool, and a thread moves them to SQLite. */
 #pragma once
 
+#include "audit/mask/mask.h"
+#include "audit/record/schema.h"
 #include "audit/record/session_info.h"
+#include "audit/record/value.h"
 #include "policy/event.h"
 
 struct recorder;
@@ -30,6 +33,11 @@ void record_files(const char *database, struct strv *out);
 struct event_sink recorder_sink(struct recorder *recorder);
 const char *recorder_database(const struct recorder *recorder);
 const struct strv *recorder_omissions(const struct recorder *recorder); /* the session's `not_recorded` */
+
+/* Appends a row to a table that the sink does not fill, from any thread. `columns` are those of the table's
+ * enum; texts end with a NUL, and are masked with `scope`. A failure is left for the next event to report. */
+void recorder_add_row(struct recorder *recorder, enum table table, enum mask_scope scope,
+                      const struct value *columns);
 
 /* False when reading the record would surely show no denial. */
 bool recorder_may_hold_denial(const struct recorder *recorder);

@@ -7,9 +7,9 @@
 #include <stdbool.h>
 
 #define RECORD_APPLICATION_ID 0x61677472 /* "agtr" */
-#define RECORD_FORMAT 1
+#define RECORD_FORMAT 2
 
-/* In the order of the columns of `chain`. */
+/* In the order of the columns of `chain`. A new table goes last, here, in `chain` and in record_tables. */
 enum table {
     TABLE_FACTS,
     TABLE_STRINGS,
@@ -18,6 +18,7 @@ enum table {
     TABLE_REMARKS,
     TABLE_IMAGES,
     TABLE_EXITS,
+    TABLE_REVISIONS, /* format 2 from here on */
     TABLE_COUNT
 };
 
@@ -48,13 +49,14 @@ enum shape_column {
     SHAPE_SIGNAL,
     SHAPE_RECIPIENT,
     SHAPE_RELATIONS,
-    SHAPE_OPERATION_NAME, /* strings from here on */
+    SHAPE_OPERATION_NAME, /* strings from here to SHAPE_ADDRESS */
     SHAPE_RULE,
     SHAPE_PROGRAM,
     SHAPE_SECOND,
     SHAPE_INTERPRETER,
     SHAPE_ARGV,
     SHAPE_ADDRESS,
+    SHAPE_POLICY, /* format 2 from here on */
     SHAPE_COLUMNS
 };
 
@@ -102,6 +104,16 @@ enum exit_column {
     EXITS_COLUMNS
 };
 
+enum revision_column {
+    REVISION_SEQ,
+    REVISION_TIME,
+    REVISION_ORIGIN,
+    REVISION_OPTIONS,
+    REVISION_POLICY,
+    REVISION_STATE,
+    REVISION_COLUMNS
+};
+
 #define MOST_COLUMNS SHAPE_COLUMNS
 
 struct table_spec {
@@ -111,13 +123,24 @@ struct table_spec {
 
 extern const struct table_spec record_tables[TABLE_COUNT];
 
+/* An older format has only the first of the tables, and of a table's columns. */
+int schema_table_count(int format);
+int schema_column_count(int format, enum table table);
+
 /* Creates everything in an empty database. */
-MUST_USE int schema_create(sqlite3 *db, struct error *err);
+MUST_USE int schema_create(sqlite3 *db, int format, struct error *err);
+
+/* The format of a record: from 1 to RECORD_FORMAT, or -1. */
+MUST_USE int schema_format(sqlite3 *db, struct error *err);
+
+/* Gives the connection an empty stand-in for each table that the record's format lacks, so that readers
+ * can use the same queries on every format. The file is not changed. */
+MUST_USE int schema_add_stand_ins(sqlite3 *db, struct error *err);
 
 /* Whether the database holds nothing at all: 1, 0 or -1. */
 MUST_USE int schema_is_blank(sqlite3 *db, struct error *err);
 
-/* Fails unless this is a record of our format, whose tables and indexes are defined exactly as ours. */
+/* Fails unless this is a record of a known format, whose tables and indexes are defined exactly as ours. */
 MUST_USE int schema_check(sqlite3 *db, struct error *err);
 
 /* The same for the views, which agenttrace itself never reads. */

@@ -1,5 +1,6 @@
 #include "audit/record/spool.h"
 
+#include "audit/record/schema.h"
 #include "policy/util/alloc.h"
 #include "policy/util/map.h"
 
@@ -14,7 +15,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#define SPOOL_MAGIC "agenttrace spool 1"
+#define SPOOL_MAGIC "agenttrace spool " /* and one digit: the record format */
 #define AMPLE_CAPACITY ((size_t)1 << 20)
 #define FIRST_CAPACITY ((size_t)1 << 17) /* on a tmpfs, allocating more shows in the start-up time */
 #define LEAST_CAPACITY ((size_t)1 << 15)
@@ -43,6 +44,7 @@ struct spool {
     char *path;
     int fd;
     bool writable;
+    int format;
     struct header *header;
     size_t mapped;
     size_t capacity; /* the header's, once checked */
@@ -167,7 +169,8 @@ int spool_create(const char *database, const char *session_id, struct spool **ou
         return -1;
     }
     snprintf(spool->header->session_id, sizeof spool->header->session_id, "%s", session_id);
-    memcpy(spool->header->magic, SPOOL_MAGIC, sizeof SPOOL_MAGIC);
+    spool->format = RECORD_FORMAT;
+    snprintf(spool->header->magic, sizeof spool->header->magic, SPOOL_MAGIC "%d", RECORD_FORMAT);
     *out = TAKE(spool);
     return 0;
 }
@@ -192,7 +195,9 @@ int spool_open_orphan(const char *database, struct spool **out, struct error *er
         return -1;
     /* The magic is written after the lock is taken, so in this order a starting supervisor is never missed.
      */
-    if (memcmp(spool->header->magic, SPOOL_MAGIC, sizeof SPOOL_MAGIC) != 0 || has_supervisor(spool->fd))
+    spool->format = spool->header->magic[strlen(SPOOL_MAGIC)] - '0';
+    if (memcmp(spool->header->magic, SPOOL_MAGIC, strlen(SPOOL_MAGIC)) != 0 || spool->format < 1 ||
+        spool->format > RECORD_FORMAT || has_supervisor(spool->fd))
         return 0;
     spool->capacity = spool->header->capacity;
     if (spool->capacity > spool->mapped - sizeof(struct header))
@@ -210,6 +215,11 @@ bool spool_is_writable(const struct spool *spool)
 const char *spool_session_id(const struct spool *spool)
 {
     return spool->session_id;
+}
+
+int spool_format(const struct spool *spool)
+{
+    return spool->format;
 }
 
 size_t spool_used(const struct spool *spool)

@@ -26,6 +26,9 @@ bool spool_is_held_by(const char *database, const char *session_id);
 bool spool_is_writable(const struct spool *spool);
 const char *spool_session_id(const struct spool *spool);
 
+/* The record format of its entries. */
+int spool_format(const struct spool *spool);
+
 /* Bytes that are not yet released, and the most that there can be. */
 size_t spool_used(const struct spool *spool);
 size_t spool_capacity(const struct spool *spool);

@@ -57,6 +57,16 @@ int sql_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **out, struct error *
     return sqlite3_prepare_v2(db, sql, -1, out, NULL) == SQLITE_OK ? 0 : sql_fail(db, err);
 }
 
+int sql_prepare_insert(sqlite3 *db, const char *verb, const char *table, int columns, sqlite3_stmt **out,
+                       struct error *err)
+{
+    AUTO_BUF struct buf sql = {0};
+    buf_printf(&sql, "%s INTO %s VALUES (", verb, table);
+    for (int column = 1; column <= columns; column++)
+        buf_add_str(&sql, column < columns ? "?," : "?)");
+    return sql_prepare(db, sql.data, out, err);
+}
+
 int sql_step(sqlite3_stmt *statement, struct error *err)
 {
     int status = sqlite3_step(statement);

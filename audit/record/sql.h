@@ -17,6 +17,10 @@ int sql_fail(sqlite3 *db, struct error *err);
 MUST_USE int sql_run(sqlite3 *db, const char *sql, struct error *err);
 MUST_USE int sql_prepare(sqlite3 *db, const char *sql, sqlite3_stmt **out, struct error *err);
 
+/* "VERB INTO table VALUES (?,?...)". */
+MUST_USE int sql_prepare_insert(sqlite3 *db, const char *verb, const char *table, int columns,
+                                sqlite3_stmt **out, struct error *err);
+
 /* Returns 1 with a row, 0 at the end, or -1. */
 MUST_USE int sql_step(sqlite3_stmt *statement, struct error *err);
 

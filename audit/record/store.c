@@ -16,6 +16,7 @@
 
 struct store {
     sqlite3 *db;
+    int format;
     sqlite3_stmt *inserts[TABLE_COUNT];
     sqlite3_stmt *insert_link;
     struct link previous;
@@ -39,26 +40,24 @@ static void start_link(struct store *store)
 {
     store->previous = store->link;
     store->link.id++;
-    link_hasher_reset(&store->hasher);
+    link_hasher_reset(&store->hasher, store->format);
 }
 
-int store_open(sqlite3 *db, struct store **out, struct error *err)
+int store_open(sqlite3 *db, int format, struct store **out, struct error *err)
 {
     AUTO_STORE struct store *store = xcalloc(1, sizeof *store);
     store->db = db;
+    store->format = format;
     int blank = begin(store, err) < 0 ? -1 : schema_is_blank(db, err);
-    if (blank < 0 || (blank && schema_create(db, err) < 0) || link_read_last(db, &store->link, err) < 0 ||
-        sql_prepare(db, LINK_INSERT, &store->insert_link, err) < 0)
+    if (blank < 0 || (blank && schema_create(db, format, err) < 0) ||
+        link_read_last(db, &store->link, err) < 0 ||
+        link_prepare_insert(db, format, &store->insert_link, err) < 0)
         return -1;
-    for (int table = 0; table < TABLE_COUNT; table++) {
+    for (int table = 0; table < schema_table_count(format); table++) {
         if ((uint64_t)(store->link.rows[table] | store->link.id | store->link.denials) > INT64_MAX / 2)
             return error_set(err, 0, "its hash chain is damaged");
-        AUTO_BUF struct buf sql = {0};
-        buf_printf(&sql, "INSERT INTO %s VALUES (?", record_tables[table].name);
-        for (int column = 0; column < record_tables[table].columns; column++)
-            buf_add_str(&sql, ",?");
-        buf_add_char(&sql, ')');
-        if (sql_prepare(db, sql.data, &store->inserts[table], err) < 0)
+        if (sql_prepare_insert(db, "INSERT", record_tables[table].name,
+                               1 + schema_column_count(format, table), &store->inserts[table], err) < 0)
             return -1;
     }
     store->last_seq = store->link.rows[TABLE_CALLS];
@@ -92,7 +91,7 @@ static int insert(struct store *store, enum table table, const struct value *col
 {
     AUTO_RESET sqlite3_stmt *statement = store->inserts[table];
     sqlite3_bind_int64(statement, 1, ++store->link.rows[table]);
-    for (int i = 0; i < record_tables[table].columns; i++) {
+    for (int i = 0, count = schema_column_count(store->format, table); i < count; i++) {
         if (columns[i].type == VALUE_NUMBER)
             sqlite3_bind_int64(statement, i + 2, columns[i].number);
         else if (columns[i].type == VALUE_NULL)
@@ -147,7 +146,8 @@ static int add_shape(struct store *store, const char *at, const char *end, struc
     int64_t next = store->link.rows[TABLE_SHAPES] + 1;
     int64_t known = intern_find_or_add(&store->shapes, at, end - at, next);
     struct value shape[SHAPE_COLUMNS];
-    if (!values_decode(&at, end, shape, known ? SHAPE_DECISION + 1 : SHAPE_COLUMNS))
+    if (!values_decode(&at, end, shape,
+                       known ? SHAPE_DECISION + 1 : schema_column_count(store->format, TABLE_SHAPES)))
         return malformed(err);
     int64_t decision = shape[SHAPE_DECISION].number;
     store->link.denials += decision == DECISION_DENY;
@@ -155,7 +155,7 @@ static int add_shape(struct store *store, const char *at, const char *end, struc
     call[CALL_REFUSING] = value_number(DECISIONS_REFUSING >> (decision & 31) & 1);
     if (known)
         return 0;
-    for (int column = SHAPE_OPERATION_NAME; column < SHAPE_COLUMNS; column++)
+    for (int column = SHAPE_OPERATION_NAME; column <= SHAPE_ADDRESS; column++)
         if (intern_value(store, &shape[column], column == SHAPE_SECOND, err) < 0)
             return -1;
     return insert(store, TABLE_SHAPES, shape, err);
@@ -205,7 +205,8 @@ static int add_entries(struct store *store, const char *at, const char *end, str
         if (table == TABLE_CALLS)
             return add_call(store, at, end, err);
         struct value row[MOST_COLUMNS] = {0};
-        if (table >= TABLE_COUNT || !values_decode(&at, end, row, record_tables[table].columns))
+        if (table >= schema_table_count(store->format) ||
+            !values_decode(&at, end, row, schema_column_count(store->format, table)))
             return malformed(err);
         if (add_row(store, table, row, err) < 0)
             return -1;

@@ -6,8 +6,9 @@
 
 struct store;
 
-/* Borrows `db`: a record that passed schema_check(), or a blank database, which the first commit fills. */
-MUST_USE int store_open(sqlite3 *db, struct store **out, struct error *err);
+/* Borrows `db`: a record that passed schema_check(), or a blank database, which the first commit fills.
+ * `format` is that of the entries to come, and must be the record's. */
+MUST_USE int store_open(sqlite3 *db, int format, struct store **out, struct error *err);
 void store_free(struct store *store); /* takes NULL */
 
 static inline void store_cleanup(struct store **store)

@@ -79,7 +79,7 @@ static int open_store(struct writer *writer, struct error *err)
         return -1;
     if (sql_run(writer->db, "PRAGMA synchronous = OFF", err) < 0 || journal_start(writer->db, err) < 0)
         return -1;
-    return store_open(writer->db, &writer->store, err);
+    return store_open(writer->db, RECORD_FORMAT, &writer->store, err);
 }
 
 static int commit(struct writer *writer, const struct buf *closing, struct error *err)

@@ -11,7 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct error err;
     AUTO_DATABASE sqlite3 *db = NULL;
     AUTO_STORE struct store *store = NULL;
-    if (sql_open("", SQLITE_OPEN_READWRITE, NULL, &db, &err) < 0 || store_open(db, &store, &err) < 0)
+    if (sql_open("", SQLITE_OPEN_READWRITE, NULL, &db, &err) < 0 ||
+        store_open(db, RECORD_FORMAT, &store, &err) < 0)
         abort();
     for (size_t at = 0; at < size; at++) {
         const uint8_t *end = memchr(data + at, 0xff, size - at);

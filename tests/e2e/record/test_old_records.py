@@ -1,0 +1,69 @@
+"""Records of format 1 open whole.
+
+samples/format-1.tar.xz was written by agenttrace 0.1.0, under a policy that denies reading `secret`:
+finished.db holds `sh -c 'cat secret; : > made'`, and killed.db, with its WAL and its spool, a session whose
+supervisor was killed just after `cat secret; : > last`.
+"""
+
+import json
+import tarfile
+
+import pytest
+from harness import SOURCE
+
+DIGEST = "766aa5fec2965d45a009fc12e3e3074ad1189a638e547169c92bcca8b78276aa"
+SECRET = "/tmp/example/work/secret"
+
+
+@pytest.fixture(name="old")
+def old_records(box):
+    with tarfile.open(SOURCE / "tests/e2e/record/samples/format-1.tar.xz") as archive:
+        for member in archive:
+            (box.root / member.name).write_bytes(archive.extractfile(member).read())
+    return box.root
+
+
+def succeeds(box, *words):
+    done = box.cli(*words)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def logged(box, database):
+    return [json.loads(line) for line in succeeds(box, "log", database, "--format", "jsonl").splitlines()]
+
+
+def test_a_finished_record_is_read_verified_and_exported_unchanged(box, old):
+    database, copy = old / "finished.db", old / "copy.db"
+    before = database.read_bytes()
+    assert [event["target"] for event in logged(box, database) if event["decision"] == "deny"] == [SECRET]
+    assert "secret" in succeeds(box, "report", database)
+    assert "secret" in succeeds(box, "why", database, SECRET)
+    succeeds(box, "export", database, "-o", copy)
+    for path in database, copy:
+        succeeds(box, "verify", path, "--expect", DIGEST)
+    assert database.read_bytes() == before
+    assert box.query("SELECT * FROM events", database=copy) == box.query(
+        "SELECT * FROM events", database=database
+    )
+    assert box.query("PRAGMA user_version", database=copy) == [{"user_version": 1}]
+
+
+def test_an_edit_is_still_found(box, old):
+    database = old / "finished.db"
+    database.write_bytes(database.read_bytes().replace(b"made", b"mode"))
+    assert box.cli("verify", database).returncode == 1
+
+
+@pytest.mark.parametrize("killed", ["after some commits", "before the first commit"])
+def test_a_spool_is_recovered_in_its_own_format(box, old, killed):
+    database = old / "killed.db"
+    if killed == "before the first commit":
+        database.write_bytes(b"")
+        (old / "killed.db-wal").unlink()
+    events = [(event["target"], event["decision"]) for event in logged(box, database)]
+    assert (SECRET, "deny") in events and ("/tmp/example/work/last", "allow") in events
+    succeeds(box, "verify", database)
+    assert not (old / "killed.db-spool").exists()
+    assert box.query("SELECT outcome FROM session", database=database) == [{"outcome": "interrupted"}]
+    assert box.query("PRAGMA user_version", database=database) == [{"user_version": 1}]
