@@ -38,6 +38,7 @@ void lessons_free(struct lessons *lessons)
         return;
     strv_free(&lessons->sessions);
     strv_free(&lessons->gaps);
+    free(lessons->surroundings);
     path_set_free(lessons->reads);
     path_set_free(lessons->writes);
     path_set_free(lessons->devices);
@@ -65,7 +66,14 @@ static void withhold(const struct pass *pass, struct tally *list, const struct r
         return;
     AUTO_BUF struct buf phrase = {0};
     phrase_request(&phrase, &pass->places, request);
-    *row = (struct withheld){tally_keep(list, buf_str(&phrase)), tally_keep(list, reason)};
+    *row = (struct withheld){*request, tally_keep(list, buf_str(&phrase)), tally_keep(list, reason)};
+    /* No learned rule looks at arguments. */
+    row->request.argv = NULL;
+    row->request.argc = 0;
+    row->request.program = tally_keep(list, request->program);
+    row->request.target = tally_keep(list, request->target);
+    row->request.second = tally_keep(list, request->second);
+    row->request.interpreter = tally_keep(list, request->interpreter);
 }
 
 static void learn_file(const struct pass *pass, const struct request *request)
@@ -172,7 +180,8 @@ static void learn_event(const struct pass *pass, const struct recorded_event *ev
         AUTO_FREE char *reason = xasprintf("rule %s", floor.rule_name);
         withhold(pass, &lessons->withheld, request, reason);
     } else if (blocked) {
-        withhold(pass, &lessons->withheld, request, "it was denied in the session too");
+        AUTO_FREE char *reason = xasprintf("denied in the session by rule %s", event->rule);
+        withhold(pass, &lessons->withheld, request, reason);
     } else if (event->masked && strstr(request->target, MASK_TEXT)) {
         withhold(pass, &lessons->withheld, request, "its name holds a secret");
     } else {
@@ -219,5 +228,7 @@ int lessons_add_session(struct lessons *lessons, struct reader *reader, struct e
     if (setting_derive_policy(session, own, LEARNED_PREAMBLE, &floor, err) < 0)
         return -1;
     note_session(lessons, &session->start);
+    free(lessons->surroundings);
+    lessons->surroundings = xstrdup(session->start.policy_state);
     return learn_events(&(struct pass){lessons, setting_places(session), floor}, reader, err);
 }

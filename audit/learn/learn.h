@@ -22,8 +22,9 @@ struct port_use {
     struct strv cidrs;
 };
 
-/* Something that a session did or tried, and that the learned policy still denies. */
+/* Something that a session did or tried, and that no rule was learned for. */
 struct withheld {
+    struct request request; /* its texts belong to the list that holds the row */
     const char *phrase;
     const char *reason;
 };
@@ -31,6 +32,7 @@ struct withheld {
 struct lessons {
     struct strv sessions; /* "ID: COMMAND" */
     struct strv gaps;     /* what the records lack */
+    char *surroundings;   /* the latest session's, for policy_new_recorded() */
     struct path_set *reads;
     struct path_set *writes;
     struct path_set *devices; /* written, below /dev, /proc or /sys */

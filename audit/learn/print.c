@@ -1,6 +1,7 @@
 /* Lessons as a policy file that a person will read and edit. */
 #include "audit/learn/learn.h"
 
+#include "policy/policy.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/yaml.h"
@@ -141,19 +142,37 @@ static void add_connection_rules(struct buf *out, const struct lessons *lessons)
     buf_printf(out, "%s%s", buf_str(&network), buf_str(&local));
 }
 
-static void add_withheld(struct buf *out, const char *heading, const struct tally *list, size_t limit)
+/* The policy that `text` holds, or NULL. */
+static struct policy *load_learned(const struct lessons *lessons, const struct buf *text)
 {
-    if (!list->count)
-        return;
-    buf_printf(out, "\n# %s\n", heading);
-    for (size_t i = 0; i < list->count && i < limit; i++) {
+    AUTO_POLICY struct policy *policy = NULL;
+    struct error ignored;
+    if (policy_new_recorded(lessons->surroundings, &policy, &ignored) < 0 ||
+        policy_add_text(policy, "learned", text->data, text->length, &ignored) < 0 ||
+        policy_finish(policy, &ignored) < 0)
+        return NULL;
+    return TAKE(policy);
+}
+
+/* Lists the rows that the learned policy allows, or those that it does not. A rule that was learned for
+ * `git status` allows `git push` too. */
+static void add_withheld(struct buf *out, const char *heading, const struct tally *list, size_t limit,
+                         const struct policy *learned, bool allowed)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < list->count; i++) {
         const struct withheld *row = list->rows[i];
+        if (allowed != (learned && decision_grants(policy_decide(learned, &row->request).decision)))
+            continue;
+        if (!count++)
+            buf_printf(out, "\n# %s\n", heading);
         AUTO_FREE char *text = xasprintf(row->reason ? "%s  (%s)" : "%s", row->phrase, row->reason);
-        add_comment(out, "  ", text);
+        if (count <= limit)
+            add_comment(out, "  ", text);
     }
-    if (list->count > limit)
+    if (count > limit)
         buf_printf(out, "#   and %zu more: `agenttrace replay --policy` with this file shows them\n",
-                   list->count - limit);
+                   count - limit);
 }
 
 static void add_header(struct buf *out, const struct lessons *lessons)
@@ -179,7 +198,10 @@ void lessons_print(struct lessons *lessons, struct buf *out)
     add_file_rules(out, lessons);
     add_command_rules(out, lessons);
     add_connection_rules(out, lessons);
+    AUTO_POLICY struct policy *learned = load_learned(lessons, out);
     add_withheld(out, "Credentials that were touched, and are not granted:", &lessons->credentials,
-                 MAX_CREDENTIALS_NAMED);
-    add_withheld(out, "Also not granted:", &lessons->withheld, MAX_WITHHELD_NAMED);
+                 MAX_CREDENTIALS_NAMED, learned, false);
+    add_withheld(out, "Also not granted:", &lessons->withheld, MAX_WITHHELD_NAMED, learned, false);
+    add_withheld(out, "The rules above ALLOW these too, along with what was needed. Add a denial to keep them out:",
+                 &lessons->withheld, MAX_WITHHELD_NAMED, learned, true);
 }

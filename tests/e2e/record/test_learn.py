@@ -108,7 +108,7 @@ def test_a_blocked_call_is_listed_and_an_audited_one_is_granted(box):
     script = "echo x > ../outside/f"
     box.sh(script)
     flags, text = learn(box)
-    assert "denied in the session too" in text and box.sh(script, flags=flags).returncode != 0
+    assert "denied in the session by rule default-write" in text and box.sh(script, flags=flags).returncode != 0
     box.sh(script, flags=AUDIT)
     assert_no_denial(box, box.sh(script, flags=learn(box)[0]))
 
@@ -158,3 +158,14 @@ def test_output_replaces_only_a_learned_policy(box):
     assert box.cli("learn", "-o", mine).returncode == 64 and mine.read_text() != text
     assert box.cli("learn", "-o", mine, "--force").returncode == 0 and mine.read_text() == text
     assert "missing" in box.cli("learn", "-o", box.root / "missing/file").stderr
+
+
+def test_a_denied_call_that_the_learned_policy_allows_is_called_allowed(box):
+    rule = {"name": "no-push", "commands": ["git"], "args_patterns": ["^push"], "decision": "deny"}
+    flags = box.policy({"extends": "coding-agent", "command_rules": [rule]})
+    box.sh("git --version; git push", flags=flags)
+    learned = box.cli("learn").stdout
+    assert "not granted" not in learned and "rule no-push" in learned.split("ALLOW these too")[1]
+    box.sh("git push", flags=flags)
+    learned = box.cli("learn").stdout
+    assert "ALLOW" not in learned and "rule no-push" in learned.split("not granted")[1]
