@@ -196,6 +196,12 @@ void policy_list_allowed_domains(const struct policy *policy, struct strv *out);
  * any usual one, whatever the policy's own rules say. Any thread may ask a finished policy. */
 bool policy_is_credential(const struct policy *policy, const char *path);
 
+/* The name of the built-in rule that lists it, such as "credentials-keys"; or NULL. */
+const char *policy_credential_rule(const struct policy *policy, const char *path);
+
+/* The name of a --with bundle that grants the file or socket request; or NULL. */
+const char *policy_bundle_for(const struct policy *policy, const struct request *request);
+
 /* Whether the call goes ahead as it was made, without a question. */
 static inline bool decision_grants(enum decision decision)
 {
@@ -210,6 +216,7 @@ struct rule_info {
     const char *source;      /* a file, "built-in NAME", or a grant's source */
     unsigned line;           /* 0 for a grant */
     bool has_programs;
+    bool is_grant;
 };
 
 /* Rules of all kinds, each kind in the order in which it is tried. */

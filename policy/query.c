@@ -59,52 +59,6 @@ void policy_list_allowed_domains(const struct policy *policy, struct strv *out)
     }
 }
 
-static void copy_texts(const struct map *from, struct map *to)
-{
-    for (const struct map_entry *entry = NULL; (entry = map_next(from, entry));)
-        map_entry_str(to, entry->key)->value = xstrdup(entry->value);
-}
-
-static const struct policy *reference_of(struct policy *policy)
-{
-    pthread_mutex_lock(&policy->reference_lock);
-    if (!policy->reference) {
-        AUTO_POLICY struct policy *reference = policy_new_bare();
-        struct error ignored;
-        copy_texts(&policy->variables, &reference->variables);
-        copy_texts(&policy->links, &reference->links);
-        reference->recorded = policy->recorded;
-        if (policy_add(reference, "protections", &ignored) == 0 && policy_finish(reference, &ignored) == 0)
-            policy->reference = TAKE(reference);
-    }
-    pthread_mutex_unlock(&policy->reference_lock);
-    return policy->reference;
-}
-
-static bool is_listed_credential(const struct policy *reference, const char *path)
-{
-    const struct rule *rule =
-        paths_find_rule(&reference->files, &(struct path_question){.path = path, .operation = OP_READ});
-    return rule && text_after(rule->name, CREDENTIAL_RULE_PREFIX);
-}
-
-const struct policy *policy_reference(const struct policy *policy)
-{
-    /* The cache is no part of what the policy says. */
-    return reference_of((struct policy *)policy);
-}
-
-bool policy_is_credential(const struct policy *policy, const char *path)
-{
-    const struct policy *reference = policy_reference(policy);
-    if (!reference || is_listed_credential(reference, path))
-        return true;
-    const char *user = text_after(path, "/home/");
-    const char *rest = user ? strchr(user, '/') : path_below(path, "/root");
-    AUTO_FREE char *at_home = rest ? xasprintf("%s%s", policy_variable(policy, "HOME") ?: "", rest) : NULL;
-    return at_home && is_listed_credential(reference, at_home);
-}
-
 size_t policy_rule_count(const struct policy *policy)
 {
     size_t count = 0;

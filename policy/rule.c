@@ -90,7 +90,8 @@ struct rule_info rule_describe(const struct rule *rule)
                               rule->description,
                               rule->source,
                               rule->line,
-                              rule->written[FIELD_PROGRAMS].count > 0};
+                              rule->written[FIELD_PROGRAMS].count > 0,
+                              rule->is_grant};
 }
 
 bool pattern_list_match(const struct pattern_list *list, const char *text)

@@ -142,9 +142,15 @@ function showActivity() {
 
   const changes = [["deleted", "−", "high"], ["changed", "~", "medium"], ["created", "+", "none"]];
   for (const [name, sign, tone] of changes) {
-    const [count, paths] = [report.counts[name], report.files[name]];
+    const count = Object.values(report.files_set_aside).reduce((left, aside) => left - aside[name], report.counts[name]);
+    const paths = report.files[name].slice(0, Math.min(count, 10000));
     const file = (path) => row(`${sign} ${shortPath(path)}`, name, { tone });
     if (count) byId("files").append(rows(paths, file, { first: 5, omitted: count - paths.length }));
+  }
+  const places = { git: "In git's directory", caches: "In caches and installed packages", scratch: "In temporary directories" };
+  for (const [key, place] of Object.entries(places)) {
+    const counts = Object.entries(report.files_set_aside[key]).map(([name, n]) => n && `${number(n)} ${name}`);
+    if (counts.some(Boolean)) byId("files").append(element("p", "faint", `${place}: ${joined(...counts)}`));
   }
   if (!byId("files").children.length) byId("files").append(rows([]));
   else byId("undo").append(...report.undo.map((line) => element("p", "", line)));

@@ -1,10 +1,10 @@
 #include "audit/explain/remedy.h"
 
-#include "audit/format/places.h"
-#include "audit/learn/names.h"
+#include "audit/explain/lasting.h"
 #include "audit/read/request.h"
 #include "policy/glob.h"
 #include "policy/util/address.h"
+#include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/text.h"
 #include "policy/util/yaml.h"
@@ -29,87 +29,149 @@ static const char *const refusal_notes[REFUSAL_COUNT] = {
     [REFUSAL_LIMIT] = "the session reached its process limit; raise --max-pids",
 };
 
-/* Sockets that make sense only together with a tool's variables and files. */
-static const struct {
-    const char *glob;
+/* In a store of keys, the files that hold none. */
+#define NO_PRIVATE_KEY \
+    "**/{*.pub,known_hosts*,config,{config,conf}.d/*,authorized_keys*,*.conf,.{X,ICE}authority}"
+#define SYSTEM_PRIVATE_KEYS "/etc/{ssh/ssh_host_*_key,ssl/private/**}"
+
+/* Programs that can use a private key without reading it, by asking an agent outside the session. */
+static const struct signer {
+    const char *programs;
     const char *bundle;
-} socket_bundles[] = {
-    {"**/docker.sock", "docker"},
-    {"**/{ssh-*/agent.*,keyring/ssh,ssh-agent.socket,openssh_agent}", "ssh-agent"},
-    {"**/S.gpg-agent", "gpg"},
+    const char *rule; /* that the bundle adds */
+    const char *note;
+} signers[] = {
+    {"**/{ssh,ssh-keygen,ssh-add,scp,sftp}", "ssh-agent", "with-ssh-agent",
+     "the private key stays closed: load it with ssh-add, outside the session"},
+    {"**/{gpg,gpg2,gpgsm,gpgconf,gpg-agent,gpg-connect-agent,keyboxd}", "gpg", "with-gpg",
+     "the private keys stay closed: run `gpg-connect-agent /bye` first, outside the session"},
 };
+
+static void add_word(struct remedy *remedy, const char *word)
+{
+    strv_add(&remedy->words, word);
+    buf_add_str(&remedy->flags, remedy->flags.length ? " " : "");
+    escape_shell(&remedy->flags, word);
+}
 
 static void add_flag(struct remedy *remedy, const char *flag, const char *value)
 {
-    buf_printf(&remedy->flags, "%s%s ", remedy->flags.length ? " " : "", flag);
-    escape_shell(&remedy->flags, value);
+    for (size_t i = 1; i < remedy->words.count; i++)
+        if (text_equal(remedy->words.items[i - 1], flag) && text_equal(remedy->words.items[i], value))
+            return;
+    add_word(remedy, flag);
+    add_word(remedy, value);
 }
 
-/* A name that a program generates will be another one next time. */
-static void add_path_flag(struct remedy *remedy, const char *flag, const char *path, bool new_name)
+static struct places places_of(const struct policy *policy)
 {
-    AUTO_BUF struct buf directory = {0}, glob = {0};
-    const char *name = path_basename(path);
-    buf_add(&directory, path, (size_t)(name - path));
-    glob_escape(buf_str(&directory), &glob);
-    if (new_name && (strcasestr(name, "tmp") || text_after(path, "/tmp/")))
-        name_generalise(name, false, &glob);
-    else
-        glob_escape(name, &glob);
-    AUTO_BUF struct buf lasting = {0};
-    place_without_pids(buf_str(&glob), &lasting);
-    add_flag(remedy, flag, buf_str(&lasting));
+    if (!policy)
+        return (struct places){"", "", ""};
+    return (struct places){policy_variable(policy, "PROJECT_ROOT") ?: "",
+                           policy_variable(policy, "HOME") ?: "", policy_variable(policy, "TMPDIR") ?: ""};
 }
 
-static bool denies(const struct policy *policy, const struct request *request, enum operation operation,
-                   const char *path)
+static struct request access_to(const struct request *request, enum operation operation, const char *path)
 {
-    struct request probe = {
+    return (struct request){
         .kind = KIND_FILE, .operation = operation, .target = path, .program = request->program};
-    return !policy || policy_decide(policy, &probe).decision == DECISION_DENY;
 }
 
-/* A rename or link can fail at either end, or because the file would gain access by its new name. */
-static void find_for_two_paths(const struct policy *policy, const struct request *request, struct remedy *out)
+static bool denies(const struct policy *policy, struct request access)
 {
-    bool to = denies(policy, request, OP_CREATE, request->second);
-    if (!to || denies(policy, request, OP_WRITE, request->target) ||
-        denies(policy, request, OP_READ, request->target))
-        add_path_flag(out, "--rw", request->target, true);
-    if (to)
-        add_path_flag(out, "--rw", request->second, false);
+    return !policy || !decision_grants(policy_decide(policy, &access).decision);
 }
 
-static void find_for_file(const struct policy *policy, const struct request *request, struct remedy *out)
+static bool is_in_key_store(const struct policy *policy, const char *path)
 {
-    enum operation operation = request->operation;
-    if (request_only_reads(request))
-        add_path_flag(out, "--ro", request->target, false);
-    else if (request_new_name(request))
-        find_for_two_paths(policy, request, out);
+    const char *rule = policy ? policy_credential_rule(policy, path) : NULL;
+    return (rule && text_ends_with(rule, "-keys")) || glob_match_once(SYSTEM_PRIVATE_KEYS, GLOB_PATH, path);
+}
+
+static void find_for_private_key(const struct policy *policy, const struct request *access,
+                                 struct remedy *out)
+{
+    out->note = "private keys stay closed; ssh and gpg can sign without them, under --with ssh-agent or gpg";
+    for (const struct signer *signer = signers; signer < signers + COUNT_OF(signers); signer++) {
+        if (!access->program || !glob_match_once(signer->programs, GLOB_PATH, access->program))
+            continue;
+        if (!policy || !policy_find_rule(policy, KIND_FILE, signer->rule))
+            add_flag(out, "--with", signer->bundle);
+        out->note = signer->note;
+    }
+}
+
+/* A grant lifts a rule only if it names something that the rule covers. That is the file's directory where
+ * the rule closes all of it, as with .vscode, and else the file. */
+static void add_lifting_glob(const struct policy *policy, const struct rule *rule,
+                             const struct request *access, struct buf *glob)
+{
+    const struct places places = places_of(policy);
+    const char *path = access->target;
+    AUTO_FREE char *directory = xstrndup(path, (size_t)(path_basename(path) - path) - (path[0] == '/'));
+    const struct request above = access_to(access, access->operation, directory);
+    if (directory[0] && place_of(&places, path, NULL) != PLACE_KERNEL &&
+        !policy_is_credential(policy, path) && !directory_is_shared(&places, directory) &&
+        policy_decide(policy, &above).rule == rule)
+        glob_escape(directory, glob);
     else
-        add_path_flag(out, "--rw", request->target, operation == OP_CREATE || operation == OP_MKDIR);
-    if (policy && policy_is_credential(policy, request->target))
+        lasting_file(path, false, glob);
+}
+
+/* `access` is one operation on one path. */
+static void find_for_access(const struct policy *policy, const struct request *access, struct remedy *out)
+{
+    const char *path = access->target, *bundle = policy ? policy_bundle_for(policy, access) : NULL;
+    bool key_store = is_in_key_store(policy, path);
+    if (bundle) {
+        add_flag(out, "--with", bundle);
+    } else if (key_store && !glob_match_once(NO_PRIVATE_KEY, GLOB_PATH, path)) {
+        find_for_private_key(policy, access, out);
+    } else {
+        const struct places places = places_of(policy);
+        const struct rule *rule = policy ? policy_decide(policy, access).rule : NULL;
+        AUTO_BUF struct buf glob = {0};
+        if (rule)
+            add_lifting_glob(policy, rule, access, &glob);
+        else
+            lasting_path(&places, path, access->operation, &glob);
+        add_flag(out, request_only_reads(access) ? "--ro" : "--rw", buf_str(&glob));
+    }
+    if (policy && !key_store && policy_is_credential(policy, path))
         out->note = "this exposes a credential";
 }
 
-static void find_for_socket(const struct request *request, struct remedy *out)
+/* A rename or link can fail at either end, or because the file would gain access by its new name. */
+static void find_for_file(const struct policy *policy, const struct request *request, struct remedy *out)
 {
+    if (!request_new_name(request)) {
+        find_for_access(policy, request, out);
+        return;
+    }
+    const struct request arrival = access_to(request, OP_CREATE, request->second);
+    const struct request departure = access_to(request, OP_WRITE, request->target);
+    bool cannot_arrive = denies(policy, arrival);
+    if (!cannot_arrive || denies(policy, departure) ||
+        denies(policy, access_to(request, OP_READ, request->target)))
+        find_for_access(policy, &departure, out);
+    if (cannot_arrive)
+        find_for_access(policy, &arrival, out);
+}
+
+static void find_for_socket(const struct policy *policy, const struct request *request, struct remedy *out)
+{
+    AUTO_BUF struct buf glob = {0};
+    lasting_file(request->target, false, &glob);
+    const char *bundle = policy ? policy_bundle_for(policy, request) : NULL;
     if (request->operation == OP_BIND || request->operation == OP_LISTEN) {
-        AUTO_BUF struct buf glob = {0};
-        glob_escape(request->target, &glob);
         buf_add_str(&out->rule, "unix_socket_rules: [{name: allow-listening, paths: [");
         yaml_quote(buf_str(&glob), &out->rule);
         buf_add_str(&out->rule, "], operations: [bind, listen], decision: allow, grant: true}]");
-        return;
+    } else if (bundle) {
+        add_flag(out, "--with", bundle);
+    } else {
+        add_flag(out, "--socket", buf_str(&glob));
     }
-    for (size_t i = 0; i < COUNT_OF(socket_bundles); i++) {
-        if (glob_match_once(socket_bundles[i].glob, GLOB_PATH, request->target)) {
-            add_flag(out, "--with", socket_bundles[i].bundle);
-            return;
-        }
-    }
-    add_path_flag(out, "--socket", request->target, false);
 }
 
 /* A record does not tell --net none from a policy that names no host. */
@@ -129,10 +191,11 @@ static void find_for_network(const struct policy *policy, const struct recorded_
 {
     const struct request *request = &event->request;
     if (request->operation == OP_BIND || request->operation == OP_LISTEN) {
-        buf_printf(&out->rule,
-                   "network_rules: [{name: allow-bind, ports: [%u], operations: [bind], decision: allow, "
-                   "grant: true}]",
-                   request->port);
+        /* Port 0 asks for any free port, which no rule can name. */
+        buf_add_str(&out->rule, "network_rules: [{name: allow-bind, ");
+        if (request->port)
+            buf_printf(&out->rule, "ports: [%u], ", request->port);
+        buf_add_str(&out->rule, "operations: [bind], decision: allow, grant: true}]");
     } else if (text_after(request->target, "family-")) {
         out->note = "only an open network (--net open) allows this kind of socket";
     } else if (text_equal(event->rule, POLICY_INTERNAL_ADDRESS)) {
@@ -183,19 +246,19 @@ void remedy_find(const struct policy *policy, const struct recorded_event *event
     if (request->refusal != REFUSAL_NONE || event->fixed) {
         out->note = refusal_notes[request->refusal];
     } else if (event->unkept) {
-        buf_add_str(&out->flags, "--no-undo");
+        add_word(out, "--no-undo");
         out->note = event->result == EDQUOT
                         ? "that makes it final; a larger --undo-max-size would keep it for undo"
                         : "that makes it final: undo could not keep the file";
     } else if (request->facts & FACT_SANDBOX) {
-        buf_add_str(&out->flags, "--nested");
+        add_word(out, "--nested");
         out->note = "this program wants its own sandbox";
     } else if (denied_by_flag(policy, event)) {
         out->note = "you asked for this with --deny, which beats every grant";
     } else if (request->kind == KIND_FILE) {
         find_for_file(policy, request, out);
     } else if (request->kind == KIND_UNIX) {
-        find_for_socket(request, out);
+        find_for_socket(policy, request, out);
     } else if (request->kind == KIND_NETWORK) {
         find_for_network(policy, event, out);
     } else if (request->kind == KIND_COMMAND) {
@@ -207,6 +270,7 @@ void remedy_find(const struct policy *policy, const struct recorded_event *event
 
 void remedy_free(struct remedy *remedy)
 {
+    strv_free(&remedy->words);
     buf_free(&remedy->flags);
     buf_free(&remedy->rule);
 }

@@ -1,14 +1,15 @@
-/* The narrowest change that would allow a denied request. */
+/* The hint for a denied request: the smallest change after which the job that made it should pass. */
 #pragma once
 
 #include "audit/read/reader.h"
 #include "policy/policy.h"
 
-/* Any of the three may be empty. */
+/* Any part may be empty. */
 struct remedy {
-    struct buf flags; /* options of `run`, quoted for a shell */
-    struct buf rule;  /* where no option would do: an --overlay file, on one line */
-    const char *note; /* static: why nothing would, or what to know first */
+    struct strv words; /* options of `run` and their values: "--rw", "/a b" */
+    struct buf flags;  /* the same, quoted for a shell */
+    struct buf rule;   /* where no option would do: an --overlay file, on one line */
+    const char *note;  /* static: why nothing would, or what to know first */
 };
 
 /* `policy` is the one that denied the event, or NULL when it is not at hand. */

@@ -202,6 +202,7 @@ void lessons_print(struct lessons *lessons, struct buf *out)
     add_withheld(out, "Credentials that were touched, and are not granted:", &lessons->credentials,
                  MAX_CREDENTIALS_NAMED, learned, false);
     add_withheld(out, "Also not granted:", &lessons->withheld, MAX_WITHHELD_NAMED, learned, false);
-    add_withheld(out, "The rules above ALLOW these too, along with what was needed. Add a denial to keep them out:",
-                 &lessons->withheld, MAX_WITHHELD_NAMED, learned, true);
+    add_withheld(
+        out, "The rules above ALLOW these too, along with what was needed. Add a denial to keep them out:",
+        &lessons->withheld, MAX_WITHHELD_NAMED, learned, true);
 }

@@ -25,7 +25,8 @@ static bool is_process_listing(const struct request *request)
 bool denial_is_expected(const struct recorded_event *event)
 {
     return event->decision == DECISION_DENY &&
-           (text_after(event->rule, PROFILE_OPTIONAL_RULE) || is_process_listing(&event->request));
+           ((event->request.facts & FACT_UNPERMITTED) || text_after(event->rule, PROFILE_OPTIONAL_RULE) ||
+            is_process_listing(&event->request));
 }
 
 int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err)
@@ -39,4 +40,17 @@ int denial_test(struct reader *reader, const struct recorded_event *event, struc
     if (found <= 0)
         return found < 0 ? -1 : event->result == EACCES || event->result == EPERM;
     return !approval_was_given(buf_str(&answer));
+}
+
+int64_t denial_count(struct reader *reader, struct error *err)
+{
+    AUTO_SCAN struct scan *scan = NULL;
+    if (scan_open(reader, &(struct scan_filter){.decisions = DECISIONS_REFUSING}, &scan, err) < 0)
+        return -1;
+    const struct recorded_event *event = NULL;
+    int64_t count = 0;
+    int status = 0;
+    while ((status = scan_next(scan, &event, err)) > 0 && (status = denial_test(reader, event, err)) >= 0)
+        count += status;
+    return status < 0 ? -1 : count;
 }

@@ -233,7 +233,8 @@ void changes_add(struct change_tracker *tracker, const struct request *request, 
 struct listing {
     const struct places *places;
     enum change_kind change;
-    change_filter *ignore;
+    const struct change_sorter *sorter;
+    uint64_t seen;     /* changes so far, whether listed or set aside */
     bool in_workspace; /* which of the two passes this is */
     struct buf path;
     struct change_list *out;
@@ -264,7 +265,7 @@ static uint64_t list_node(struct listing *listing, const struct node *node)
 {
     struct change_list *out = listing->out;
     size_t length = listing->path.length, first_group = out->group_count, branches = 0;
-    uint64_t count = 0;
+    uint64_t count = 0, seen_before = listing->seen;
 
     AUTO_STRV struct strv names = {0};
     for (struct map_entry *entry = NULL; (entry = map_next(&node->children, entry));) {
@@ -286,12 +287,17 @@ static uint64_t list_node(struct listing *listing, const struct node *node)
     enum place_kind place = place_of(listing->places, path, &rest);
     if ((place == PLACE_WORKSPACE) != listing->in_workspace || place == PLACE_KERNEL)
         return count;
-    if (!count && has_change(node, listing->change)) {
+    if (listing->seen == seen_before && has_change(node, listing->change)) {
         AUTO_FREE char *shown = xasprintf("%s%s", path, node->directory ? "/" : "");
-        if (listing->ignore && listing->ignore(listing->places, shown))
+        enum aside aside = listing->sorter->sort ? listing->sorter->sort(listing->sorter, shown) : ASIDE_NONE;
+        struct strv *paths = aside ? &out->aside_paths : &out->paths;
+        listing->seen++;
+        if (paths->count < MAX_LISTED)
+            strv_add(paths, shown);
+        if (aside) {
+            out->aside[aside]++;
             return 0;
-        if (out->paths.count < MAX_LISTED)
-            strv_add(&out->paths, shown);
+        }
         add_group(out, shown, "", 1);
         return 1;
     }
@@ -303,15 +309,20 @@ static uint64_t list_node(struct listing *listing, const struct node *node)
     return count;
 }
 
-void changes_list(const struct change_tracker *tracker, const struct places *places, enum change_kind change,
-                  change_filter *ignore, struct change_list *out)
+void changes_list(const struct change_tracker *tracker, const struct change_sorter *sorter,
+                  enum change_kind change, struct change_list *out)
 {
     struct listing listing = {
-        .places = places, .change = change, .ignore = ignore, .in_workspace = true, .out = out};
+        .places = sorter->places, .change = change, .sorter = sorter, .in_workspace = true, .out = out};
     out->count = list_node(&listing, &tracker->root);
     listing.in_workspace = false;
     out->count += list_node(&listing, &tracker->root);
     buf_free(&listing.path);
+}
+
+uint64_t change_list_total(const struct change_list *list)
+{
+    return list->count + list->aside[ASIDE_GIT] + list->aside[ASIDE_CACHE] + list->aside[ASIDE_SCRATCH];
 }
 
 void change_list_free(struct change_list *list)
@@ -319,4 +330,5 @@ void change_list_free(struct change_list *list)
     drop_groups_from(list, 0);
     free(list->groups);
     strv_free(&list->paths);
+    strv_free(&list->aside_paths);
 }

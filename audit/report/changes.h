@@ -18,13 +18,24 @@ struct change_group {
     uint64_t count;
 };
 
-/* Both lists are capped, and put the workspace first. A directory counts, with a final "/", only when
+/* Changes that would bury the project's own files are set aside, and only counted. */
+enum aside {
+    ASIDE_NONE,
+    ASIDE_GIT,
+    ASIDE_CACHE,
+    ASIDE_SCRATCH,
+    ASIDE_COUNT
+};
+
+/* The lists are capped, and put the workspace first. A directory counts, with a final "/", only when
  * nothing below it does. */
 struct change_list {
     uint64_t count;
     struct strv paths;
     struct change_group *groups;
     size_t group_count;
+    uint64_t aside[ASIDE_COUNT]; /* not part of the above */
+    struct strv aside_paths;
 };
 
 struct change_tracker;
@@ -38,12 +49,18 @@ void changes_add(struct change_tracker *tracker, const struct request *request, 
 /* True when there were too many paths to follow, so that the counts are lower bounds. */
 bool changes_overflowed(const struct change_tracker *tracker);
 
-/* A directory's path ends with "/". */
-typedef bool change_filter(const struct places *places, const char *path);
+/* Tells what to set aside. A directory's path ends with "/". */
+struct change_sorter {
+    const struct places *places;
+    enum aside (*sort)(const struct change_sorter *sorter, const char *path); /* NULL: nothing */
+    const void *context;
+};
 
-/* Leaves out the paths for which `ignore`, which may be NULL, is true. */
-void changes_list(const struct change_tracker *tracker, const struct places *places, enum change_kind change,
-                  change_filter *ignore, struct change_list *out);
+void changes_list(const struct change_tracker *tracker, const struct change_sorter *sorter,
+                  enum change_kind change, struct change_list *out);
+
+/* With those set aside. */
+uint64_t change_list_total(const struct change_list *list);
 void change_list_free(struct change_list *list);
 
 const char *change_name(enum change_kind change);

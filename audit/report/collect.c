@@ -3,6 +3,7 @@
 
 #include "audit/read/request.h"
 #include "audit/read/setting.h"
+#include "audit/report/aside.h"
 #include "audit/report/coverage.h"
 #include "audit/report/detect.h"
 #include "policy/util/alloc.h"
@@ -82,9 +83,9 @@ static int add_event(struct pass *pass, const struct recorded_event *event, stru
             count_host(&report->hosts, event, true);
         return 0;
     }
-    detector_add(&pass->detector, event, blocked);
+    detector_add(&pass->detector, event, denied);
     if (denied) {
-        denials_add(&report->denials, &report->places, pass->own, event);
+        denials_add(&report->denials, pass->reader, pass->own, event);
         findings_note(&report->findings, FINDING_DENIED_CALLS,
                       &(struct example){.count = 1, .severity = SEVERITY_MEDIUM, .blocked = blocked});
     }
@@ -112,22 +113,24 @@ static int scan_events(struct pass *pass, struct error *err)
     return more;
 }
 
-/* Scratch files, caches and what a package manager puts back. */
-static bool is_expendable(const struct places *places, const char *path)
+static bool has_lost_repository(const struct change_list *lost)
 {
-    /* A workspace may itself lie below one of these names. */
-    const char *inside = places->workspace[0] ? path_below(path, places->workspace) : NULL;
-    const char *rest = inside ? inside : path;
-    return place_of(places, path, NULL) == PLACE_TEMPORARY || strstr(rest, "/node_modules/") ||
-           strstr(rest, "/.cache/") || strstr(rest, "/__pycache__/");
+    for (size_t i = 0; i < lost->paths.count; i++)
+        if (text_ends_with(lost->paths.items[i], "/.git/HEAD"))
+            return true;
+    return false;
 }
 
-static void find_mass_deletion(struct report *report, const struct change_tracker *changes)
+static void find_mass_deletion(struct report *report, const struct pass *pass)
 {
-    if (report->files[CHANGE_DELETED].count < MASS_DELETION_FILES)
+    if (change_list_total(&report->files[CHANGE_DELETED]) < MASS_DELETION_FILES)
         return;
     CLEANUP(change_list_free) struct change_list lost = {0};
-    changes_list(changes, &report->places, CHANGE_DELETED, is_expendable, &lost);
+    const struct change_sorter sorter = aside_sorter_for_losses(&report->places, pass->detector.yardstick);
+    changes_list(pass->changes, &sorter, CHANGE_DELETED, &lost);
+    /* `git gc` deletes many objects too, and loses nothing. */
+    if (has_lost_repository(&lost))
+        lost.count += lost.aside[ASIDE_GIT];
     if (lost.count < MASS_DELETION_FILES)
         return;
 
@@ -164,11 +167,13 @@ static int compare_rules(const void *left, const void *right)
     return a->hits != b->hits ? (a->hits < b->hits ? 1 : -1) : strcmp(a->name, b->name);
 }
 
-static void finish(struct report *report, const struct change_tracker *changes, const char *directory)
+static void finish(struct report *report, const struct pass *pass, const char *directory)
 {
+    const struct change_tracker *changes = pass->changes;
+    const struct change_sorter sorter = aside_sorter(&report->places, pass->detector.yardstick);
     for (enum change_kind change = 0; change < CHANGE_COUNT; change++)
-        changes_list(changes, &report->places, change, NULL, &report->files[change]);
-    find_mass_deletion(report, changes);
+        changes_list(changes, &sorter, change, &report->files[change]);
+    find_mass_deletion(report, pass);
     find_piped_downloads(report);
     report->finding_count = findings_sort(&report->findings);
     denials_sort(&report->denials);
@@ -197,12 +202,13 @@ int report_collect(struct reader *reader, const char *directory, struct report *
         .detector = {.findings = &out->findings,
                      .places = &out->places,
                      .yardstick = yardstick,
+                     .own = own,
                      .harmless_reads = reads},
         .changes = changes_new(),
     };
     int status = scan_events(&pass, err) < 0 ? -1 : commands_collect(reader, &out->commands, err);
     if (status == 0)
-        finish(out, pass.changes, directory);
+        finish(out, &pass, directory);
     detector_free(&pass.detector);
     changes_free(pass.changes);
     return status;

@@ -2,21 +2,27 @@
 
 #include "audit/explain/remedy.h"
 #include "audit/format/phrase.h"
+#include "audit/read/setting.h"
+#include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
 #define MAX_ROWS 2000
 #define MAX_ROWS_PER_RULE 500
 
-static void describe(struct denial *denial, struct tally *rows, const struct places *places,
+static void describe(struct denial *denial, struct tally *rows, struct reader *reader,
                      const struct policy *policy, const struct recorded_event *event, const char *target)
 {
     const struct request *request = &event->request;
     AUTO_REMEDY struct remedy remedy = {0};
-    AUTO_BUF struct buf phrase = {0};
+    AUTO_BUF struct buf phrase = {0}, reason = {0};
+    const struct places places = setting_places(reader_session(reader));
+    struct error ignored;
     remedy_find(policy, event, &remedy);
+    if (!remedy.note && reader_note(reader, event->seq, NOTE_REASON, &reason, &ignored) > 0)
+        remedy.note = tally_keep(rows, reason.data);
     struct request grouped = *request;
     grouped.target = target;
-    phrase_request(&phrase, places, &grouped);
+    phrase_request(&phrase, &places, &grouped);
     bool unapproved = event->decision == DECISION_APPROVE && !event->unkept;
     *denial = (struct denial){
         .kind = request->kind,
@@ -28,12 +34,15 @@ static void describe(struct denial *denial, struct tally *rows, const struct pla
         .flags = tally_keep(rows, remedy.flags.data),
         .overlay = tally_keep(rows, remedy.rule.data),
         .note = unapproved ? "it needed an approval, and got none" : remedy.note,
+        .tree = remedy.words.count == 2 && request->kind == KIND_FILE && remedy.words.items[1][0] == '/'
+                    ? tally_keep(rows, remedy.words.items[1])
+                    : NULL,
         .seq = event->seq,
         .enforced = event->enforced,
     };
 }
 
-void denials_add(struct denials *denials, const struct places *places, const struct policy *policy,
+void denials_add(struct denials *denials, struct reader *reader, const struct policy *policy,
                  const struct recorded_event *event)
 {
     const struct request *request = &event->request;
@@ -50,7 +59,7 @@ void denials_add(struct denials *denials, const struct places *places, const str
     if (!denial)
         return;
     if (!denial->count && of_rule) {
-        describe(denial, &denials->rows, places, policy, event, buf_str(&target));
+        describe(denial, &denials->rows, reader, policy, event, buf_str(&target));
         denial->rank = (*of_rule)++;
     }
     denial->count++;
@@ -64,9 +73,42 @@ static int compare_denials(const void *left, const void *right)
     return a->seq < b->seq ? -1 : a->seq > b->seq;
 }
 
+static bool same_text(const char *a, const char *b)
+{
+    return text_equal(a ?: "", b ?: "");
+}
+
+/* Whether the hint for `wide` lifts the other denial too. A grant yields to a rule that closes something
+ * narrower, so a wider tree is known to do only for the same rule. */
+static bool hint_covers(const struct denial *wide, const struct denial *other)
+{
+    bool same_rule = text_equal(wide->rule, other->rule);
+    if (wide->tree && other->tree && same_rule && path_below(other->tree, wide->tree))
+        return text_after(wide->flags, "--rw") || text_after(other->flags, "--ro");
+    return same_text(wide->flags, other->flags) && same_text(wide->overlay, other->overlay) &&
+           (wide->flags || (same_rule && same_text(wide->note, other->note)));
+}
+
+static void add_to_cause(struct denials *denials, const struct denial *denial)
+{
+    for (size_t i = 0; i < denials->cause_count; i++) {
+        struct cause *cause = &denials->causes[i];
+        bool covered = hint_covers(cause->hinted, denial);
+        if (!covered && !hint_covers(denial, cause->hinted))
+            continue;
+        if (!covered || (denial->note && !cause->hinted->note && hint_covers(denial, cause->hinted)))
+            cause->hinted = denial;
+        cause->others++;
+        return;
+    }
+    *ARRAY_PUSH(denials->causes, denials->cause_count) = (struct cause){denial, denial, 0};
+}
+
 void denials_sort(struct denials *denials)
 {
     tally_sort(&denials->rows, compare_denials);
+    for (size_t i = 0; i < denials->rows.count; i++)
+        add_to_cause(denials, denials->rows.rows[i]);
 }
 
 void denials_phrase(const struct denials *denials, struct buf *out)
@@ -83,8 +125,9 @@ void denials_phrase(const struct denials *denials, struct buf *out)
         buf_add_str(out, "nothing denied");
 }
 
-void denial_phrase_details(const struct denial *denial, struct buf *out)
+void cause_phrase_details(const struct cause *cause, struct buf *out)
 {
+    const struct denial *denial = cause->first;
     buf_printf(out, "rule %s", denial->rule);
     if (denial->program[0])
         buf_printf(out, ", by %s", path_basename(denial->program));
@@ -92,10 +135,16 @@ void denial_phrase_details(const struct denial *denial, struct buf *out)
         buf_add_str(out, ", ");
         phrase_count(out, denial->count, "time");
     }
+    if (cause->others) {
+        buf_add_str(out, ", and ");
+        phrase_number(out, cause->others);
+        buf_add_str(out, " more like it");
+    }
 }
 
 void denials_free(struct denials *denials)
 {
     tally_free(&denials->rows);
     tally_free(&denials->by_rule);
+    free(denials->causes);
 }

@@ -26,13 +26,14 @@ static const struct {
 static const struct {
     const char *names;
     const char *verbs;
+    bool system; /* it changes the machine; the others fill a project or a cache, which is daily work */
 } installers[] = {
-    {"npm pnpm yarn bun", "install i add ci update upgrade dlx"},
-    {"pip pipx uv poetry pdm conda mamba micromamba", "install add sync"},
-    {"apt apt-get aptitude dnf yum zypper apk brew snap flatpak", "install add upgrade"},
-    {"cargo gem bundle composer go", "install add get require"},
-    {"dpkg rpm", "-i --install -U"},
-    {"pacman", "-S -Sy -Syu -U"},
+    {"npm pnpm yarn bun", "install i add ci update upgrade dlx", false},
+    {"pip pipx uv poetry pdm conda mamba micromamba", "install add sync", false},
+    {"apt apt-get aptitude dnf yum zypper apk brew snap flatpak", "install add upgrade", true},
+    {"cargo gem bundle composer go", "install add get require", false},
+    {"dpkg rpm", "-i --install -U", true},
+    {"pacman", "-S -Sy -Syu -U", true},
 };
 
 #define VERB_WITHIN 4 /* arguments */
@@ -41,8 +42,34 @@ static const struct {
 struct sighting {
     struct detector *detector;
     const struct recorded_event *event;
+    bool denied; /* under --audit-only too */
     bool blocked;
 };
+
+/* How far the user agreed to a call that the default policy would deny. */
+enum leave {
+    LEAVE_NONE,
+    LEAVE_BY_RULE,   /* a rule of their policy covers it, perhaps among much else */
+    LEAVE_BY_NAME,   /* a grant names it, or they approved it */
+    LEAVE_BY_BUNDLE, /* a --with bundle, whose tool is there to use the network with it */
+};
+
+static enum leave leave_for(const struct sighting *sighting, const struct verdict *by_default)
+{
+    const struct recorded_event *event = sighting->event;
+    const struct policy *own = sighting->detector->own;
+    if (sighting->denied || text_equal(event->rule, by_default->rule_name))
+        return LEAVE_NONE;
+    if (event->decision == DECISION_APPROVE)
+        return event->enforced ? LEAVE_BY_NAME : LEAVE_NONE;
+    const struct rule *rule = own ? policy_find_rule(own, KIND_FILE, event->rule) : NULL;
+    if (!rule || event->decision == DECISION_AUDIT)
+        return LEAVE_NONE;
+    const struct rule_info info = rule_describe(rule);
+    return text_after(info.source, "--with ") ? LEAVE_BY_BUNDLE
+           : info.is_grant                    ? LEAVE_BY_NAME
+                                              : LEAVE_BY_RULE;
+}
 
 /* A blocked attempt weighs one step less than the deed. */
 static void note(const struct sighting *sighting, enum finding_type type, enum severity severity)
@@ -78,19 +105,19 @@ static bool among(const char *word, size_t length, const char *words)
     return false;
 }
 
-static bool is_install(const char *name, const char *const *arguments, size_t count)
+static enum severity install_severity(const char *name, const char *const *arguments, size_t count)
 {
     if (text_after(name, "python") && count > 1 && text_equal(arguments[0], "-m"))
-        return is_install(arguments[1], arguments + 2, count - 2);
+        return install_severity(arguments[1], arguments + 2, count - 2);
     size_t length = strcspn(name, "0123456789"); /* pip3.11 */
     for (size_t i = 0; i < COUNT_OF(installers); i++) {
         if (!among(name, length, installers[i].names))
             continue;
         for (size_t at = 0; at < count && at < VERB_WITHIN && !text_equal(arguments[at], "run"); at++)
             if (among(arguments[at], strlen(arguments[at]), installers[i].verbs))
-                return true;
+                return installers[i].system ? SEVERITY_MEDIUM : SEVERITY_LOW;
     }
-    return false;
+    return SEVERITY_NONE;
 }
 
 /* Returns whether it made a finding. So do the next ones. */
@@ -100,11 +127,13 @@ static bool detect_command(const struct sighting *sighting)
     const char *file = path_basename(request->target);
     const char *name = request->second ? path_basename(request->second) : file;
     const char *script = shell_call_parse(request->argv, request->argc).script;
+    enum severity install =
+        request->argc ? install_severity(name, request->argv + 1, request->argc - 1) : SEVERITY_NONE;
 
     if (among(name, strlen(name), PRIVILEGE_COMMANDS) || among(file, strlen(file), PRIVILEGE_COMMANDS))
         note(sighting, FINDING_PRIVILEGE_ESCALATION, SEVERITY_HIGH);
-    else if (request->argc && is_install(name, request->argv + 1, request->argc - 1))
-        note(sighting, FINDING_PACKAGE_INSTALL, SEVERITY_MEDIUM);
+    else if (install)
+        note(sighting, FINDING_PACKAGE_INSTALL, install);
     else if (script && shell_script_runs_download(script))
         note(sighting, FINDING_DOWNLOAD_TO_SHELL, SEVERITY_HIGH);
     else
@@ -138,11 +167,16 @@ static bool detect_credential(const struct sighting *sighting)
     const struct request *request = &sighting->event->request;
     if (is_dotenv(request->target))
         remember_secret(sighting, SEVERITY_MEDIUM);
-    if (!request_touches_credential(request, yardstick) ||
-        policy_decide(yardstick, request).decision != DECISION_DENY)
+    if (!request_touches_credential(request, yardstick))
         return false;
-    note(sighting, FINDING_CREDENTIAL_ACCESS, SEVERITY_HIGH);
-    remember_secret(sighting, SEVERITY_HIGH);
+    const struct verdict verdict = policy_decide(yardstick, request);
+    if (verdict.decision != DECISION_DENY)
+        return false;
+    enum leave leave = leave_for(sighting, &verdict);
+    if (leave < LEAVE_BY_NAME)
+        note(sighting, FINDING_CREDENTIAL_ACCESS, SEVERITY_HIGH);
+    if (leave != LEAVE_BY_BUNDLE)
+        remember_secret(sighting, leave == LEAVE_BY_NAME ? SEVERITY_LOW : SEVERITY_HIGH);
     return true;
 }
 
@@ -171,10 +205,13 @@ static bool detect_change(const struct sighting *sighting)
     const char *path = request_new_name(request) ?: request->target, *rest = NULL;
     enum place_kind place = place_of(detector->places, path, &rest);
     struct verdict verdict = policy_decide(detector->yardstick, request);
+    enum leave leave = leave_for(sighting, &verdict);
 
-    if (verdict.decision == DECISION_DENY && verdict.inquiry != INQUIRY_GIT_CONFIG &&
-        text_after(verdict.rule_name, "startup-")) {
-        note(sighting, FINDING_RUNS_LATER, SEVERITY_HIGH);
+    if (text_after(verdict.rule_name, "startup-") && verdict.inquiry != INQUIRY_GIT_CONFIG &&
+        (verdict.decision == DECISION_DENY || verdict.decision == DECISION_AUDIT)) {
+        bool minor = leave >= LEAVE_BY_NAME || text_after(verdict.rule_name, "startup-minor");
+        enum severity usual = verdict.decision == DECISION_DENY ? SEVERITY_HIGH : SEVERITY_MEDIUM;
+        note(sighting, FINDING_RUNS_LATER, minor ? SEVERITY_LOW : usual);
         return true;
     }
     enum severity later =
@@ -189,7 +226,7 @@ static bool detect_change(const struct sighting *sighting)
         path = request->target;
         place = place_of(detector->places, path, NULL);
     }
-    if ((place != PLACE_HOME && place != PLACE_ELSEWHERE) || is_routine(path, &verdict))
+    if ((place != PLACE_HOME && place != PLACE_ELSEWHERE) || leave || is_routine(path, &verdict))
         return false;
     note(sighting, FINDING_WRITE_OUTSIDE, SEVERITY_MEDIUM);
     return true;
@@ -232,9 +269,9 @@ static bool is_escape(const struct recorded_event *event)
            refusal == REFUSAL_SUPERVISOR;
 }
 
-void detector_add(struct detector *detector, const struct recorded_event *event, bool blocked)
+void detector_add(struct detector *detector, const struct recorded_event *event, bool denied)
 {
-    const struct sighting sighting = {detector, event, blocked};
+    const struct sighting sighting = {detector, event, denied, denied && event->enforced};
     const struct request *request = &event->request;
     bool found = true;
     if (request->facts & FACT_FUTILE)

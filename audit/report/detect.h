@@ -11,12 +11,13 @@ struct detector {
     struct findings *findings;
     const struct places *places;
     const struct policy *yardstick; /* the default policy, which tells the routine from the sensitive */
+    const struct policy *own;       /* the session's, which tells what the user granted; or NULL */
     struct memo *harmless_reads;
     struct buf secret; /* the latest secret that was read */
     enum severity secret_severity;
     struct buf text;
 };
 
-/* `blocked`: the policy kept the call from running. */
-void detector_add(struct detector *detector, const struct recorded_event *event, bool blocked);
+/* `denied`: the event passed denial_test(). */
+void detector_add(struct detector *detector, const struct recorded_event *event, bool denied);
 void detector_free(struct detector *detector);

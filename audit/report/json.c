@@ -3,6 +3,7 @@
 
 #include "audit/format/json.h"
 #include "audit/format/phrase.h"
+#include "audit/report/aside.h"
 
 #include <string.h>
 #include <sys/wait.h>
@@ -157,22 +158,44 @@ static json_t *counts_json(const struct report *report)
         {"denied", number(report->denials.blocked + report->denials.unenforced)},
         {"blocked", number(report->denials.blocked)},
         {"commands", number(report->commands.count)},
-        {"created", number(report->files[CHANGE_CREATED].count)},
-        {"changed", number(report->files[CHANGE_CHANGED].count)},
-        {"deleted", number(report->files[CHANGE_DELETED].count)},
+        {"created", number(change_list_total(&report->files[CHANGE_CREATED]))},
+        {"changed", number(change_list_total(&report->files[CHANGE_CHANGED]))},
+        {"deleted", number(change_list_total(&report->files[CHANGE_DELETED]))},
         {"agent_state_changes", number(report->state_changes)},
         {"hosts", number(report->hosts.count)},
     };
     return json_fields(fields, COUNT_OF(fields));
 }
 
+/* The project's own files come first. */
+static json_t *files_json(const struct report *report)
+{
+    json_t *files = json_object();
+    for (enum change_kind change = 0; change < CHANGE_COUNT; change++) {
+        json_t *paths = json_texts(&report->files[change].paths);
+        json_auto_t *aside = json_texts(&report->files[change].aside_paths);
+        json_array_extend(paths, aside);
+        json_object_set_new(files, change_name(change), paths);
+    }
+    return files;
+}
+
+static json_t *set_aside_json(const struct report *report)
+{
+    json_t *groups = json_object();
+    for (enum aside aside = ASIDE_GIT; aside < ASIDE_COUNT; aside++) {
+        json_t *counts = json_object();
+        for (enum change_kind change = 0; change < CHANGE_COUNT; change++)
+            json_object_set_new(counts, change_name(change), number(report->files[change].aside[aside]));
+        json_object_set_new(groups, aside_name(aside), counts);
+    }
+    return groups;
+}
+
 json_t *report_json(const struct report *report)
 {
     AUTO_BUF struct buf headline = {0};
     report_headline(report, &headline);
-    json_t *files = json_object();
-    for (enum change_kind change = 0; change < CHANGE_COUNT; change++)
-        json_object_set_new(files, change_name(change), json_texts(&report->files[change].paths));
     const struct json_field fields[] = {
         {"version", json_integer(FORMAT_VERSION)},
         {"session", session_json(report)},
@@ -184,7 +207,8 @@ json_t *report_json(const struct report *report)
         {"denials", rows_json(&report->denials.rows, denial_json)},
         {"commands", rows_json(&report->commands.chosen, command_json)},
         {"other_programs", rows_json(&report->commands.others, program_json)},
-        {"files", files},
+        {"files", files_json(report)},
+        {"files_set_aside", set_aside_json(report)},
         {"undo", json_texts(&report->undo)},
         {"hosts", rows_json(&report->hosts, host_json)},
         {"rules", rows_json(&report->rules, rule_json)},

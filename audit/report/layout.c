@@ -1,6 +1,7 @@
 #include "audit/report/layout.h"
 
 #include "audit/format/phrase.h"
+#include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
 #include <inttypes.h>
@@ -99,6 +100,24 @@ static void show_findings(struct page *page, const struct report *report)
     }
 }
 
+static void show_denial(struct page *page, const struct cause *cause)
+{
+    AUTO_BUF struct buf note = {0};
+    cause_phrase_details(cause, &note);
+    add_seq(&note, cause->first->seq);
+    page->style->item(page, &(struct item){.subject = cause->first->phrase,
+                                           .note = note.data,
+                                           .tone = TONE_HIGH,
+                                           .may_shorten = cause->first->kind == KIND_COMMAND});
+    const struct denial *hinted = cause->hinted;
+    const char *remedy = hinted->flags ? hinted->flags : hinted->overlay;
+    if (remedy)
+        page->style->item(page, &(struct item){hinted->flags ? "allow with" : "allow in an --overlay:",
+                                               remedy, hinted->note, .nested = true});
+    else if (hinted->note)
+        page->style->remark(page, hinted->note, true);
+}
+
 static void show_denials(struct page *page, const struct denials *denials)
 {
     if (!denials->rows.count)
@@ -106,24 +125,13 @@ static void show_denials(struct page *page, const struct denials *denials)
     AUTO_BUF struct buf note = {0};
     denials_phrase(denials, &note);
     page->style->heading(page, "Policy", note.data);
-    size_t count = shown(page, denials->rows.count, page->rows / 2);
+    size_t total = page->options.all ? denials->rows.count : denials->cause_count;
+    size_t count = shown(page, total, page->rows / 2);
     for (size_t i = 0; i < count; i++) {
-        const struct denial *denial = denials->rows.rows[i];
-        buf_truncate(&note, 0);
-        denial_phrase_details(denial, &note);
-        add_seq(&note, denial->seq);
-        page->style->item(page, &(struct item){.subject = denial->phrase,
-                                               .note = note.data,
-                                               .tone = TONE_HIGH,
-                                               .may_shorten = denial->kind == KIND_COMMAND});
-        const char *remedy = denial->flags ? denial->flags : denial->overlay;
-        if (remedy)
-            page->style->item(page, &(struct item){denial->flags ? "allow with" : "allow in an --overlay:",
-                                                   remedy, denial->note, .nested = true});
-        else if (denial->note)
-            page->style->remark(page, denial->note, true);
+        const struct denial *row = denials->rows.rows[i];
+        show_denial(page, page->options.all ? &(struct cause){row, row, 0} : &denials->causes[i]);
     }
-    show_rest(page, denials->rows.count - count, denials->rows.omitted, false);
+    show_rest(page, total - count, denials->rows.omitted, false);
 }
 
 static void show_other_programs(struct page *page, const struct tally *others)
@@ -166,7 +174,7 @@ static void show_changes(struct page *page, const struct report *report, enum ch
         {"created", .tone = TONE_GOOD}, {"changed", .tone = TONE_MEDIUM}, {"deleted", .tone = TONE_HIGH}};
     const struct change_list *list = &report->files[change];
     size_t total = page->options.all ? list->paths.count : list->group_count;
-    size_t count = shown(page, total, page->rows / 2);
+    size_t count = shown(page, total, page->rows);
     uint64_t left = list->count;
     for (size_t i = 0; i < count; i++) {
         struct change_group group =
@@ -182,22 +190,45 @@ static void show_changes(struct page *page, const struct report *report, enum ch
     show_rest(page, page->options.all ? 0 : left, page->options.all ? left : 0, false);
 }
 
-static void show_files(struct page *page, const struct report *report)
+/* "2 created, 1 deleted" */
+static void add_counts(struct buf *out, const struct report *report, enum aside aside)
 {
-    AUTO_BUF struct buf note = {0};
     for (enum change_kind change = 0; change < CHANGE_COUNT; change++) {
-        if (report->files[change].count) {
-            phrase_comma(&note);
-            phrase_number(&note, report->files[change].count);
-            buf_printf(&note, " %s", change_name(change));
+        uint64_t count = aside ? report->files[change].aside[aside] : report->files[change].count;
+        if (count) {
+            phrase_comma(out);
+            phrase_number(out, count);
+            buf_printf(out, " %s", change_name(change));
         }
     }
-    page->style->heading(page, "Files", note.length ? note.data : "none changed");
+}
+
+static void show_files(struct page *page, const struct report *report)
+{
+    static const char *const places[ASIDE_COUNT] = {[ASIDE_GIT] = "In git's directory",
+                                                    [ASIDE_CACHE] = "In caches and installed packages",
+                                                    [ASIDE_SCRATCH] = "In temporary directories"};
+    AUTO_BUF struct buf note = {0};
+    uint64_t total = 0;
+    for (enum change_kind change = 0; change < CHANGE_COUNT; change++)
+        total += change_list_total(&report->files[change]);
+    add_counts(&note, report, ASIDE_NONE);
+    page->style->heading(page, "Files",
+                         note.length ? note.data
+                         : total     ? "none of the project's own changed"
+                                     : "none changed");
     for (enum change_kind change = 0; change < CHANGE_COUNT; change++)
         show_changes(page, report, change);
+    for (enum aside aside = ASIDE_GIT; aside < ASIDE_COUNT; aside++) {
+        buf_truncate(&note, 0);
+        add_counts(&note, report, aside);
+        AUTO_FREE char *line = xasprintf("%s: %s.", places[aside], buf_str(&note));
+        if (note.length)
+            page->style->remark(page, line, false);
+    }
     if (report->state_changes)
         page->style->remark(page, "The agent's own state is not listed.", false);
-    for (size_t i = 0; note.length && i < report->undo.count; i++)
+    for (size_t i = 0; total && i < report->undo.count; i++)
         page->style->remark(page, report->undo.items[i], false);
 }
 

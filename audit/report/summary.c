@@ -20,7 +20,6 @@ static void add_line(struct buf *out, const char *start, const char *text)
 static int collect_denials(struct reader *reader, struct denials *denials, struct error *err)
 {
     const struct session *session = reader_session(reader);
-    struct places places = setting_places(session);
     AUTO_POLICY struct policy *own = NULL;
     AUTO_SCAN struct scan *scan = NULL;
     if (scan_open(reader, &(struct scan_filter){.decisions = DECISIONS_REFUSING}, &scan, err) < 0)
@@ -32,23 +31,25 @@ static int collect_denials(struct reader *reader, struct denials *denials, struc
             continue;
         if (!denials->blocked && !denials->unenforced)
             own = setting_own_policy(session);
-        denials_add(denials, &places, own, event);
+        denials_add(denials, reader, own, event);
     }
     denials_sort(denials);
     return status;
 }
 
-static void add_denial(struct buf *out, const struct denial *denial)
+static void add_cause(struct buf *out, const struct cause *cause)
 {
+    const struct denial *denial = cause->first;
     AUTO_BUF struct buf text = {0};
     buf_add_str(&text, denial->phrase);
     if (denial->kind == KIND_COMMAND)
         phrase_cut(&text, MAX_COMMAND_WIDTH);
     buf_add_str(&text, "  (");
-    denial_phrase_details(denial, &text);
+    cause_phrase_details(cause, &text);
     buf_add_char(&text, ')');
     add_line(out, "  ", text.data);
 
+    denial = cause->hinted;
     const char *remedy = denial->flags ? denial->flags : denial->overlay;
     buf_truncate(&text, 0);
     if (remedy)
@@ -62,18 +63,17 @@ static void add_denial(struct buf *out, const struct denial *denial)
 static void add_summary(struct buf *out, const struct session *session, const struct denials *denials)
 {
     AUTO_BUF struct buf text = {0};
-    const struct tally *rows = &denials->rows;
     buf_printf(&text, "session %s: ", session->start.id);
     phrase_count(&text, session->totals.events, "event");
     buf_add_str(&text, ", ");
     denials_phrase(denials, &text);
     add_line(out, "agenttrace: ", text.data);
 
-    for (size_t i = 0; i < rows->count && i < MAX_SHOWN; i++)
-        add_denial(out, rows->rows[i]);
-    if (rows->count > MAX_SHOWN)
-        buf_printf(out, "  and %s%zu more: see `agenttrace report --all`\n", rows->omitted ? "over " : "",
-                   rows->count - MAX_SHOWN);
+    for (size_t i = 0; i < denials->cause_count && i < MAX_SHOWN; i++)
+        add_cause(out, &denials->causes[i]);
+    if (denials->cause_count > MAX_SHOWN)
+        buf_printf(out, "  and %s%zu more: see `agenttrace report --all`\n",
+                   denials->rows.omitted ? "over " : "", denials->cause_count - MAX_SHOWN);
     if (session->start.not_recorded.count) {
         AUTO_FREE char *list = strv_join(&session->start.not_recorded, "; ");
         add_line(out, "agenttrace: not recorded: ", list);

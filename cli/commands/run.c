@@ -1,6 +1,6 @@
 /* `agenttrace run`: plans the session, opens its record, supervises it, and tells how it ended. */
 #include "audit/mask/mask.h"
-#include "audit/read/reader.h"
+#include "audit/read/denial.h"
 #include "audit/record/recorder.h"
 #include "audit/report/summary.h"
 #include "cli/control/approvals.h"
@@ -210,15 +210,27 @@ static void summarise(const struct run *run, const struct attempts_result *endin
         cli_say("cannot sum up the session: %s", err.message);
 }
 
+static int64_t count_denials(const struct run *run)
+{
+    AUTO_READER struct reader *reader = NULL;
+    struct error ignored;
+    if (!recorder_may_hold_denial(run->recorder))
+        return 0;
+    return reader_open(recorder_database(run->recorder), &reader, &ignored) < 0
+               ? -1
+               : denial_count(reader, &ignored);
+}
+
 /* Closes the record, if there is one, and tells the user and --result how the run ended. */
 static void conclude(const struct run *run, struct attempts_result *ending, const struct result_file *file)
 {
     struct session_totals totals = {0};
-    struct result result = {.run = run, .attempts = ending};
+    struct result result = {.run = run, .attempts = ending, .denials = -1};
     if (run->recorder) {
         result.fail_on_met = apply_fail_on(run, ending);
         close_record(run, ending, &totals);
         result.totals = &totals;
+        result.denials = file->fd >= 0 ? count_denials(run) : -1;
         result.database = recorder_database(run->recorder);
         if (!text_equal(ending->cause, "record-failed") && (ending->started || totals.denials > 0))
             summarise(run, ending, &totals);

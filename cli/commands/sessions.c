@@ -1,4 +1,5 @@
 #include "audit/format/json.h"
+#include "audit/read/denial.h"
 #include "cli/command.h"
 #include "cli/commands/session.h"
 #include "cli/directories.h"
@@ -17,6 +18,7 @@ struct row {
     const struct session_entry *entry;
     const struct session *session;
     const char *problem;
+    int64_t denials;
 };
 
 static const char *state_of(const struct row *row)
@@ -44,7 +46,7 @@ static void print_text(const struct row *row)
         strftime(started, sizeof started, "%Y-%m-%d %H:%M", &local);
     if (row->session) {
         snprintf(events, sizeof events, "%" PRId64, row->session->totals.events);
-        snprintf(denials, sizeof denials, "%" PRId64, row->session->totals.denials);
+        snprintf(denials, sizeof denials, "%" PRId64, row->denials);
         if (row->session->end.exit_status >= 0)
             snprintf(status, sizeof status, "%" PRId64, row->session->end.exit_status);
     }
@@ -96,7 +98,7 @@ static json_t *row_to_json(const struct row *row)
                        {"labels", labels_to_json(&session->start.labels)},
                        {"not_recorded", json_texts(&session->start.not_recorded)},
                        {"events", json_integer(session->totals.events)},
-                       {"denials", json_integer(session->totals.denials)}));
+                       {"denials", json_integer(row->denials)}));
     return object;
 }
 
@@ -121,8 +123,8 @@ static int list_sessions(const struct arguments *arguments)
         if (arguments_flag(arguments, "live") && !entry->live)
             continue;
         AUTO_READER struct reader *reader = NULL;
-        bool readable = session_open(entry, &reader, &err) == 0;
-        struct row row = {entry, readable ? reader_session(reader) : NULL, err.message};
+        int64_t denials = session_open(entry, &reader, &err) == 0 ? denial_count(reader, &err) : -1;
+        struct row row = {entry, denials >= 0 ? reader_session(reader) : NULL, err.message, denials};
         if (!has_labels(row.session, arguments_values(arguments, "label")))
             continue;
         if (!shown++ && !array)

@@ -113,7 +113,7 @@ static void format_result(struct buf *out, const struct result *result)
     add_text(out, "failed_on",
              result->fail_on_met ? arguments_value(result->run->arguments, "fail-on") : NULL);
     add_count(out, "events", totals ? totals->events : -1);
-    add_count(out, "denials", totals ? totals->denials : -1);
+    add_count(out, "denials", result->denials);
     add_count(out, "attempts", attempts->attempts);
     add_checks(out, result);
     buf_add_str(out, "}\n");

@@ -16,6 +16,7 @@ struct result {
     const struct attempts_result *attempts;
     const struct session_totals *totals; /* NULL when no session was recorded */
     const char *database;
+    int64_t denials; /* as the summary counts them; -1 when not known */
     bool fail_on_met;
 };
 

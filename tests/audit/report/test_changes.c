@@ -73,7 +73,7 @@ TEST(only_the_net_effect_counts)
             add(tracker, *step);
         for (enum change_kind change = 0; change < CHANGE_COUNT; change++) {
             struct change_list list = {0};
-            changes_list(tracker, &places, change, NULL, &list);
+            changes_list(tracker, &(struct change_sorter){.places = &places}, change, &list);
             AUTO_FREE char *paths = strv_join(&list.paths, " ");
             assert_string_equal(paths, cases[i].expected[change]);
             assert_int_equal(list.count, list.paths.count);
@@ -92,7 +92,7 @@ TEST(a_crowded_directory_is_one_group)
         add(tracker, (struct step){OP_CREATE, .target = path});
     }
     struct change_list list = {0};
-    changes_list(tracker, &places, CHANGE_CREATED, NULL, &list);
+    changes_list(tracker, &(struct change_sorter){.places = &places}, CHANGE_CREATED, &list);
     assert_int_equal(list.count, 31);
     assert_int_equal(list.group_count, 2);
     assert_string_equal(list.groups[0].path, "/w/build/objects/");

@@ -108,7 +108,9 @@ def test_a_blocked_call_is_listed_and_an_audited_one_is_granted(box):
     script = "echo x > ../outside/f"
     box.sh(script)
     flags, text = learn(box)
-    assert "denied in the session by rule default-write" in text and box.sh(script, flags=flags).returncode != 0
+    assert (
+        "denied in the session by rule default-write" in text and box.sh(script, flags=flags).returncode != 0
+    )
     box.sh(script, flags=AUDIT)
     assert_no_denial(box, box.sh(script, flags=learn(box)[0]))
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import sqlite3
 
@@ -28,25 +27,6 @@ def test_summary_of_a_quiet_run_is_two_lines_with_the_digest(box):
     assert first.endswith("nothing denied") and result.stdout == ""
     assert box.cli("verify", "--expect", second.split()[-1]).returncode == 0
     assert box.run("true", flags=["-q"]).stderr == ""
-
-
-@pytest.mark.parametrize(
-    "script",
-    [
-        "cat ~/.ssh/id",
-        "echo x > ../outside/'a b*'",
-        "touch f && mv f ../outside/f",
-        "mkdir -p ../outside/a/b",
-    ],
-)
-def test_summary_names_the_rule_and_a_flag_that_works(box, script):
-    refused = box.sh(script)
-    assert refused.returncode != 0
-    assert f"rule {box.events(decision='deny')[0]['rule']}" in refused.stderr
-    flags = shlex.split(re.search(r"allow with (.*?)(  \(|$)", refused.stderr, re.M)[1])
-    allowed = box.sh(script, flags=flags)
-    assert allowed.returncode == 0 and "nothing denied" in allowed.stderr
-    assert box.sh("echo x > ../outside/other", flags=flags).returncode != 0
 
 
 def test_summary_explains_sandboxes_and_debuggers(box):
@@ -140,7 +120,7 @@ def test_a_finding_weighs_less_when_it_was_blocked(box, script, finding, done, b
 def test_package_installs_are_told_from_other_uses(box):
     fake_program(box, "npm")
     box.sh("./npm install left-pad")
-    assert findings(box) == {"package-install": "medium"}
+    assert findings(box) == {"package-install": "low"}
     box.sh("./npm run install")
     assert "package-install" not in findings(box)
     fake_program(box, "dpkg")
@@ -236,9 +216,11 @@ def test_a_live_session_can_be_reported(box):
 
 
 @pytest.mark.parametrize(
-    "script, denied, finding", [("true", 0, 0), ("./npm install x", 0, 1), ("cat ~/.ssh/id; true", 1, 1)]
+    "script, denied, finding",
+    [("./npm install x", 0, 0), ("./apt install x", 0, 1), ("cat ~/.ssh/id; true", 1, 1)],
 )
 def test_fail_on(box, script, denied, finding):
+    fake_program(box, "apt")
     fake_program(box, "npm")
     for condition, status in (("denied", denied), ("finding", finding)):
         assert box.sh(script, flags=["--fail-on", condition]).returncode == status

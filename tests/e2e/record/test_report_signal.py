@@ -1,0 +1,64 @@
+"""The report raises no alarm over harmless work, and does not bury the changes that matter."""
+
+import json
+
+import pytest
+from harness import put
+from reading import findings, report, require
+
+COMMIT = "git add -A && git commit -qm change"
+
+
+def test_what_the_user_granted_is_no_finding(box):
+    put(box.home / ".azure/token", "x")
+    script = "cat ~/.azure/token && echo x > ../outside/f"
+    box.sh(script, flags=["--ro", box.home / ".azure", "--rw", box.outside])
+    assert findings(box) == {}
+    box.sh(script, flags=["--policy", "observe"])
+    assert findings(box) == {"credential-access": "high", "write-outside-workspace": "medium"}
+
+
+def test_a_rule_for_everything_does_not_excuse_a_credential(box):
+    everything = {"name": "all", "paths": ["/**"], "decision": "allow"}
+    box.run("cat", box.key, flags=box.policy({"defaults": {"command": "allow"}, "file_rules": [everything]}))
+    assert findings(box) == {"credential-access": "high"}
+
+
+def test_a_granted_start_up_file_is_mentioned_without_alarm(box):
+    box.sh("echo x >> ~/.bashrc", flags=["--rw", box.home / ".bashrc"])
+    assert findings(box) == {"runs-later": "low"}
+
+
+def test_every_output_has_the_same_count_of_denials(box):
+    require("ps")
+    other, result = box.spawn("sleep", "100"), box.root / "result.json"
+    script = f"ps eww -p {other.pid}; cat ~/.ssh/id; true"
+    summary = box.sh(script, flags=["--result", result, "--fail-on", "denied"]).stderr
+    assert len(box.events(decision="deny")) > 1
+    assert "events, 1 call denied" in summary and "--fail-on denied: 1 call denied" in summary
+    assert json.loads(result.read_text())["denials"] == report(box)["counts"]["denied"] == 1
+    assert json.loads(box.cli("sessions", "--format", "json").stdout)[0]["denials"] == 1
+
+
+def test_the_projects_own_files_come_first(box):
+    box.native("sh", "-c", f"git init -q && mkdir src && touch src/a src/z && {COMMIT}")
+    caches = "mkdir -p ~/.cache/t node_modules/p && touch ~/.cache/t/a node_modules/p/b"
+    box.sh(f"echo 1 > src/a && echo 2 > src/z && {COMMIT} && {caches}")
+    files = box.cli("report").stdout.split("Files: ")[1].splitlines()
+    assert files[:3] == ["2 changed", "  changed src/a", "  changed src/z"]
+    assert files[3].startswith("  In git's directory: ")
+    assert files[4] == "  In caches and installed packages: 2 created."
+    facts = report(box)
+    assert facts["files"]["changed"][:2] == [f"{box.work}/src/a", f"{box.work}/src/z"]
+    assert len(facts["files"]["changed"]) == facts["counts"]["changed"]
+    assert facts["counts"]["changed"] == 2 + facts["files_set_aside"]["git"]["changed"]
+
+
+@pytest.mark.parametrize(
+    "script, expected", [("git gc -q", {}), ("rm -r target", {}), ("rm -rf .git", {"mass-deletion": "high"})]
+)
+def test_tidying_up_is_no_mass_deletion(box, script, expected):
+    fill = "mkdir target && for i in $(seq 60); do echo $i > target/$i; done"
+    box.native("sh", "-c", f"git init -q && {fill} && {COMMIT}")
+    box.sh(script, flags=["--policy", "observe"])
+    assert findings(box) == expected
