@@ -459,3 +459,26 @@ def test_a_damaged_store_is_named_and_nothing_is_touched(box):
         journal.write_bytes(content)
         assert "undo journal" in undo(box, status=65).stderr
     assert state(box) == left
+
+
+REWRITE = """
+import os, sys
+flags, leave = eval(sys.argv[1]), sys.argv[2]
+fd = os.open("f", flags)
+old = os.stat(fd)
+exec(leave)
+with open(f"/dev/fd/{fd}", "r+b") as file:
+    file.write(b"JUNK")
+os.utime(f"/dev/fd/{fd}", ns=(old.st_atime_ns, old.st_mtime_ns))
+"""
+
+
+@pytest.mark.parametrize("size", [4, 400_000])
+@pytest.mark.parametrize(
+    "flags, leave", [("os.O_RDONLY", "os.unlink('f')"), ("os.O_PATH", "os.rename('g', 'f')")]
+)
+def test_a_deleted_file_cannot_be_rewritten_through_its_descriptor(box, size, flags, leave):
+    before = prepare(box, f"head -c {size} /dev/urandom >f; echo other >g")
+    box.run(PYTHON, "-c", REWRITE, flags, leave, check=True)
+    undo(box)
+    assert state(box) == before
