@@ -70,9 +70,9 @@ static enum preparation prepare_new_name(struct vault *vault, const struct chang
     bool leaves = takes_workspace || destination.zone != ZONE_TRACKED || destination.noted_opaque;
     if (seen.file) {
         enum keeping kept = seen.file->state.kept;
-        ledger->files_strayed |= kept == KEPT_NOT || kept == KEPT_AS_LINK;
+        ledger->files_strayed |= kept == KEPT_NOT;
         ledger->trees_strayed |= seen.file->opaque != GAP_NONE;
-        bool exposed = leaves || (!seen.file->opaque && (change->contested || kept == KEPT_AS_LINK));
+        bool exposed = leaves || (!seen.file->opaque && change->contested);
         return exposed ? vault_keep(vault, from, &seen, THREAT_LEAVE, &lenient) : PREPARATION_READY;
     }
     if (change->operation != OP_RENAME)

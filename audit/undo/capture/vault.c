@@ -47,34 +47,10 @@ static struct file_state kept_state(const struct sighting *seen, enum keeping ke
     return state;
 }
 
-static void drop_link(const struct vault *vault, const struct file_state *state)
-{
-    if (state->kept == KEPT_AS_LINK)
-        unlinkat(vault->objects, object_name(state->file, KEPT_AS_LINK).text, 0);
-}
-
 static void set_state(struct vault *vault, struct tracked_file *file, struct file_state state)
 {
-    drop_link(vault, &file->state);
     vault->used += state.size - file->state.size;
     file->state = state;
-}
-
-/* Safe only for a file's last name: through any other, the kept contents could still be changed. */
-static int keep_as_link(struct vault *vault, struct place place, const struct sighting *seen)
-{
-    if (seen->node.links != 1 || seen->node.identity.device == vault->unlinkable_device ||
-        open_objects(vault) < 0)
-        return -1;
-    struct object_name name = object_name(seen->file->state.file, KEPT_AS_LINK);
-    if (linkat(place.dir, place.name, vault->objects, name.text, 0) < 0) {
-        if (errno == EXDEV)
-            vault->unlinkable_device = seen->node.identity.device;
-        return -1;
-    }
-    set_state(vault, seen->file, kept_state(seen, KEPT_AS_LINK));
-    ledger_save_state(&vault->ledger, seen->file);
-    return 0;
 }
 
 static int keep_in_journal(struct vault *vault, const struct contents *contents, const struct sighting *seen)
@@ -153,10 +129,7 @@ static enum preparation keep_contents(struct vault *vault, const char *path, con
     AUTO_PLACE struct place place = NO_PLACE;
     AUTO_CONTENTS struct contents contents = NO_CONTENTS;
     int result = place_open_resolved(path, &place);
-    /* Off the tracer's thread, the name could change hands between the look and the link. */
-    if (result == 0 && threat == THREAT_REMOVE && !effort->may_block && keep_as_link(vault, place, seen) == 0)
-        return PREPARATION_READY;
-    if (result < 0 || contents_open(place, &seen->node, &contents) < 0) {
+    if (result < 0 || contents_open_as_owner(place, &seen->node, &contents) < 0) {
         if (errno == ESTALE || errno_means_absent())
             return PREPARATION_READY; /* It moved meanwhile, and the call will be judged again. */
         if (!effort->must_keep && (errno == EACCES || errno == EPERM))
@@ -181,12 +154,11 @@ static enum preparation keep(struct vault *vault, const char *path, const struct
     const struct file_state *state = &seen->file->state;
     if (seen->file->opaque)
         return leave_gap(vault, seen, threat, seen->file->opaque);
-    if (state->kept == KEPT_AS_LINK ? threat == THREAT_REMOVE : state->kept != KEPT_NOT)
+    if (state->kept != KEPT_NOT)
         return PREPARATION_READY;
     if (state->altered && !effort->must_keep)
         return leave_gap(vault, seen, threat, state->altered);
-    if (state->kept == KEPT_AS_LINK ||
-        (vault->used <= vault->cap && seen->node.size <= vault->cap - vault->used))
+    if (vault->used <= vault->cap && seen->node.size <= vault->cap - vault->used)
         return keep_contents(vault, path, seen, threat, effort);
     if (!effort->must_keep)
         return leave_gap(vault, seen, threat, GAP_CAP);
@@ -220,8 +192,6 @@ void vault_cancel_removal(struct vault *vault, const char *path)
     if (!file || !file->removals || --file->removals > 0)
         return;
     struct file_state state = file->state;
-    if (state.kept == KEPT_AS_LINK)
-        state = (struct file_state){.file = state.file, .altered = state.altered};
     state.gone = GAP_NONE;
     set_state(vault, file, state);
     ledger_save_state(&vault->ledger, file);

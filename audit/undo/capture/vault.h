@@ -12,7 +12,6 @@ struct vault {
     int folder;  /* the store */
     int objects; /* -1 until it is needed */
     uint64_t cap, used;
-    uint64_t unlinkable_device; /* the last one from which a link gave EXDEV */
 
     /* Guards everything here. The functions below are called with it held. */
     pthread_mutex_t lock;

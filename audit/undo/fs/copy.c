@@ -28,6 +28,16 @@ int contents_open(struct place place, const struct node *node, struct contents *
     return out->fd < 0 ? -1 : 0;
 }
 
+int contents_open_as_owner(struct place place, const struct node *node, struct contents *out)
+{
+    if (contents_open(place, node, out) == 0)
+        return 0;
+    if (errno != EACCES || node_set_mode(place, node->mode | S_IRUSR) < 0)
+        return -1;
+    int result = contents_open(place, node, out);
+    return node_set_mode(place, node->mode) < 0 ? -1 : result;
+}
+
 int contents_open_path(const char *path, const struct node *node, struct contents *out)
 {
     AUTO_PLACE struct place place = NO_PLACE;

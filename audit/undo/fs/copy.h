@@ -21,6 +21,9 @@ void contents_close(struct contents *contents);
 MUST_USE int contents_open(struct place place, const struct node *node, struct contents *out);
 MUST_USE int contents_open_path(const char *path, const struct node *node, struct contents *out);
 
+/* contents_open() that also gets at a file whose mode shuts out its owner. */
+MUST_USE int contents_open_as_owner(struct place place, const struct node *node, struct contents *out);
+
 /* Appends at most `limit` bytes from `offset` on. */
 MUST_USE int contents_read(const struct contents *contents, uint64_t offset, size_t limit, struct buf *out);
 

@@ -3,16 +3,6 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
-int contents_open_as_owner(struct place place, const struct node *node, struct contents *out)
-{
-    if (contents_open(place, node, out) == 0)
-        return 0;
-    if (errno != EACCES || node_set_mode(place, node->mode | S_IRUSR) < 0)
-        return -1;
-    int result = contents_open(place, node, out);
-    return node_set_mode(place, node->mode) < 0 ? -1 : result;
-}
-
 static int make_folder(struct attic *attic)
 {
     AUTO_FREE char *parent = path_child(attic->store->path, "displaced");

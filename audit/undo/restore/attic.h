@@ -13,6 +13,3 @@ struct attic {
 /* Moves the object at `path` there, or the whole tree. It is never in neither place. Returns -1 with errno
  * set. */
 MUST_USE int attic_take(struct attic *attic, const char *path);
-
-/* contents_open() that also gets at a file whose mode shuts out its owner. */
-MUST_USE int contents_open_as_owner(struct place place, const struct node *node, struct contents *out);

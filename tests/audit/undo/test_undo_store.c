@@ -47,7 +47,7 @@ static void only_large_copies_and_moved_directories_wait(void **state)
     struct scene *scene = *state;
     scene_write(scene, "small", 'a', 10, 0);
     scene_write(scene, "large", 'a', LARGE, 0);
-    scene_write(scene, "deleted", 'a', LARGE, 0);
+    scene_write(scene, "deleted", 'a', 20, 0);
     scene_mkdir(scene, "d");
     scene_write(scene, "d/moved", 'a', LARGE, 0);
     scene_start(scene, UINT64_MAX);
@@ -63,7 +63,7 @@ static void only_large_copies_and_moved_directories_wait(void **state)
     }
     assert_int_equal(scene->waits, 2);
     scene_end(scene);
-    assert_status(scene, 10 + 2 * LARGE, "");
+    assert_status(scene, 30 + LARGE, "");
 }
 
 static void the_cap_refuses_soft_deletes_and_lists_the_rest(void **state)
@@ -144,7 +144,7 @@ static void so_is_a_file_in_a_directory_moved_there(void **state)
     assert_int_equal(node_at("old/log").size, 5);
 }
 
-static void a_deleted_file_that_was_still_written_to_is_listed(void **state)
+static void a_deleted_file_that_is_still_written_to_comes_back_as_it_was(void **state)
 {
     struct scene *scene = *state;
     scene_write(scene, "log", 'a', 5, 0);
@@ -153,8 +153,8 @@ static void a_deleted_file_that_was_still_written_to_is_listed(void **state)
     scene_remove_path(scene, "log");
     assert_int_equal(write(outsider, "b", 1), 1);
     scene_end(scene);
-    assert_int_equal(scene_undo(scene, NULL, false), 1);
-    assert_int_equal(node_at("log").size, 6);
+    assert_int_equal(scene_undo(scene, NULL, false), 0);
+    assert_int_equal(node_at("log").size, 5);
 }
 
 static void a_sparse_file_stays_sparse(void **state)
@@ -352,7 +352,7 @@ int main(void)
         IN_SCENE(a_gap_under_audit_only_is_written_before_the_call_runs),
         IN_SCENE(a_file_moved_under_an_open_in_flight_is_kept),
         IN_SCENE(so_is_a_file_in_a_directory_moved_there),
-        IN_SCENE(a_deleted_file_that_was_still_written_to_is_listed),
+        IN_SCENE(a_deleted_file_that_is_still_written_to_comes_back_as_it_was),
         IN_SCENE(a_sparse_file_stays_sparse),
         IN_SCENE(a_flood_of_new_names_stops_growing_the_journal),
         IN_SCENE(a_restored_file_may_get_the_inode_number_of_its_twin),
