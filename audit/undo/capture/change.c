@@ -11,123 +11,124 @@ const char *change_removes(const struct change *change)
     return change->operation == OP_RENAME && !(change->facts & FACT_EXCHANGE) ? change->second : NULL;
 }
 
-static struct sighting touch(struct vault *vault, const char *path, enum look look)
+static struct sighting touch(struct copier *copier, const char *path, enum look look)
 {
-    struct sighting seen = ledger_touch(&vault->ledger, path, look);
+    struct sighting seen = notes_touch(&copier->notes, path, look);
     if (seen.zone == ZONE_UNSEEN)
-        ledger_add_unseen(&vault->ledger, path);
+        notes_add_unseen(&copier->notes, path);
     return seen;
 }
 
 /* Once a directory is complete, new names in it cost neither memory nor a record. */
-static enum preparation relieve_crowding(struct vault *vault, const struct effort *effort)
+static enum preparation relieve_crowding(struct copier *copier, const struct effort *effort)
 {
     if (!effort->may_block)
         return PREPARATION_SLOW;
-    AUTO_FREE char *directory = TAKE(vault->ledger.crowded);
-    return walk_directory(vault, directory, WALK_ENTRIES, effort);
+    AUTO_FREE char *directory = TAKE(copier->notes.crowded);
+    return walk_directory(copier, directory, WALK_ENTRIES, effort);
 }
 
-static enum preparation prepare_removal(struct vault *vault, const struct change *change,
+static enum preparation prepare_removal(struct copier *copier, const struct change *change,
                                         const struct effort *effort)
 {
     const char *path = change_removes(change);
-    struct sighting seen = ledger_touch(&vault->ledger, path, LOOK_FILE);
+    struct sighting seen = notes_touch(&copier->notes, path, LOOK_FILE);
     if (seen.zone == ZONE_OUTSIDE && change->keep_outside)
-        seen = ledger_touch_outside(&vault->ledger, path);
+        seen = notes_touch_outside(&copier->notes, path);
     if (seen.zone == ZONE_UNSEEN && effort->must_keep) {
         error_fill(effort->err, errno, CANNOT_KEEP);
         return PREPARATION_FAILED;
     }
     if (seen.zone == ZONE_UNSEEN)
-        ledger_add_unseen(&vault->ledger, path);
+        notes_add_unseen(&copier->notes, path);
     /* What a moved directory brings to this name must not be taken for what was here. */
     bool replaced = change->operation == OP_RENAME && change->facts & FACT_DIRECTORY;
-    if (replaced && seen.noted_directory && ledger_covers(&vault->ledger, path)) {
+    if (replaced && seen.noted_directory && notes_covers(&copier->notes, path)) {
         /* The rename may fail. The walked directory can then move, with no further look at its files. */
-        vault->ledger.files_strayed = true;
-        enum preparation preparation = walk_directory(vault, path, WALK_TREE, effort);
+        copier->notes.files_strayed = true;
+        enum preparation preparation = walk_directory(copier, path, WALK_TREE, effort);
         if (preparation != PREPARATION_READY)
             return preparation;
     }
-    return vault_keep(vault, path, &seen, THREAT_REMOVE, effort);
+    return copier_keep(copier, path, &seen, THREAT_REMOVE, effort);
 }
 
 /* The object at `from` is about to get the name `to`. */
-static enum preparation prepare_new_name(struct vault *vault, const struct change *change, const char *from,
+static enum preparation prepare_new_name(struct copier *copier, const struct change *change, const char *from,
                                          const char *to, const struct effort *effort)
 {
-    struct ledger *ledger = &vault->ledger;
+    struct notes *notes = &copier->notes;
     const struct effort lenient = {.may_block = effort->may_block, .err = effort->err};
-    bool takes_workspace = change->operation == OP_RENAME && path_below(ledger->workspace, from);
+    bool takes_workspace = change->operation == OP_RENAME && path_below(notes->workspace, from);
     if (takes_workspace)
-        from = ledger->workspace;
-    struct sighting seen = touch(vault, from, LOOK_FILE);
+        from = notes->workspace;
+    struct sighting seen = touch(copier, from, LOOK_FILE);
     if (!seen.file && !S_ISDIR(seen.node.mode))
         return PREPARATION_READY;
 
-    struct sighting destination = touch(vault, to, LOOK_NAME);
+    struct sighting destination = touch(copier, to, LOOK_NAME);
     bool leaves = takes_workspace || destination.zone != ZONE_TRACKED || destination.noted_opaque;
     if (seen.file) {
         enum keeping kept = seen.file->state.kept;
-        ledger->files_strayed |= kept == KEPT_NOT;
-        ledger->trees_strayed |= seen.file->opaque != GAP_NONE;
+        notes->files_strayed |= kept == KEPT_NOT;
+        notes->trees_strayed |= seen.file->opaque != GAP_NONE;
         bool exposed = leaves || (!seen.file->opaque && change->contested);
-        return exposed ? vault_keep(vault, from, &seen, THREAT_LEAVE, &lenient) : PREPARATION_READY;
+        return exposed ? copier_keep(copier, from, &seen, THREAT_LEAVE, &lenient) : PREPARATION_READY;
     }
     if (change->operation != OP_RENAME)
         return PREPARATION_READY;
-    ledger->files_strayed |= seen.noted_directory;
-    if ((leaves || change->contested) && ledger->files_strayed && !change->walked)
-        return walk_directory(vault, from, WALK_LEAVING, &lenient);
-    return seen.noted_directory && !change->walked ? walk_directory(vault, from, WALK_TREE, &lenient)
+    notes->files_strayed |= seen.noted_directory;
+    if ((leaves || change->contested) && notes->files_strayed && !change->walked)
+        return walk_directory(copier, from, WALK_LEAVING, &lenient);
+    return seen.noted_directory && !change->walked ? walk_directory(copier, from, WALK_TREE, &lenient)
                                                    : PREPARATION_READY;
 }
 
-static enum preparation prepare_move(struct vault *vault, const struct change *change,
+static enum preparation prepare_move(struct copier *copier, const struct change *change,
                                      const struct effort *effort)
 {
     if (text_equal(change->target, change->second))
         return PREPARATION_READY;
-    enum preparation preparation = prepare_new_name(vault, change, change->target, change->second, effort);
+    enum preparation preparation = prepare_new_name(copier, change, change->target, change->second, effort);
     if (preparation != PREPARATION_READY)
         return preparation;
     if (change->operation == OP_LINK) {
-        touch(vault, change->second, LOOK_NAME);
+        touch(copier, change->second, LOOK_NAME);
         return PREPARATION_READY;
     }
     if (change->facts & FACT_EXCHANGE)
-        return prepare_new_name(vault, change, change->second, change->target, effort);
-    return prepare_removal(vault, change, effort);
+        return prepare_new_name(copier, change, change->second, change->target, effort);
+    return prepare_removal(copier, change, effort);
 }
 
-enum preparation change_prepare(struct vault *vault, const struct change *change, const struct effort *effort)
+enum preparation change_prepare(struct copier *copier, const struct change *change,
+                                const struct effort *effort)
 {
-    enum preparation relief = vault->ledger.crowded ? relieve_crowding(vault, effort) : PREPARATION_READY;
+    enum preparation relief = copier->notes.crowded ? relieve_crowding(copier, effort) : PREPARATION_READY;
     if (relief != PREPARATION_READY)
         return relief;
     switch (change->operation) {
     case OP_WRITE:
     case OP_CREATE: {
-        struct sighting seen = touch(vault, change->target, LOOK_FILE);
+        struct sighting seen = touch(copier, change->target, LOOK_FILE);
         bool is_file = S_ISREG(seen.node.mode);
-        return is_file ? vault_keep(vault, change->target, &seen, THREAT_ALTER, effort) : PREPARATION_READY;
+        return is_file ? copier_keep(copier, change->target, &seen, THREAT_ALTER, effort) : PREPARATION_READY;
     }
     case OP_DELETE:
     case OP_RMDIR:
-        return prepare_removal(vault, change, effort);
+        return prepare_removal(copier, change, effort);
     case OP_RENAME:
     case OP_LINK:
-        return prepare_move(vault, change, effort);
+        return prepare_move(copier, change, effort);
     case OP_CHMOD: {
         bool xattr = change->facts & FACT_XATTR;
-        struct sighting seen = touch(vault, change->target, xattr ? LOOK_FILE : LOOK_NAME);
+        struct sighting seen = touch(copier, change->target, xattr ? LOOK_FILE : LOOK_NAME);
         if (xattr && seen.zone == ZONE_TRACKED)
-            ledger_keep_xattrs(&vault->ledger, change->target, &seen);
+            notes_keep_xattrs(&copier->notes, change->target, &seen);
         return PREPARATION_READY;
     }
     default:
-        touch(vault, change->target, LOOK_NAME);
+        touch(copier, change->target, LOOK_NAME);
         return PREPARATION_READY;
     }
 }

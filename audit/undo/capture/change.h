@@ -1,7 +1,7 @@
 /* What each file operation needs noted or kept before it may run. */
 #pragma once
 
-#include "audit/undo/capture/vault.h"
+#include "audit/undo/capture/copier.h"
 #include "policy/request.h"
 
 struct change {
@@ -14,8 +14,8 @@ struct change {
     bool walked;        /* a job has just been through the directories that it moves */
 };
 
-/* Called with the vault's lock held. The records are left pending. */
-enum preparation change_prepare(struct vault *vault, const struct change *change,
+/* Called with the copier's lock held. The records are left pending. */
+enum preparation change_prepare(struct copier *copier, const struct change *change,
                                 const struct effort *effort);
 
 /* The path whose present object the change removes, or NULL. */

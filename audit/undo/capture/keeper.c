@@ -18,7 +18,7 @@
 #define MADE_OUTSIDE_MAX 50000
 
 struct keeper {
-    struct vault vault;
+    struct copier copier;
     struct lease lease;
     void (*resume)(void *context, uint64_t ticket);
     void *context;
@@ -57,23 +57,23 @@ static void *job_run(void *argument)
 {
     struct job *job = argument;
     struct keeper *keeper = job->keeper;
-    struct vault *vault = &keeper->vault;
+    struct copier *copier = &keeper->copier;
     const struct effort effort = {.may_block = true, .must_keep = job->must_keep, .err = &job->err};
     uint64_t ticket = job->ticket;
 
-    vault_lock(vault);
-    job->failed = change_prepare(vault, &job->change, &effort) == PREPARATION_FAILED;
+    copier_lock(copier);
+    job->failed = change_prepare(copier, &job->change, &effort) == PREPARATION_FAILED;
     struct map_entry *entry = map_entry(&keeper->finished, job->key.data, job->key.length);
     job_free(entry->value);
     entry->value = job;
-    vault_unlock(vault);
+    copier_unlock(copier);
 
     keeper->resume(keeper->context, ticket);
 
-    vault_lock(vault);
+    copier_lock(copier);
     keeper->jobs--;
-    pthread_cond_broadcast(&vault->changed);
-    vault_unlock(vault);
+    pthread_cond_broadcast(&copier->changed);
+    copier_unlock(copier);
     return NULL;
 }
 
@@ -117,10 +117,10 @@ static bool opens_for_writing(const struct change *change)
     return change->operation == OP_WRITE || change->operation == OP_CREATE;
 }
 
-static void count_opening(struct keeper *keeper, const char *path, intptr_t step)
+static void count_opening(struct keeper *keeper, const char *path, intptr_t amount)
 {
     struct map_entry *entry = map_entry_str(&keeper->opening, path);
-    intptr_t count = (intptr_t)entry->value + step;
+    intptr_t count = (intptr_t)entry->value + amount;
     entry->value = (void *)count;
     if (count <= 0)
         map_remove(&keeper->opening, path, strlen(path));
@@ -164,7 +164,7 @@ static bool follow_outside(struct keeper *keeper, const struct change *change)
     if (removed)
         return map_remove(&keeper->made_outside, removed, strlen(removed));
     if (change->facts & FACT_MISSING && keeper->made_outside.count < MADE_OUTSIDE_MAX &&
-        !ledger_covers(&keeper->vault.ledger, change->target))
+        !notes_covers(&keeper->copier.notes, change->target))
         map_entry_str(&keeper->made_outside, change->target)->value = keeper;
     return false;
 }
@@ -172,12 +172,12 @@ static bool follow_outside(struct keeper *keeper, const struct change *change)
 /* Writes the pending records. A session that changes nothing never needs the lease's thread. */
 static int commit(struct keeper *keeper, struct error *err)
 {
-    struct journal *journal = &keeper->vault.ledger.journal;
+    struct journal *journal = &keeper->copier.notes.journal;
     if (journal_flush(journal) < 0)
         return error_set(err, errno, "cannot write the undo journal");
     if (keeper->lease.running)
         lease_renew(&keeper->lease);
-    else if (keeper->vault.ledger.notes.count > 0)
+    else if (keeper->copier.notes.paths.count > 0)
         return lease_start(&keeper->lease, journal->fd, offsetof(struct journal_header, session.until_ns),
                            LEASE_NS, err);
     return 0;
@@ -189,7 +189,7 @@ static enum keeper_answer offer(struct keeper *keeper, struct change *change, bo
     if (collect_job(keeper, change, why) < 0)
         return KEEPER_REFUSE;
     const struct effort effort = {.must_keep = must_keep, .err = why};
-    enum preparation preparation = change_prepare(&keeper->vault, change, &effort);
+    enum preparation preparation = change_prepare(&keeper->copier, change, &effort);
     if (preparation == PREPARATION_SLOW)
         return job_start(keeper, change, must_keep, ticket, why) < 0 ? KEEPER_REFUSE : KEEPER_WAIT;
     if (preparation == PREPARATION_FAILED)
@@ -197,17 +197,17 @@ static enum keeper_answer offer(struct keeper *keeper, struct change *change, bo
     if (commit(keeper, why) == 0)
         return KEEPER_PROCEED;
     if (change_removes(change))
-        vault_cancel_removal(&keeper->vault, change_removes(change));
+        copier_cancel_removal(&keeper->copier, change_removes(change));
     return KEEPER_BROKEN;
 }
 
 static bool concerns_store(const struct keeper *keeper, const struct change *change)
 {
-    const struct ledger *ledger = &keeper->vault.ledger;
-    return change->keep_outside || ledger_covers(ledger, change->target) ||
+    const struct notes *notes = &keeper->copier.notes;
+    return change->keep_outside || notes_covers(notes, change->target) ||
            (change->second[0] &&
-            (ledger_covers(ledger, change->second) || path_below(ledger->workspace, change->target) ||
-             path_below(ledger->workspace, change->second)));
+            (notes_covers(notes, change->second) || path_below(notes->workspace, change->target) ||
+             path_below(notes->workspace, change->second)));
 }
 
 enum keeper_answer keeper_before(struct keeper *keeper, const struct event *event, uint64_t ticket,
@@ -223,14 +223,14 @@ enum keeper_answer keeper_before(struct keeper *keeper, const struct event *even
     /* That open would reach the moved file, which was not the one kept for it. */
     change.contested = change.second[0] && is_contested(keeper, &change);
 
-    vault_lock(&keeper->vault);
+    copier_lock(&keeper->copier);
     enum keeper_answer answer = offer(keeper, &change, soft && event->enforced, ticket, why);
     /* Under --audit-only nothing is refused, so what could not be kept is a gap. */
     if (answer == KEEPER_REFUSE && !event->enforced) {
-        ledger_add_unseen(&keeper->vault.ledger, change_removes(&change) ?: change.target);
+        notes_add_unseen(&keeper->copier.notes, change_removes(&change) ?: change.target);
         answer = commit(keeper, why) == 0 ? KEEPER_PROCEED : KEEPER_BROKEN;
     }
-    vault_unlock(&keeper->vault);
+    copier_unlock(&keeper->copier);
     if (answer == KEEPER_PROCEED && opens_for_writing(&change))
         count_opening(keeper, change.target, 1);
     return answer;
@@ -248,52 +248,52 @@ void keeper_after(struct keeper *keeper, const struct event *event, int code)
         return;
 
     struct node node;
-    vault_lock(&keeper->vault);
+    copier_lock(&keeper->copier);
     if (code != 0)
-        vault_cancel_removal(&keeper->vault, removed);
+        copier_cancel_removal(&keeper->copier, removed);
     /* Only an empty directory can go, so each of its entries went before it, with a note. */
     if (change.operation == OP_RMDIR && (code == 0 || (node_read_path(removed, &node) == 0 && !node.mode)))
-        ledger_complete(&keeper->vault.ledger, removed, true);
-    vault_unlock(&keeper->vault);
+        notes_complete(&keeper->copier.notes, removed, true);
+    copier_unlock(&keeper->copier);
 }
 
-static int create_store(struct vault *vault, const char *folder)
+static int create_store(struct copier *copier, const char *folder)
 {
-    struct ledger *ledger = &vault->ledger;
+    struct notes *notes = &copier->notes;
     struct journal_header header = {.magic = JOURNAL_MAGIC};
     struct stat root;
-    if (mkdir(folder, 0700) < 0 || (vault->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+    if (mkdir(folder, 0700) < 0 || (copier->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
         return -1;
-    ledger->journal.fd = openat(vault->folder, "journal", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (ledger->journal.fd < 0 || flock(ledger->journal.fd, LOCK_EX) < 0 ||
-        stat(ledger->workspace, &root) < 0 || getrandom(&header.token, sizeof header.token, 0) < 0)
+    notes->journal.fd = openat(copier->folder, "journal", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (notes->journal.fd < 0 || flock(notes->journal.fd, LOCK_EX) < 0 || stat(notes->workspace, &root) < 0 ||
+        getrandom(&header.token, sizeof header.token, 0) < 0)
         return -1;
     header.device = root.st_dev;
     header.session.from_ns = header.session.until_ns = clock_wall_ns();
-    buf_add(&ledger->journal.pending, &header, sizeof header);
-    journal_add_text(&ledger->journal, RECORD_WORKSPACE, ledger->workspace);
-    for (size_t i = 0; i < ledger->rebuildable.count; i++)
-        journal_add_text(&ledger->journal, RECORD_REBUILDABLE, ledger->rebuildable.items[i]);
-    return journal_flush(&ledger->journal);
+    buf_add(&notes->journal.pending, &header, sizeof header);
+    journal_add_text(&notes->journal, RECORD_WORKSPACE, notes->workspace);
+    for (size_t i = 0; i < notes->rebuildable.count; i++)
+        journal_add_text(&notes->journal, RECORD_REBUILDABLE, notes->rebuildable.items[i]);
+    return journal_flush(&notes->journal);
 }
 
 int keeper_new(const struct keeper_options *options, struct keeper **out, struct error *err)
 {
     struct keeper *keeper = xmalloc(sizeof *keeper);
     *keeper = (struct keeper){
-        .vault = {.ledger = {.journal.fd = -1, .workspace = xstrdup(options->workspace)},
-                  .folder = -1,
-                  .objects = -1,
-                  .cap = options->cap,
-                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                  .changed = PTHREAD_COND_INITIALIZER},
+        .copier = {.notes = {.journal.fd = -1, .workspace = xstrdup(options->workspace)},
+                   .folder = -1,
+                   .objects = -1,
+                   .cap = options->cap,
+                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                   .changed = PTHREAD_COND_INITIALIZER},
         .resume = options->resume,
         .context = options->context,
     };
     for (size_t i = 0; i < options->rebuildable->count; i++)
-        strv_add(&keeper->vault.ledger.rebuildable, options->rebuildable->items[i]);
+        strv_add(&keeper->copier.notes.rebuildable, options->rebuildable->items[i]);
     AUTO_FREE char *folder = path_child(options->session_dir, UNDO_FOLDER);
-    if (create_store(&keeper->vault, folder) < 0) {
+    if (create_store(&keeper->copier, folder) < 0) {
         error_fill(err, errno, "cannot make the undo store %s", folder);
         keeper_close(keeper);
         return -1;
@@ -306,24 +306,24 @@ void keeper_close(struct keeper *keeper)
 {
     if (!keeper)
         return;
-    struct vault *vault = &keeper->vault;
-    vault->closing = true;
-    vault_lock(vault);
+    struct copier *copier = &keeper->copier;
+    copier->closing = true;
+    copier_lock(copier);
     while (keeper->jobs > 0)
-        pthread_cond_wait(&vault->changed, &vault->lock);
-    vault_unlock(vault);
+        pthread_cond_wait(&copier->changed, &copier->lock);
+    copier_unlock(copier);
 
     /* What is still pending belongs to changes that never ran, so a failure here loses nothing. */
     if (keeper->lease.running) {
-        (void)!journal_flush(&vault->ledger.journal);
+        (void)!journal_flush(&copier->notes.journal);
         lease_end(&keeper->lease);
-        journal_seal(vault->ledger.journal.fd);
+        journal_seal(copier->notes.journal.fd);
     }
     map_free(&keeper->opening, NULL);
     map_free(&keeper->made_outside, NULL);
     map_free(&keeper->finished, job_free);
-    close_fd(&vault->objects);
-    close_fd(&vault->folder);
-    ledger_free(&vault->ledger);
+    close_fd(&copier->objects);
+    close_fd(&copier->folder);
+    notes_free(&copier->notes);
     free(keeper);
 }

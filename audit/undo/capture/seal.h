@@ -1,4 +1,4 @@
-/* The last step of a session that ends in order. */
+/* The last act of a session that ends in order. */
 #pragma once
 
 /* Notes which of the original paths are there now. A later removal leaves no ctime behind, and could not be

@@ -3,10 +3,10 @@
 #define PENDING_MAX (1u << 20)
 #define OWNER_LISTS (S_IRUSR | S_IXUSR)
 
-static enum preparation visit(struct vault *vault, const char *path, enum walk_kind kind,
+static enum preparation visit(struct copier *copier, const char *path, enum walk_kind kind,
                               const struct effort *effort)
 {
-    struct sighting seen = ledger_touch(&vault->ledger, path, LOOK_WALK);
+    struct sighting seen = notes_touch(&copier->notes, path, LOOK_WALK);
     if (seen.zone == ZONE_UNSEEN) {
         error_fill(effort->err, errno, CANNOT_KEEP ": cannot note %s", path);
         return PREPARATION_FAILED;
@@ -14,28 +14,28 @@ static enum preparation visit(struct vault *vault, const char *path, enum walk_k
     if (kind == WALK_ENTRIES)
         return PREPARATION_READY;
     if (seen.file && seen.file->opaque)
-        vault->ledger.trees_strayed = true;
+        copier->notes.trees_strayed = true;
     else if (S_ISDIR(seen.node.mode) && (seen.noted_directory || kind == WALK_LEAVING))
-        return walk_directory(vault, path, kind, effort);
-    return kind == WALK_LEAVING ? vault_keep(vault, path, &seen, THREAT_LEAVE, effort) : PREPARATION_READY;
+        return walk_directory(copier, path, kind, effort);
+    return kind == WALK_LEAVING ? copier_keep(copier, path, &seen, THREAT_LEAVE, effort) : PREPARATION_READY;
 }
 
-static enum preparation visit_entries(struct vault *vault, const char *path, struct place place,
+static enum preparation visit_entries(struct copier *copier, const char *path, struct place place,
                                       enum walk_kind kind, const struct effort *effort)
 {
     AUTO_STRV struct strv names = {0};
-    vault_unlock(vault);
+    copier_unlock(copier);
     int cause = node_list(place, &names) < 0 && !errno_means_absent() ? errno : 0;
-    vault_lock(vault);
+    copier_lock(copier);
     if (cause == EACCES)
-        ledger_add_unseen(&vault->ledger, path);
-    struct journal *journal = &vault->ledger.journal;
+        notes_add_unseen(&copier->notes, path);
+    struct journal *journal = &copier->notes.journal;
     for (size_t i = 0; i < names.count && !cause; i++) {
         AUTO_FREE char *child = path_child(path, names.items[i]);
-        if (visit(vault, child, kind, effort) == PREPARATION_FAILED)
+        if (visit(copier, child, kind, effort) == PREPARATION_FAILED)
             return PREPARATION_FAILED;
-        vault_yield(vault);
-        if (vault->closing)
+        copier_yield(copier);
+        if (copier->closing)
             cause = ECANCELED;
         else if (journal->pending.length > PENDING_MAX && journal_flush(journal) < 0)
             cause = errno;
@@ -45,11 +45,11 @@ static enum preparation visit_entries(struct vault *vault, const char *path, str
         return PREPARATION_FAILED;
     }
     if (!cause || kind != WALK_ENTRIES)
-        ledger_complete(&vault->ledger, path, kind != WALK_ENTRIES);
+        notes_complete(&copier->notes, path, kind != WALK_ENTRIES);
     return PREPARATION_READY;
 }
 
-enum preparation walk_directory(struct vault *vault, const char *path, enum walk_kind kind,
+enum preparation walk_directory(struct copier *copier, const char *path, enum walk_kind kind,
                                 const struct effort *effort)
 {
     if (!effort->may_block)
@@ -64,9 +64,9 @@ enum preparation walk_directory(struct vault *vault, const char *path, enum walk
     }
     /* A directory can be moved by an owner who may not list it. Its mode is in the journal first. */
     bool opened = S_ISDIR(node.mode) && (node.mode & OWNER_LISTS) != OWNER_LISTS &&
-                  !node_allows(place, R_OK | X_OK) && journal_flush(&vault->ledger.journal) == 0 &&
+                  !node_allows(place, R_OK | X_OK) && journal_flush(&copier->notes.journal) == 0 &&
                   node_set_mode(place, node.mode | OWNER_LISTS) == 0;
-    enum preparation preparation = visit_entries(vault, path, place, kind, effort);
+    enum preparation preparation = visit_entries(copier, path, place, kind, effort);
     if (opened && node_set_mode(place, node.mode) < 0 && !errno_means_absent()) {
         error_fill(effort->err, errno, "cannot give %s its mode back", path);
         return PREPARATION_FAILED;

@@ -2,7 +2,7 @@
  * longer be told. Each entry is noted once a session, however often it moves. */
 #pragma once
 
-#include "audit/undo/capture/vault.h"
+#include "audit/undo/capture/copier.h"
 
 enum walk_kind {
     WALK_ENTRIES, /* only the directory's own entries */
@@ -10,6 +10,6 @@ enum walk_kind {
     WALK_LEAVING, /* the tree goes out of sight: keep the contents too */
 };
 
-/* Called with the vault's lock held. */
-enum preparation walk_directory(struct vault *vault, const char *path, enum walk_kind kind,
+/* Called with the copier's lock held. */
+enum preparation walk_directory(struct copier *copier, const char *path, enum walk_kind kind,
                                 const struct effort *effort);

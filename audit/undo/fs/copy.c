@@ -14,8 +14,8 @@
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
-#define COPY_STEP (8u << 20)
-#define COMPARE_STEP (256u << 10)
+#define COPY_CHUNK (8u << 20)
+#define COMPARE_CHUNK (256u << 10)
 
 void contents_close(struct contents *contents)
 {
@@ -69,11 +69,11 @@ bool contents_equal(const struct contents *a, const struct contents *b)
 {
     AUTO_BUF struct buf left = {0};
     AUTO_BUF struct buf right = {0};
-    for (uint64_t offset = 0; a->size == b->size && offset < a->size; offset += COMPARE_STEP) {
+    for (uint64_t offset = 0; a->size == b->size && offset < a->size; offset += COMPARE_CHUNK) {
         buf_truncate(&left, 0);
         buf_truncate(&right, 0);
-        if (contents_read(a, offset, COMPARE_STEP, &left) < 0 ||
-            contents_read(b, offset, COMPARE_STEP, &right) < 0 || left.length != right.length ||
+        if (contents_read(a, offset, COMPARE_CHUNK, &left) < 0 ||
+            contents_read(b, offset, COMPARE_CHUNK, &right) < 0 || left.length != right.length ||
             memcmp(buf_str(&left), buf_str(&right), left.length) != 0)
             return false;
     }
@@ -94,7 +94,7 @@ static int copy_data(const struct contents *from, int to, const atomic_bool *can
             break;
         offset = data < 0 ? offset : data;
         off_t hole = lseek(from->fd, offset, SEEK_HOLE);
-        size_t length = hole > offset && hole - offset < COPY_STEP ? (size_t)(hole - offset) : COPY_STEP;
+        size_t length = hole > offset && hole - offset < COPY_CHUNK ? (size_t)(hole - offset) : COPY_CHUNK;
         ssize_t sent = lseek(to, offset, SEEK_SET) < 0 ? -1 : sendfile(to, from->fd, &offset, length);
         if (sent < 0 && errno != EINTR)
             return -1;

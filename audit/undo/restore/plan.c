@@ -1,6 +1,6 @@
 #include "audit/undo/restore/plan.h"
 
-#include "audit/undo/capture/links.h"
+#include "audit/undo/restore/links.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 #include "policy/util/text.h"

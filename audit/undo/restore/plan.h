@@ -113,7 +113,7 @@ void entry_set_problem(struct entry *entry, const char *format, ...) PRINTF_LIKE
 MUST_USE int original_open(const struct undo_plan *plan, const struct original *original,
                            struct contents *out);
 
-/* The steps of undo_plan_make(). */
+/* The parts of undo_plan_make(). */
 void plan_survey(struct undo_plan *plan);
 void plan_find_originals(struct undo_plan *plan);
 void plan_spare_repositories(struct undo_plan *plan, bool force);

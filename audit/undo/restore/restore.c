@@ -1,10 +1,11 @@
 /* Four passes: stage the files, clear the way from the leaves up, put things in place from the root down, and
- * give the directories their modes and times. Each step is one system call as far as the workspace can tell.
+ * give the directories their modes and times. Each action is one system call as far as the workspace can
+ * tell.
  */
 #include "audit/undo/restore/restore.h"
 
 #include "audit/undo/capture/lease.h"
-#include "audit/undo/restore/attic.h"
+#include "audit/undo/restore/displaced.h"
 #include "audit/undo/restore/staging.h"
 #include "policy/util/clock.h"
 #include "policy/util/text.h"
@@ -15,11 +16,11 @@
 
 struct restore {
     struct undo_plan *plan;
-    struct attic attic;
+    struct displaced displaced;
     struct lease lease;
 };
 
-typedef int step_function(struct restore *restore, struct entry *entry, struct place place);
+typedef int action_function(struct restore *restore, struct entry *entry, struct place place);
 
 static void set_end_mode(const struct undo_store *store, const struct entry *entry, uint32_t mode)
 {
@@ -29,11 +30,11 @@ static void set_end_mode(const struct undo_store *store, const struct entry *ent
                       sizeof mode);
 }
 
-static void take_step(struct restore *restore, struct entry *entry, step_function *step, const char *verb)
+static void carry_out(struct restore *restore, struct entry *entry, action_function *action, const char *verb)
 {
     AUTO_PLACE struct place place = NO_PLACE;
     lease_renew(&restore->lease);
-    if (place_open(entry->path, &place) < 0 || step(restore, entry, place) < 0)
+    if (place_open(entry->path, &place) < 0 || action(restore, entry, place) < 0)
         entry_set_problem(entry, "cannot %s: %s", verb, strerror(errno));
 }
 
@@ -54,11 +55,11 @@ static int clear_tree(struct restore *restore, struct entry *entry, struct place
         return entry->holds->staged ? 0 : -1;
     }
     bool unlisted = entry->original && entry->original->file->opaque;
-    return unlisted ? attic_take(&restore->attic, entry->path)
+    return unlisted ? displace(&restore->displaced, entry->path)
                     : unlinkat(place.dir, place.name, AT_REMOVEDIR);
 }
 
-static int clear_step(struct restore *restore, struct entry *entry, struct place place)
+static int clear_entry(struct restore *restore, struct entry *entry, struct place place)
 {
     struct original *held = entry->holds;
     struct node node;
@@ -66,19 +67,19 @@ static int clear_step(struct restore *restore, struct entry *entry, struct place
     if (S_ISDIR(entry->now.mode))
         return clear_tree(restore, entry, place);
     if (!held || node_read(place, &node) < 0 || !identity_equal(node.identity, entry->now.identity))
-        return attic_take(&restore->attic, entry->path);
+        return displace(&restore->displaced, entry->path);
     /* Just one more name of a file that stays. */
     if ((held->settled || held->staged == STAGED_ITSELF) && node.links > 1)
         return unlinkat(place.dir, place.name, 0);
     if (held->source == SOURCE_WORKSPACE && original_rescue(restore->plan, held, place, &node) < 0)
         return -1;
-    return attic_take(&restore->attic, entry->path);
+    return displace(&restore->displaced, entry->path);
 }
 
 static void clear(struct restore *restore, struct entry *entry)
 {
     if (entry_is_active(entry) && entry->action >= ACTION_REMOVE && entry->now.mode)
-        take_step(restore, entry, clear_step, "take it out of the way");
+        carry_out(restore, entry, clear_entry, "take it out of the way");
 }
 
 /* After the owner, since setting that takes a file's capabilities away. */
@@ -88,7 +89,7 @@ static void restore_xattrs(struct entry *entry, struct place place)
         entry_set_problem(entry, "cannot restore its extended attributes: %s", strerror(errno));
 }
 
-static int place_step(struct restore *restore, struct entry *entry, struct place place)
+static int place_entry(struct restore *restore, struct entry *entry, struct place place)
 {
     bool directory = S_ISDIR(entry->was.mode);
     int result = 0;
@@ -111,10 +112,10 @@ static int place_step(struct restore *restore, struct entry *entry, struct place
 static void put_in_place(struct restore *restore, struct entry *entry)
 {
     if (entry_is_active(entry) && entry->action != ACTION_REMOVE)
-        take_step(restore, entry, place_step, "restore it");
+        carry_out(restore, entry, place_entry, "restore it");
 }
 
-static int finish_step(struct restore *restore, struct entry *entry, struct place place)
+static int finish_entry(struct restore *restore, struct entry *entry, struct place place)
 {
     if (node_set_attributes(place, &entry->was) < 0)
         return -1;
@@ -130,7 +131,7 @@ static void finish_directory(struct restore *restore, struct entry *entry)
         entry->parent->unfinished = true;
     if (entry_is_active(entry)) {
         if (S_ISDIR(entry->was.mode))
-            take_step(restore, entry, finish_step, "restore its mode and times");
+            carry_out(restore, entry, finish_entry, "restore its mode and times");
         return;
     }
     AUTO_PLACE struct place place = NO_PLACE;
@@ -187,14 +188,14 @@ static int begin_run(const struct undo_store *store, struct lease *lease, struct
 int store_restore(struct undo_store *store, const struct plan_options *options, struct undo_plan **out,
                   struct strv *displaced, struct error *err)
 {
-    struct restore restore = {.attic.store = store};
+    struct restore restore = {.displaced.store = store};
     if (begin_run(store, &restore.lease, err) < 0)
         return -1;
     int result = undo_plan_make(store, options, &restore.plan, err);
     if (result == 0) {
         apply(&restore);
         *out = restore.plan;
-        *displaced = restore.attic.folders;
+        *displaced = restore.displaced.folders;
     }
     lease_end(&restore.lease);
     return result;

@@ -1,6 +1,6 @@
 #include "audit/undo/restore/staging.h"
 
-#include "audit/undo/restore/attic.h"
+#include "audit/undo/restore/displaced.h"
 
 static struct object_name name_of(const struct original *original, enum keeping kept)
 {

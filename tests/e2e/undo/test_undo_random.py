@@ -81,7 +81,7 @@ def test_after_kill_9_of_the_supervisor(box, store, seed):
 
 
 @seeds
-def test_an_undo_that_is_killed_at_any_step_can_be_run_again(box, store, seed):
+def test_an_undo_that_is_killed_at_any_point_can_be_run_again(box, store, seed):
     if not shutil.which("strace"):
         pytest.skip("strace is not installed")
     before = change(box, 400 + seed)

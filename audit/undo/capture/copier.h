@@ -1,14 +1,14 @@
 /* Puts the contents of original files into the store, each once. */
 #pragma once
 
-#include "audit/undo/capture/ledger.h"
+#include "audit/undo/capture/notes.h"
 #include "audit/undo/store/status.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-struct vault {
-    struct ledger ledger;
+struct copier {
+    struct notes notes;
     int folder;  /* the store */
     int objects; /* -1 until it is needed */
     uint64_t cap, used;
@@ -41,14 +41,14 @@ enum threat {
 };
 
 /* Keeps the original that `seen` found at `path`, if there is one. A full disk is always a failure. */
-enum preparation vault_keep(struct vault *vault, const char *path, const struct sighting *seen,
-                            enum threat threat, const struct effort *effort);
+enum preparation copier_keep(struct copier *copier, const char *path, const struct sighting *seen,
+                             enum threat threat, const struct effort *effort);
 
 /* The call that would have removed the file at `path` failed. */
-void vault_cancel_removal(struct vault *vault, const char *path);
+void copier_cancel_removal(struct copier *copier, const char *path);
 
-void vault_lock(struct vault *vault);
-void vault_unlock(struct vault *vault);
+void copier_lock(struct copier *copier);
+void copier_unlock(struct copier *copier);
 
 /* Lets every thread that waits for the lock go first. */
-void vault_yield(struct vault *vault);
+void copier_yield(struct copier *copier);

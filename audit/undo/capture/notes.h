@@ -18,11 +18,11 @@ struct tracked_file {
     bool xattrs_kept;
 };
 
-struct ledger {
+struct notes {
     struct journal journal;
     char *workspace;
     struct strv rebuildable;
-    struct map notes;         /* path -> flags */
+    struct map paths;         /* path -> flags */
     struct map files;         /* struct identity -> struct tracked_file */
     struct map altered_trees; /* the paths of opaque trees that are known to have changed */
     struct map unseen;        /* the paths that have a RECORD_UNSEEN */
@@ -55,18 +55,18 @@ struct sighting {
 };
 
 /* Notes the path and its ancestors, as far as they need it. The records are left pending. */
-struct sighting ledger_touch(struct ledger *ledger, const char *path, enum look look);
+struct sighting notes_touch(struct notes *notes, const char *path, enum look look);
 
 /* The same for one path outside the workspace. */
-struct sighting ledger_touch_outside(struct ledger *ledger, const char *path);
+struct sighting notes_touch_outside(struct notes *notes, const char *path);
 
 /* The extended attributes of what was just seen at the path are about to change. */
-void ledger_keep_xattrs(struct ledger *ledger, const char *path, const struct sighting *seen);
+void notes_keep_xattrs(struct notes *notes, const char *path, const struct sighting *seen);
 
 /* Every original entry of the directory has a note; with `deep`, so has everything below. */
-void ledger_complete(struct ledger *ledger, const char *path, bool deep);
+void notes_complete(struct notes *notes, const char *path, bool deep);
 
-void ledger_save_state(struct ledger *ledger, const struct tracked_file *file);
-void ledger_add_unseen(struct ledger *ledger, const char *path);
-bool ledger_covers(const struct ledger *ledger, const char *path);
-void ledger_free(struct ledger *ledger);
+void notes_save_state(struct notes *notes, const struct tracked_file *file);
+void notes_add_unseen(struct notes *notes, const char *path);
+bool notes_covers(const struct notes *notes, const char *path);
+void notes_free(struct notes *notes);

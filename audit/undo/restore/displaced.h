@@ -4,7 +4,7 @@
 #include "audit/undo/fs/copy.h"
 #include "audit/undo/store/store.h"
 
-struct attic {
+struct displaced {
     const struct undo_store *store;
     struct strv folders; /* made when first needed: one in the store, and another if that disk is full */
     bool spare;          /* the last of them is that other one */
@@ -12,4 +12,4 @@ struct attic {
 
 /* Moves the object at `path` there, or the whole tree. It is never in neither place. Returns -1 with errno
  * set. */
-MUST_USE int attic_take(struct attic *attic, const char *path);
+MUST_USE int displace(struct displaced *displaced, const char *path);

@@ -1,17 +1,17 @@
-#include "audit/undo/restore/attic.h"
+#include "audit/undo/restore/displaced.h"
 
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
-static int make_folder(struct attic *attic)
+static int make_folder(struct displaced *displaced)
 {
-    AUTO_FREE char *parent = path_child(attic->store->path, "displaced");
+    AUTO_FREE char *parent = path_child(displaced->store->path, "displaced");
     if (mkdir(parent, 0700) < 0 && errno != EEXIST)
         return -1;
     for (unsigned number = 1;; number++) {
         AUTO_FREE char *folder = xasprintf("%s/%u", parent, number);
         if (mkdir(folder, 0700) == 0) {
-            strv_add(&attic->folders, folder);
+            strv_add(&displaced->folders, folder);
             return 0;
         }
         if (errno != EEXIST)
@@ -19,7 +19,7 @@ static int make_folder(struct attic *attic)
     }
 }
 
-static int make_spare_folder(struct attic *attic)
+static int make_spare_folder(struct displaced *displaced)
 {
     char folder[] = "/var/tmp/agenttrace-displaced-XXXXXX";
     int cause = errno;
@@ -27,8 +27,8 @@ static int make_spare_folder(struct attic *attic)
         errno = cause;
         return -1;
     }
-    strv_add(&attic->folders, folder);
-    attic->spare = true;
+    strv_add(&displaced->folders, folder);
+    displaced->spare = true;
     return 0;
 }
 
@@ -59,26 +59,27 @@ static int copy_object(struct place from, const struct node *node, struct place 
     return node_make_special(to, node, buf_str(&text));
 }
 
-static int take_entries(struct attic *attic, const char *path, struct place place)
+static int take_entries(struct displaced *displaced, const char *path, struct place place)
 {
     AUTO_STRV struct strv names = {0};
     if (node_list(place, &names) < 0)
         return -1;
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *child = path_child(path, names.items[i]);
-        if (attic_take(attic, child) < 0)
+        if (displace(displaced, child) < 0)
             return -1;
     }
     return unlinkat(place.dir, place.name, AT_REMOVEDIR);
 }
 
-static int take_object(struct attic *attic, const char *path, struct place from, const struct node *node)
+static int take_object(struct displaced *displaced, const char *path, struct place from,
+                       const struct node *node)
 {
-    if (attic->folders.count == 0 && make_folder(attic) < 0)
+    if (displaced->folders.count == 0 && make_folder(displaced) < 0)
         return -1;
-    const char *rest = path_below(path, attic->store->workspace);
+    const char *rest = path_below(path, displaced->store->workspace);
     AUTO_FREE char *relative = rest && *rest ? xstrdup(rest + 1) : xasprintf(".outside%s", path);
-    AUTO_CLOSE int dir = open_destination(attic->folders.items[attic->folders.count - 1], relative);
+    AUTO_CLOSE int dir = open_destination(displaced->folders.items[displaced->folders.count - 1], relative);
     struct place to = {dir, path_basename(relative)};
     if (dir < 0)
         return -1;
@@ -90,17 +91,17 @@ static int take_object(struct attic *attic, const char *path, struct place from,
     return copy_object(from, node, to) < 0 ? -1 : unlinkat(from.dir, from.name, 0);
 }
 
-int attic_take(struct attic *attic, const char *path)
+int displace(struct displaced *displaced, const char *path)
 {
     AUTO_PLACE struct place place = NO_PLACE;
     struct node node;
     if (place_open(path, &place) < 0 || node_read(place, &node) < 0)
         return -1;
     if (S_ISDIR(node.mode))
-        return take_entries(attic, path, place);
-    if (!node.mode || take_object(attic, path, place, &node) == 0)
+        return take_entries(displaced, path, place);
+    if (!node.mode || take_object(displaced, path, place, &node) == 0)
         return 0;
-    if ((errno != ENOSPC && errno != EDQUOT) || attic->spare || make_spare_folder(attic) < 0)
+    if ((errno != ENOSPC && errno != EDQUOT) || displaced->spare || make_spare_folder(displaced) < 0)
         return -1;
-    return take_object(attic, path, place, &node);
+    return take_object(displaced, path, place, &node);
 }

@@ -1,4 +1,4 @@
-#include "audit/undo/capture/links.h"
+#include "audit/undo/restore/links.h"
 
 #include "policy/util/alloc.h"
 

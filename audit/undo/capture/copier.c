@@ -1,4 +1,4 @@
-#include "audit/undo/capture/vault.h"
+#include "audit/undo/capture/copier.h"
 
 #include "audit/undo/fs/copy.h"
 
@@ -9,33 +9,33 @@
 /* Up to this size, appending to the journal is quicker than parking the task and making a file. */
 #define JOURNAL_FILE_MAX (256u << 10)
 
-void vault_lock(struct vault *vault)
+void copier_lock(struct copier *copier)
 {
-    vault->waiters++;
-    pthread_mutex_lock(&vault->lock);
-    vault->waiters--;
+    copier->waiters++;
+    pthread_mutex_lock(&copier->lock);
+    copier->waiters--;
 }
 
-void vault_unlock(struct vault *vault)
+void copier_unlock(struct copier *copier)
 {
-    pthread_mutex_unlock(&vault->lock);
+    pthread_mutex_unlock(&copier->lock);
 }
 
-void vault_yield(struct vault *vault)
+void copier_yield(struct copier *copier)
 {
-    if (!vault->waiters)
+    if (!copier->waiters)
         return;
-    vault_unlock(vault);
-    for (int i = 0; i < 100 && vault->waiters; i++)
+    copier_unlock(copier);
+    for (int i = 0; i < 100 && copier->waiters; i++)
         sched_yield();
-    pthread_mutex_lock(&vault->lock);
+    pthread_mutex_lock(&copier->lock);
 }
 
-static int open_objects(struct vault *vault)
+static int open_objects(struct copier *copier)
 {
-    if (vault->objects < 0 && (mkdirat(vault->folder, "objects", 0700) == 0 || errno == EEXIST))
-        vault->objects = openat(vault->folder, "objects", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return vault->objects;
+    if (copier->objects < 0 && (mkdirat(copier->folder, "objects", 0700) == 0 || errno == EEXIST))
+        copier->objects = openat(copier->folder, "objects", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return copier->objects;
 }
 
 static struct file_state kept_state(const struct sighting *seen, enum keeping kept)
@@ -47,18 +47,19 @@ static struct file_state kept_state(const struct sighting *seen, enum keeping ke
     return state;
 }
 
-static void set_state(struct vault *vault, struct tracked_file *file, struct file_state state)
+static void set_state(struct copier *copier, struct tracked_file *file, struct file_state state)
 {
-    vault->used += state.size - file->state.size;
+    copier->used += state.size - file->state.size;
     file->state = state;
 }
 
-static int keep_in_journal(struct vault *vault, const struct contents *contents, const struct sighting *seen)
+static int keep_in_journal(struct copier *copier, const struct contents *contents,
+                           const struct sighting *seen)
 {
     AUTO_BUF struct buf bytes = {0};
     if (contents_read(contents, 0, JOURNAL_FILE_MAX, &bytes) < 0)
         return -1;
-    struct journal *journal = &vault->ledger.journal;
+    struct journal *journal = &copier->notes.journal;
     struct file_state state = kept_state(seen, KEPT_IN_JOURNAL);
     size_t before = journal->pending.length;
     state.size = bytes.length;
@@ -67,29 +68,29 @@ static int keep_in_journal(struct vault *vault, const struct contents *contents,
         buf_truncate(&journal->pending, before);
         return -1;
     }
-    set_state(vault, seen->file, state);
+    set_state(copier, seen->file, state);
     return 0;
 }
 
-static int keep_as_copy(struct vault *vault, const struct contents *contents, const struct sighting *seen)
+static int keep_as_copy(struct copier *copier, const struct contents *contents, const struct sighting *seen)
 {
     struct tracked_file *file = seen->file;
     struct object_name name = object_name(file->state.file, KEPT_AS_COPY);
-    struct place object = {open_objects(vault), name.text};
+    struct place object = {open_objects(copier), name.text};
     if (object.dir < 0)
         return -1;
     file->busy = true;
-    vault->used += contents->size; /* Copies that run side by side must fit together. */
-    vault_unlock(vault);
-    int result = contents_copy(contents, object, NULL, &vault->closing);
+    copier->used += contents->size; /* Copies that run side by side must fit together. */
+    copier_unlock(copier);
+    int result = contents_copy(contents, object, NULL, &copier->closing);
     int cause = errno;
-    vault_lock(vault);
-    vault->used -= contents->size;
+    copier_lock(copier);
+    copier->used -= contents->size;
     file->busy = false;
-    pthread_cond_broadcast(&vault->changed);
+    pthread_cond_broadcast(&copier->changed);
     if (result == 0) {
-        set_state(vault, file, kept_state(seen, KEPT_AS_COPY));
-        ledger_save_state(&vault->ledger, file);
+        set_state(copier, file, kept_state(seen, KEPT_AS_COPY));
+        notes_save_state(&copier->notes, file);
     }
     errno = cause;
     return result;
@@ -106,7 +107,7 @@ static bool has_extended_attributes(int fd)
     return length > 0 && (length != sizeof label || memcmp(names, label, sizeof label) != 0);
 }
 
-static enum preparation leave_gap(struct vault *vault, const struct sighting *seen, enum threat threat,
+static enum preparation leave_gap(struct copier *copier, const struct sighting *seen, enum threat threat,
                                   enum gap gap)
 {
     struct file_state state = seen->file->state;
@@ -118,12 +119,12 @@ static enum preparation leave_gap(struct vault *vault, const struct sighting *se
         state.left = gap;
     if (memcmp(&state, &seen->file->state, sizeof state) != 0) {
         seen->file->state = state;
-        ledger_save_state(&vault->ledger, seen->file);
+        notes_save_state(&copier->notes, seen->file);
     }
     return PREPARATION_READY;
 }
 
-static enum preparation keep_contents(struct vault *vault, const char *path, const struct sighting *seen,
+static enum preparation keep_contents(struct copier *copier, const char *path, const struct sighting *seen,
                                       enum threat threat, const struct effort *effort)
 {
     AUTO_PLACE struct place place = NO_PLACE;
@@ -133,12 +134,12 @@ static enum preparation keep_contents(struct vault *vault, const char *path, con
         if (errno == ESTALE || errno_means_absent())
             return PREPARATION_READY; /* It moved meanwhile, and the call will be judged again. */
         if (!effort->must_keep && (errno == EACCES || errno == EPERM))
-            return leave_gap(vault, seen, threat, GAP_UNREADABLE);
+            return leave_gap(copier, seen, threat, GAP_UNREADABLE);
         result = -1;
     } else if (contents.size <= JOURNAL_FILE_MAX && !has_extended_attributes(contents.fd)) {
-        result = keep_in_journal(vault, &contents, seen);
+        result = keep_in_journal(copier, &contents, seen);
     } else if (effort->may_block) {
-        result = keep_as_copy(vault, &contents, seen);
+        result = keep_as_copy(copier, &contents, seen);
     } else {
         return PREPARATION_SLOW;
     }
@@ -148,51 +149,51 @@ static enum preparation keep_contents(struct vault *vault, const char *path, con
     return PREPARATION_FAILED;
 }
 
-static enum preparation keep(struct vault *vault, const char *path, const struct sighting *seen,
+static enum preparation keep(struct copier *copier, const char *path, const struct sighting *seen,
                              enum threat threat, const struct effort *effort)
 {
     const struct file_state *state = &seen->file->state;
     if (seen->file->opaque)
-        return leave_gap(vault, seen, threat, seen->file->opaque);
+        return leave_gap(copier, seen, threat, seen->file->opaque);
     if (state->kept != KEPT_NOT)
         return PREPARATION_READY;
     if (state->altered && !effort->must_keep)
-        return leave_gap(vault, seen, threat, state->altered);
-    if (vault->used <= vault->cap && seen->node.size <= vault->cap - vault->used)
-        return keep_contents(vault, path, seen, threat, effort);
+        return leave_gap(copier, seen, threat, state->altered);
+    if (copier->used <= copier->cap && seen->node.size <= copier->cap - copier->used)
+        return keep_contents(copier, path, seen, threat, effort);
     if (!effort->must_keep)
-        return leave_gap(vault, seen, threat, GAP_CAP);
+        return leave_gap(copier, seen, threat, GAP_CAP);
     error_fill(effort->err, 0, CANNOT_KEEP ": it would exceed the store's size cap (--undo-max-size)");
     effort->err->code = EDQUOT;
     return PREPARATION_FAILED;
 }
 
-enum preparation vault_keep(struct vault *vault, const char *path, const struct sighting *seen,
-                            enum threat threat, const struct effort *effort)
+enum preparation copier_keep(struct copier *copier, const char *path, const struct sighting *seen,
+                             enum threat threat, const struct effort *effort)
 {
     if (!seen->file)
         return PREPARATION_READY;
     while (seen->file->busy) {
         if (!effort->may_block)
             return PREPARATION_SLOW;
-        pthread_cond_wait(&vault->changed, &vault->lock);
+        pthread_cond_wait(&copier->changed, &copier->lock);
     }
-    enum preparation preparation = keep(vault, path, seen, threat, effort);
+    enum preparation preparation = keep(copier, path, seen, threat, effort);
     if (preparation == PREPARATION_READY && threat == THREAT_REMOVE && !effort->may_block)
         seen->file->removals++;
     return preparation;
 }
 
-void vault_cancel_removal(struct vault *vault, const char *path)
+void copier_cancel_removal(struct copier *copier, const char *path)
 {
     struct node node;
     if (node_read_path(path, &node) < 0)
         return;
-    struct tracked_file *file = map_get(&vault->ledger.files, &node.identity, sizeof node.identity);
+    struct tracked_file *file = map_get(&copier->notes.files, &node.identity, sizeof node.identity);
     if (!file || !file->removals || --file->removals > 0)
         return;
     struct file_state state = file->state;
     state.gone = GAP_NONE;
-    set_state(vault, file, state);
-    ledger_save_state(&vault->ledger, file);
+    set_state(copier, file, state);
+    notes_save_state(&copier->notes, file);
 }
