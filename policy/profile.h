@@ -38,6 +38,12 @@ struct profile_optional {
     bool lists_parents;    /* it lists the directories above the workspace and above its installation */
 };
 
+/* How its tool calls are told from its housekeeping; see docs/steps.md. */
+struct profile_steps {
+    struct strv calls;       /* regexes on the command lines of its shell calls */
+    struct strv transcripts; /* globs on the paths of its transcripts */
+};
+
 /* When the variable is set, the agent uses its value in place of this directory below the home. */
 struct relocation {
     const char *variable;
@@ -69,6 +75,7 @@ struct profile {
     struct strv task_args;       /* go last */
     struct profile_supervision supervision;
     struct profile_optional optional;
+    struct profile_steps steps;
     const struct yaml_value *rules; /* a policy overlay, or NULL */
     struct yaml_file *file;
 

@@ -3,8 +3,9 @@
 #include "policy/util/alloc.h"
 
 static const struct feature *const table[] = {
-    &feature_profile, &feature_environment, &feature_home,     &feature_network, &feature_optional,
-    &feature_undo,    &feature_limits,      &feature_headless, &feature_control, &feature_confinement,
+    &feature_steps,    &feature_profile,  &feature_environment, &feature_home,
+    &feature_network,  &feature_optional, &feature_undo,        &feature_limits,
+    &feature_headless, &feature_control,  &feature_confinement,
 };
 
 struct features {

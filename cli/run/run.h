@@ -9,6 +9,7 @@ struct approvals;
 struct masker;
 struct profile;
 struct recorder;
+struct step_tracker;
 
 /* Strings and lists belong to the run unless they are const. Each group says when it becomes valid. */
 struct run {
@@ -30,7 +31,8 @@ struct run {
 
     /* For `prepare` to read. */
     const struct policy *policy;
-    char *task; /* the text of --task, or NULL */
+    struct step_tracker *steps; /* see audit/steps/live/tracker.h */
+    char *task;                 /* the text of --task, or NULL */
 
     /* For `prepare` and `start` to edit. */
     size_t task_index; /* the word of `argv` that is the task; 0 while no profile has put it there */
@@ -91,6 +93,7 @@ struct feature {
     void (*finish)(struct run *run, void *state);
 };
 
+extern const struct feature feature_steps;
 extern const struct feature feature_profile;
 extern const struct feature feature_environment;
 extern const struct feature feature_home;

@@ -16,12 +16,13 @@ static const struct section sections[] = {
     {"task", YAML_WORDS("subcommand", "args")},
     {"optional", YAML_WORDS("hosts", "git_args", "tmux_args", "writes", "lists_parents")},
     {"supervision", YAML_WORDS("args", "unless", "reason")},
+    {"steps", YAML_WORDS("calls", "transcripts")},
 };
 
 static const char *const *const top_keys =
     YAML_WORDS("name", "description", "commands", "packages", "executables", "nested_sandboxes",
                "credentials", "relocated_by", "state", "flagged", "settings", "shared", "login", "api",
-               "task", "supervision", "optional", "policy");
+               "task", "supervision", "optional", "steps", "policy");
 
 enum list_content {
     ANY_TEXT,
@@ -62,6 +63,8 @@ static const struct list_field lists[] = {
     {"optional", "writes", FIELD(optional.writes)},
     {"supervision", "args", FIELD(supervision.args)},
     {"supervision", "unless", FIELD(supervision.unless)},
+    {"steps", "calls", FIELD(steps.calls)},
+    {"steps", "transcripts", FIELD(steps.transcripts)},
 };
 
 static struct strv *list_of(struct profile *profile, const struct list_field *field)

@@ -32,6 +32,9 @@ api:
   url_keys: [ANTHROPIC_BASE_URL]
 task:
   args: [-p, "--", "{task}"]
+steps:
+  calls: [' && eval .* && pwd -P ']
+  transcripts: ["**/projects/**/*.jsonl"]
 optional:
   hosts: ["**.datadoghq.com", "**.sentry.io", statsig.anthropic.com, raw.githubusercontent.com]
   tmux_args: ['^(display-message -p|show|show-options|show-environment) ']

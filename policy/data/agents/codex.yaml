@@ -30,6 +30,9 @@ supervision:
   unless: [exec, e, review, login, logout, mcp, plugin, app-server, remote-control, completion, update, doctor,
            sandbox, queue, features, help, --remote, --help, -h, --version, -V]
   reason: its shared background server would run commands outside this session
+steps:
+  calls: [' -l?c (?!if \[ -z "\$\{BASH_ENV|set -e; \. )(?!\S+=)']
+  transcripts: ["**/sessions/**/rollout-*.jsonl"]
 optional:
   hosts: [api.github.com, codeload.github.com, raw.githubusercontent.com]
   git_args: [' https://github\.com/openai/plugins\.git( |$)']

@@ -16,6 +16,9 @@ api:
   url_variables: [GOOGLE_GEMINI_BASE_URL, GOOGLE_VERTEX_BASE_URL]
 task:
   args: [--prompt, "{task}"]
+steps:
+  calls: [' -c shopt -u promptvars ']
+  transcripts: ["**/chats/**/*.jsonl"]
 optional:
   hosts: [play.googleapis.com]
   lists_parents: true

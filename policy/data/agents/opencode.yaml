@@ -31,6 +31,8 @@ api:
 task:
   subcommand: [run]
   args: ["--", "{task}"]
+steps:
+  transcripts: ["**/opencode/opencode*.db-wal"]
 optional:
   hosts: ["registry.*.*", api.github.com]
   lists_parents: true

@@ -23,6 +23,8 @@ api:
   url_keys: [baseUrl]
 task:
   args: [-p, "{task}"]
+steps:
+  transcripts: ["**/sessions/**/*.jsonl"]
 optional:
   hosts: [pi.dev, "registry.*.*"]
   tmux_args: ['^show ']
