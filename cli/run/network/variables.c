@@ -1,5 +1,7 @@
 #include "cli/run/network/variables.h"
 
+#include "cli/run/network/java.h"
+#include "policy/policy.h"
 #include "policy/util/alloc.h"
 #include "policy/util/span.h"
 #include "policy/util/text.h"
@@ -71,6 +73,7 @@ void network_variables_clear(struct run *run)
     }
     run_unsetenv(run, GATE_VARIABLE);
     clear_ssh_option(run);
+    java_clear_properties(run);
 }
 
 void network_variables_set(struct run *run, uint16_t port)
@@ -92,6 +95,9 @@ void network_variables_set(struct run *run, uint16_t port)
     run_setenv(run, "no_proxy", LOOPBACK_NAMES);
     run_setenv(run, "NODE_USE_ENV_PROXY", "1");
     run_setenv(run, GATE_VARIABLE, text_after(url, "http://"));
+    /* On an open network a JVM can connect by itself, and is spared its line about JAVA_TOOL_OPTIONS. */
+    if (policy_default(run->policy, KIND_NETWORK, OP_CONNECT) != DECISION_ALLOW)
+        java_use_gate(run, port);
 }
 
 /* The path passes through git's shell inside single quotes, then ssh's % tokens, then ssh's shell. */
