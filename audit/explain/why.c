@@ -241,6 +241,20 @@ int why_explain(struct reader *reader, const struct why_query *query, struct buf
     return explain_matches(&(struct explainer){.reader = reader, .out = out}, query, err);
 }
 
+bool why_explain_variables(const struct session *session, const char *name, struct buf *out)
+{
+    const struct strv *removed = &session->start.removed_variables;
+    if (name ? !strv_contains(removed, name) : !removed->count)
+        return false;
+    AUTO_FREE char *names = name ? xstrdup(name) : strv_join(removed, ", ");
+    AUTO_FREE char *option = xasprintf("--env %s", name ?: removed->count == 1 ? names : "NAME");
+    buf_printf(out, "%sremoved from the environment: ", out->length ? "\n" : "");
+    escape_terminal(out, names);
+    buf_add_char(out, '\n');
+    add_field(out, "allow with", option);
+    return true;
+}
+
 /* The record is closed to the session, so a number must not open any event but a denial. */
 static int may_tell(struct reader *reader, int64_t seq, struct error *err)
 {
@@ -254,6 +268,8 @@ int summary_latest_denials(const char *database, const char *subject, struct buf
     AUTO_READER struct reader *reader = NULL;
     if (reader_open(database, &reader, err) < 0)
         return -1;
+    if (subject && why_explain_variables(reader_session(reader), subject, out))
+        return 0;
     struct why_query query = why_query_parse(subject);
     int found = query.seq ? may_tell(reader, query.seq, err) : 1;
     if (found > 0)
@@ -266,5 +282,7 @@ int summary_latest_denials(const char *database, const char *subject, struct buf
     else if (found == 0)
         buf_add_str(out, subject ? "agenttrace has denied nothing like that in this session.\n"
                                  : "agenttrace has denied nothing in this session.\n");
+    if (found == 0 || !subject)
+        why_explain_variables(reader_session(reader), NULL, out);
     return found < 0 ? -1 : 0;
 }

@@ -8,3 +8,7 @@
  * An empty query matches every denial. Returns 1, 0 when nothing matches, or -1. */
 MUST_USE int why_explain(struct reader *reader, const struct why_query *query, struct buf *out,
                          struct error *err);
+
+/* Appends a paragraph that names the variables which the session did not get: all of them, or `name` if it
+ * is one. Returns whether it named any. */
+bool why_explain_variables(const struct session *session, const char *name, struct buf *out);

@@ -114,6 +114,23 @@ bool mask_finds_secret(const struct masker *masker, enum mask_scope scope, const
     return secret != NULL;
 }
 
+bool mask_finds_key(const char *text)
+{
+    struct marks marks = {.text = text, .length = strlen(text)};
+    mark_key_shapes(&marks);
+    AUTO_FREE bool *secret = marks.secret;
+    return secret != NULL;
+}
+
+bool mask_drop_logins(const char *text, struct buf *out)
+{
+    const char *rest = text;
+    for (const char *start, *end = NULL; (start = url_find_credentials(rest, &end)); rest = end + 1)
+        buf_add(out, rest, (size_t)(start - rest));
+    buf_add_str(out, rest);
+    return rest != text;
+}
+
 bool mask_words(const struct masker *masker, const char *const *words, size_t count, struct buf *out)
 {
     bool masked = false;

@@ -36,5 +36,11 @@ bool mask_text(const struct masker *masker, enum mask_scope scope, const char *t
 /* The same answer without the text. */
 bool mask_finds_secret(const struct masker *masker, enum mask_scope scope, const char *text);
 
-/* The same for a command's words, each appended with its NUL. It also knows `--token X`. */
+/* Whether the text holds a well-known kind of key. */
+bool mask_finds_key(const char *text);
+
+/* Appends `text` without the "USER:PASSWORD@" of its URLs, and returns whether there was one. */
+bool mask_drop_logins(const char *text, struct buf *out);
+
+/* The same as mask_text() for a command's words, each appended with its NUL. It also knows `--token X`. */
 bool mask_words(const struct masker *masker, const char *const *words, size_t count, struct buf *out);

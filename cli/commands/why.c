@@ -81,17 +81,19 @@ static int run(const struct arguments *arguments)
         return status;
     AUTO_BUF struct buf out = {0};
     struct error err;
-    int found = explain(reader, subject, &out, &err);
+    const struct session *session = reader_session(reader);
+    int found =
+        subject && why_explain_variables(session, subject, &out) ? 1 : explain(reader, subject, &out, &err);
     if (found < 0)
         return cli_fail(EXIT_BAD_SESSION, &err);
-    const struct session *session = reader_session(reader);
-    if (found) {
-        fputs(buf_str(&out), stdout);
-        return 0;
+    if (!found) {
+        cli_session_say_gaps(session);
+        buf_set(&out, "Nothing was denied.\n");
     }
-    cli_session_say_gaps(session);
-    if (!subject) {
-        puts("Nothing was denied.");
+    if (!subject)
+        why_explain_variables(session, NULL, &out);
+    if (found || !subject) {
+        fputs(buf_str(&out), stdout);
         return 0;
     }
     return cli_failf(EXIT_NO, "none of the %" PRId64 " events of session %s matches '%s'",
@@ -106,8 +108,9 @@ const struct command command_why = {
     .description =
         "Gives the rule with its file and line, the chain of commands down to the call, the native stack "
         "if the session ran with --stacks, and the narrowest change that would allow the call. A path "
-        "covers what lies below it; a program's name works too. With no operand, it explains the "
-        "latest denials. It exits 1 when no event matches.\n\n"
+        "covers what lies below it; a program's or a removed variable's name works too. With no operand, "
+        "it explains the latest denials and names the removed variables. It exits 1 when no event "
+        "matches.\n\n"
         "Inside a session it tells the agent its own latest denials, with each rule's message.",
     .run = run,
 };

@@ -1,5 +1,6 @@
 /* --env and --clean-env, and the policy's say on variables. */
 #include "audit/mask/mask.h"
+#include "audit/mask/variables.h"
 #include "cli/run/environment_file.h"
 #include "cli/run/run.h"
 #include "policy/glob.h"
@@ -102,47 +103,67 @@ static int read_options(struct run *run, void *state, struct error *err)
     return 0;
 }
 
-/* By its name, or because its value is a well-known kind of key or a URL with a password.
- * A proxy's password stays, or nothing could be reached. */
-static bool looks_secret(const char *name, const char *value)
+/* A proxy's password stays, or nothing could be reached. */
+static bool looks_secret(const struct run *run, const char *name, const char *value)
 {
     size_t length = strlen(name), suffix = strlen("_proxy");
     if (is_basic(name) || (length > suffix && strcasecmp(name + length - suffix, "_proxy") == 0))
         return false;
-    AUTO_BUF struct buf masked = {0};
-    return mask_name_is_secret(name, length) || mask_text(NULL, MASK_VALUES, value, &masked);
+    return variable_is_secret(name, value, run->environment.items);
 }
 
-static bool policy_passes(const struct run *run, const char *name, const char *value)
+enum variable_fate {
+    VARIABLE_PASSES,
+    VARIABLE_UNWANTED, /* --clean-env */
+    VARIABLE_DENIED,   /* the policy's lists */
+    VARIABLE_SECRET,
+};
+
+static enum variable_fate fate_of(const struct run *run, const char *name, const char *value)
 {
     const struct policy_settings *settings = policy_settings(run->policy);
     if (matches_any(&settings->env_pass, name))
-        return true;
-    if (matches_any(&settings->env_deny, name))
-        return false;
-    if (settings->env_allow.count && !matches_any(&settings->env_allow, name))
-        return false;
+        return VARIABLE_PASSES;
+    if (arguments_flag(run->arguments, "clean-env") && !is_basic(name))
+        return VARIABLE_UNWANTED;
+    if (run->audit_only)
+        return VARIABLE_PASSES;
+    if (matches_any(&settings->env_deny, name) ||
+        (settings->env_allow.count && !matches_any(&settings->env_allow, name)))
+        return VARIABLE_DENIED;
     if (!settings->env_remove_secrets || strv_contains(&settings->env_allow, name) ||
-        !looks_secret(name, value))
-        return true;
-    return run->profile &&
-           (matches_any(&run->profile->credentials, name) || steers_agent(run->profile, name));
+        !looks_secret(run, name, value))
+        return VARIABLE_PASSES;
+    bool agents_own =
+        run->profile && (matches_any(&run->profile->credentials, name) || steers_agent(run->profile, name));
+    return agents_own ? VARIABLE_PASSES : VARIABLE_SECRET;
+}
+
+/* A server whose password is unset may ask for none, so a lock is changed, whoever wanted it removed. */
+static char *stand_in_for(const char *name, const char *value, enum variable_fate fate)
+{
+    if (fate == VARIABLE_SECRET)
+        return variable_stand_in(name, value);
+    return *value && variable_is_lock(name) ? variable_random_password() : NULL;
 }
 
 static void filter(struct run *run, const struct strv *given_names)
 {
-    bool clean = arguments_flag(run->arguments, "clean-env");
     struct strv kept = {0};
     for (size_t i = 0; i < run->environment.count; i++) {
         const char *entry = run->environment.items[i];
         AUTO_FREE char *name = name_of(entry);
-        bool unwanted =
-            clean && !is_basic(name) && !matches_any(&policy_settings(run->policy)->env_pass, name);
-        if (unwanted || strv_contains(given_names, name))
+        if (strv_contains(given_names, name))
             continue;
-        if (run->audit_only || policy_passes(run, name, value_of(entry)))
+        enum variable_fate fate = fate_of(run, name, value_of(entry));
+        if (fate == VARIABLE_PASSES) {
             strv_add(&kept, entry);
-        else
+            continue;
+        }
+        AUTO_FREE char *stand_in = stand_in_for(name, value_of(entry), fate);
+        if (stand_in)
+            strv_add_owned(&kept, xasprintf("%s=%s", name, stand_in));
+        if (stand_in || fate != VARIABLE_UNWANTED)
             strv_add_unique(&run->removed_variables, name);
     }
     strv_sort(&run->removed_variables);
@@ -156,7 +177,7 @@ static void set_all(struct run *run, const struct strv *entries)
         AUTO_FREE char *name = name_of(entries->items[i]);
         const char *value = value_of(entries->items[i]);
         run_setenv(run, name, value);
-        if (looks_secret(name, value))
+        if (looks_secret(run, name, value))
             strv_add(&run->secrets, value);
     }
 }

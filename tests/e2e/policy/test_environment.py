@@ -1,6 +1,7 @@
 """Which variables reach the command."""
 
 import pytest
+from harness import AGENTTRACE
 
 SECRET = "correct-horse-battery"
 
@@ -73,3 +74,61 @@ def test_env_policy_limits(box, limit, enough, too_little):
 def test_dry_run_shows_names_and_no_values(box):
     shown = box.run("true", flags=["--dry-run"], env={"GITHUB_TOKEN": SECRET}).stdout
     assert "removed variables: GITHUB_TOKEN" in shown and SECRET not in shown
+
+
+def test_what_only_looks_secret_stays(box):
+    harmless = {
+        "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1",
+        "APP_DISABLE_AUTH": "always",
+        "SAVE_PASSWORD": "False",
+        "API_KEY_HELPER_TTL_MS": "3600000",
+        "NEXT_PUBLIC_MAPS_KEY": "abcdef",
+        "TLS_KEY": "/etc/passwd",
+        "DATABASE_URL": f"postgres://app:{SECRET}@localhost:5432/app?sslmode=disable",
+        "REDIS_URL": f"redis://:{SECRET}@127.0.0.1/0",
+        "QUEUE_DSN": f"amqp://app:{SECRET}@[::1]:5672",
+        "PGHOST": "localhost",
+        "PGPASSWORD": SECRET,
+    }
+    assert harmless.items() <= seen(box, **harmless).items()
+
+
+def test_their_secret_twins_are_removed(box):
+    secret = {
+        "REGISTRY_AUTH": SECRET,
+        "TLS_KEY": "/no/such/file+base64",
+        "A_URL": f"postgres://app:{SECRET}@localhost.example.com/app",
+        "B_URL": f"postgres://app:{SECRET}@localhost/app?host=db.example.com",
+        "C_URL": f"mongodb://app:{SECRET}@localhost:1,db.example.com:2/app",
+        "D_URL": f"http://localhost/ https://app:{SECRET}@example.com/",
+        "E_URL": f"http://localhost/?key=ghp_{'a1B2' * 9}",
+        "PGPASSWORD": SECRET,
+        "RESTIC_PASSWORD": SECRET,
+    }
+    assert not secret.keys() & seen(box, PGHOST="db.example.com", **secret).keys()
+
+
+def test_a_lock_is_changed_and_never_switched_off(box):
+    servers = ["OPENCODE_SERVER_PASSWORD", "JUPYTER_TOKEN", "QDRANT__SERVICE__API_KEY", "APP_WEBHOOK_SECRET"]
+    locks = dict.fromkeys([*servers, "PASSWORD", "REDIS_PASSWORD"], SECRET)
+    first, cleaned = seen(box, **locks), seen(box, ["--clean-env"], **locks)
+    denied = seen(box, policy(box, env_policy={"deny": servers}), **locks)
+    values = [first[name] for name in locks] + [env[name] for env in (cleaned, denied) for name in servers]
+    assert len(set(values)) == len(values) and all(len(v) > 32 and SECRET not in v for v in values)
+    assert seen(box, ["--env", "JUPYTER_TOKEN"], **locks)["JUPYTER_TOKEN"] == SECRET
+
+
+def test_a_registry_and_git_settings_lose_only_their_login(box):
+    env = {"PIP_INDEX_URL": f"https://me:{SECRET}@example.com/simple", "GIT_CONFIG_COUNT": "1"}
+    env.update(GIT_CONFIG_KEY_0=f"url.https://me:{SECRET}@example.com/.insteadOf", GIT_CONFIG_VALUE_0="ex:")
+    result = box.sh("echo $PIP_INDEX_URL; git ls-remote --get-url ex:repo", env=env)
+    assert result.stdout == "https://example.com/simple\nhttps://example.com/repo\n"
+
+
+def test_why_names_the_removed_variables(box):
+    env = {"GITHUB_TOKEN": SECRET, "APP_PASSWORD": SECRET}
+    everything = "removed from the environment: APP_PASSWORD, GITHUB_TOKEN\n"
+    inside = box.sh(f"{AGENTTRACE} why; {AGENTTRACE} why GITHUB_TOKEN", env=env).stdout
+    for told in (inside, box.cli("why").stdout + box.cli("why", "GITHUB_TOKEN").stdout):
+        assert everything in told and told.endswith("--env GITHUB_TOKEN\n") and SECRET not in told
+    assert box.cli("why", "EDITOR").returncode == 1
