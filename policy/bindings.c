@@ -68,6 +68,8 @@ void policy_print_bindings(const struct policy *policy, struct buf *out)
     }
     json_t *root = json_pack("{s:o, s:o, s:o, s:o}", "variables", variables, "links", links, "protected",
                              protected, "origins", origins);
+    if (policy->number)
+        json_object_set_new(root, "number", json_integer(policy->number));
     AUTO_FREE char *text = json_dumps(root, JSON_COMPACT);
     json_decref(root);
     buf_add_str(out, text ?: "{}");
@@ -96,6 +98,7 @@ int policy_new_recorded(const char *bindings, struct policy **out, struct error 
         return error_set(err, 0, "the recorded variables are damaged: %s", problem.text);
     AUTO_POLICY struct policy *policy = policy_new_bare();
     policy->recorded = true;
+    policy->number = (uint32_t)json_integer_value(json_object_get(root, "number"));
     take_texts(json_object_get(root, "variables"), &policy->variables);
     take_texts(json_object_get(root, "links"), &policy->links);
     take_texts(json_object_get(root, "origins"), &policy->origins);

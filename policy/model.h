@@ -70,6 +70,9 @@ struct policy {
     struct path_index files, sockets;
     bool files_depend_on_program;
 
+    uint32_t number;                  /* see policy/revision.h */
+    struct policy *_Atomic successor; /* owned */
+
     pthread_mutex_t reference_lock;
     struct policy *reference; /* the built-in protections, loaded when first asked about */
     struct policy *bundles;   /* all the --with bundles and nothing else, likewise */

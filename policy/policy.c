@@ -144,6 +144,7 @@ void policy_free(struct policy *policy)
         map_free(maps[i], free);
     map_free(&policy->missing, NULL);
     policy_free(policy->reference);
+    policy_free(policy->successor);
     policy_free(policy->bundles);
     pthread_mutex_destroy(&policy->reference_lock);
     free(policy->protections);

@@ -18,6 +18,9 @@
 /* The rule that denies a listed name because of the address that it leads to. */
 #define POLICY_INTERNAL_ADDRESS "internal-address"
 
+/* The rule that the record names for a change of policy. */
+#define POLICY_LIVE_GRANT "live-grant"
+
 /* Where a policy applies. Paths are absolute and resolved. Everything is copied. */
 struct policy_context {
     const char *workspace;    /* ${PROJECT_ROOT} */
@@ -88,6 +91,9 @@ enum network_mode {
 void policy_set_network(struct policy *policy, enum network_mode mode);
 void policy_allow_nested_sandboxes(struct policy *policy);
 
+/* --ask: what only a default would deny becomes a question. policy_default() still says "deny". */
+void policy_ask_by_default(struct policy *policy);
+
 /* Self-protection, which no rule or grant lifts: the absolute path, what is below it and its
  * ancestors' names cannot be changed. With `hidden` it cannot be read or connected to either.
  * A database's side files (PATH-wal, PATH.spool and the like) are covered with `side_files`. */
@@ -145,6 +151,7 @@ struct connect_redirect {
 /* Zero means none. */
 struct policy_settings {
     bool nested_sandboxes;
+    bool ask;               /* see policy_ask_by_default() */
     bool private_home;      /* run with a private home and temporary directory */
     bool keep_package_caps; /* root keeps the capabilities that package managers need */
 

@@ -192,6 +192,7 @@ void policy_print(const struct policy *policy, struct buf *out)
     print_text(out, 0, "name", policy_name(policy));
     print_text(out, 0, "description", policy->description);
     print_text(out, 0, "nested_sandboxes", policy->settings.nested_sandboxes ? "allow" : "deny");
+    print_flag(out, 0, "ask", policy->settings.ask);
     print_flag(out, 0, "private_home", policy->settings.private_home);
     print_flag(out, 0, "keep_package_caps", policy->settings.keep_package_caps);
     buf_add_str(out, "\ndefaults:\n");

@@ -5,12 +5,13 @@
 #include <assert.h>
 #include <signal.h>
 
-static const char *const kind_names[] = {"file", "command", "network", "unix", "signal", "syscall"};
+static const char *const kind_names[] = {"file", "command", "network", "unix", "signal", "syscall", "policy"};
 static_assert(COUNT_OF(kind_names) == KIND_COUNT, "every kind has a name");
 
 static const char *const operation_names[] = {
-    "read",  "list",  "write", "create", "delete",  "rmdir", "mkdir",  "rename", "link",   "symlink",
-    "chmod", "chown", "mknod", "exec",   "connect", "bind",  "listen", "send",   "signal", "syscall",
+    "read",    "list", "write",   "create", "delete", "rmdir",   "mkdir",
+    "rename",  "link", "symlink", "chmod",  "chown",  "mknod",   "exec",
+    "connect", "bind", "listen",  "send",   "signal", "syscall", "grant",
 };
 static_assert(COUNT_OF(operation_names) == OP_COUNT, "every operation has a name");
 

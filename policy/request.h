@@ -14,6 +14,7 @@ enum request_kind {
     KIND_UNIX,
     KIND_SIGNAL,
     KIND_SYSCALL,
+    KIND_POLICY, /* no call, but a change of policy: `target` holds the options that were granted */
     KIND_COUNT
 };
 
@@ -38,6 +39,7 @@ enum operation {
     OP_SEND,
     OP_SIGNAL,
     OP_SYSCALL,
+    OP_GRANT,
     OP_COUNT
 };
 

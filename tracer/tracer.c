@@ -1,5 +1,6 @@
 #include "tracer/tracer.h"
 
+#include "policy/revision.h"
 #include "policy/util/alloc.h"
 #include "tracer/call/verdict.h"
 #include "tracer/loop/events.h"
@@ -66,6 +67,12 @@ static void serve_waiting_calls(struct tracer *tracer)
     } while (tracer->room_freed);
 }
 
+/* Only between stops, so that all the verdicts on one attempt at a call come from one policy. */
+static void follow_policy(struct tracer *tracer)
+{
+    tracer->options.policy = policy_current(tracer->options.policy);
+}
+
 static void tick(struct tracer *tracer)
 {
     bool slow = judge_tick(tracer);
@@ -80,11 +87,13 @@ static void supervise(struct tracer *tracer)
 {
     tick(tracer);
     for (;;) {
+        follow_policy(tracer);
         if (wake_take())
             tick(tracer);
         serve_waiting_calls(tracer);
         int status = 0;
         pid_t tid = waiter_next(tracer, &status);
+        follow_policy(tracer);
         if (tid > 0)
             events_handle(tracer, tid, status);
         else if (tid == 0 || errno != EINTR)

@@ -51,7 +51,7 @@ CREATE VIEW events AS
 SELECT c.id AS seq, c.time_ns, c.pid,
   (SELECT text FROM strings WHERE id = s.program) AS program,
   CASE s.kind WHEN 0 THEN 'file' WHEN 1 THEN 'command' WHEN 2 THEN 'network' WHEN 3 THEN 'unix'
-    WHEN 4 THEN 'signal' WHEN 5 THEN 'syscall' END AS kind,
+    WHEN 4 THEN 'signal' WHEN 5 THEN 'syscall' WHEN 6 THEN 'policy' END AS kind,
   (SELECT text FROM strings WHERE id = s.operation_name) AS operation,
   (SELECT text FROM texts WHERE id = c.target) AS target,
   CASE s.kind WHEN 1

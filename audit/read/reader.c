@@ -28,16 +28,43 @@ static int load_totals(struct reader *reader, struct error *err)
     return 0;
 }
 
+static int load_revisions(struct reader *reader, struct error *err)
+{
+    struct session *session = &reader->session;
+    AUTO_STATEMENT sqlite3_stmt *row = NULL;
+    int found = reader->link.rows[TABLE_REVISIONS] ? reader_rows(reader, TABLE_REVISIONS, &row, err) : 0;
+    while (row && (found = sql_step(row, err)) > 0) {
+        struct revision *revision = ARRAY_PUSH(session->revisions, session->revision_count);
+        revision->seq = sqlite3_column_int64(row, 1 + REVISION_SEQ);
+        revision->policy = xstrdup(sql_text(row, 1 + REVISION_POLICY));
+        revision->policy_state = xstrdup(sql_text(row, 1 + REVISION_STATE));
+        strv_from_json(sql_text(row, 1 + REVISION_OPTIONS), &revision->options);
+    }
+    return found;
+}
+
+static void session_free(struct session *session)
+{
+    facts_free(&session->start, &session->end);
+    for (size_t i = 0; i < session->revision_count; i++) {
+        strv_free(&session->revisions[i].options);
+        free(session->revisions[i].policy);
+        free(session->revisions[i].policy_state);
+    }
+    free(session->revisions);
+}
+
 static int load(struct reader *reader, struct error *err)
 {
     struct session *session = &reader->session;
-    facts_free(&session->start, &session->end);
+    session_free(session);
     *session = (struct session){.database = reader->path};
     bool held = spool_is_held(reader->real_path);
     if (sql_run(reader->db, "BEGIN", err) < 0)
         return -1;
-    int status =
-        load_totals(reader, err) < 0 ? -1 : facts_load(reader->db, &session->start, &session->end, err);
+    int status = load_totals(reader, err) < 0 || load_revisions(reader, err) < 0
+                     ? -1
+                     : facts_load(reader->db, &session->start, &session->end, err);
     sqlite3_exec(reader->db, "ROLLBACK", NULL, NULL, NULL);
     session->live = status == 0 && held && !*session->end.cause;
     return status;
@@ -90,7 +117,7 @@ void reader_close(struct reader *reader)
     if (!reader)
         return;
     disconnect(reader);
-    facts_free(&reader->session.start, &reader->session.end);
+    session_free(&reader->session);
     strv_free(&reader->process_argv);
     buf_free(&reader->process_program);
     buf_free(&reader->process_cwd);

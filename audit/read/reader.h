@@ -9,10 +9,20 @@
 struct reader;
 struct scan;
 
+/* A change of policy. The session's first policy, number 0, is in its session_start. */
+struct revision {
+    int64_t seq;         /* of the event that announces it */
+    struct strv options; /* what was granted: "--rw", "/a b" */
+    char *policy;        /* like the two members of session_start */
+    char *policy_state;
+};
+
 struct session {
     struct session_start start;
     struct session_end end;
     struct session_totals totals; /* known without a scan; events are numbered 1 to totals.events */
+    struct revision *revisions;   /* the policy with the number N is at N - 1 */
+    size_t revision_count;
     bool live;
     const char *database; /* the path that was opened */
 };

@@ -9,7 +9,8 @@ struct verdict verdict_of_rule(const struct rule *rule)
 
 struct verdict verdict_of_default(const struct policy *policy, enum default_slot slot)
 {
-    return verdict_of_reason(slot, policy->defaults[slot]);
+    bool asks = policy->settings.ask && policy->defaults[slot] == DECISION_DENY;
+    return verdict_of_reason(slot, asks ? DECISION_APPROVE : policy->defaults[slot]);
 }
 
 struct verdict verdict_stricter(struct verdict first, struct verdict second)
@@ -43,12 +44,14 @@ static struct verdict judge_syscall(const struct policy *policy, const struct re
                              policy->settings.nested_sandboxes ? DECISION_ALLOW : DECISION_DENY);
 }
 
-struct verdict policy_decide(const struct policy *policy, const struct request *request)
+static struct verdict judge_request(const struct policy *policy, const struct request *request)
 {
     if (request->refusal != REFUSAL_NONE)
         return judge_refusal(request->refusal);
     if (request->kind >= KIND_COUNT || request->operation >= OP_COUNT)
         return judge_refusal(REFUSAL_UNREADABLE);
+    if (request->kind == KIND_POLICY)
+        return (struct verdict){.decision = DECISION_AUDIT, .rule_name = POLICY_LIVE_GRANT};
     if (request->facts & FACT_FUTILE)
         return verdict_of_reason(REASON_NO_EFFECT, DECISION_ALLOW);
     /* A program is judged by the command rules wherever it lies. */
@@ -70,4 +73,20 @@ struct verdict policy_decide(const struct policy *policy, const struct request *
     default:
         return judge_syscall(policy, request);
     }
+}
+
+/* The kernel would refuse the call whatever the answer, or it only tests whether a process exists. */
+static bool is_no_question(const struct request *request)
+{
+    return (request->facts & FACT_UNPERMITTED) || (request->kind == KIND_SIGNAL && request->signal == 0);
+}
+
+struct verdict policy_decide(const struct policy *policy, const struct request *request)
+{
+    struct verdict verdict = judge_request(policy, request);
+    if (policy->settings.ask && verdict.decision == DECISION_APPROVE && !verdict.rule &&
+        is_no_question(request))
+        verdict.decision = DECISION_DENY;
+    verdict.policy = policy->number;
+    return verdict;
 }

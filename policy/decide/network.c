@@ -163,6 +163,9 @@ struct verdict judge_network(const struct policy *policy, const struct request *
     if (own_peer &&
         (!rule || (rule->decision == DECISION_DENY && !rule->port_count && rule_fits_any_host(rule))))
         return verdict_of_reason(REASON_OWN_PEER, DECISION_ALLOW);
+    /* Under --ask the user is shown a name, which must not then lead to this machine or its neighbours. */
+    if (!rule && policy->settings.ask && strays_inside(policy, request, DECISION_APPROVE))
+        return verdict_of_reason(REASON_INTERNAL_ADDRESS, DECISION_DENY);
     if (!rule)
         return verdict_of_default(policy, DEFAULT_NETWORK);
     bool opens_all = decision_grants(rule->decision) && rule_fits_any_host(rule);

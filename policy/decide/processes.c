@@ -97,5 +97,5 @@ bool policy_allows_outside_signals(const struct policy *policy)
         if (delivers && (rule->target == TARGET_ANY || rule->target >= TARGET_PARENT))
             return true;
     }
-    return policy->defaults[DEFAULT_SIGNAL] != DECISION_DENY;
+    return verdict_of_default(policy, DEFAULT_SIGNAL).decision != DECISION_DENY;
 }

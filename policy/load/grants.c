@@ -204,3 +204,8 @@ void policy_allow_nested_sandboxes(struct policy *policy)
 {
     policy->settings.nested_sandboxes = true;
 }
+
+void policy_ask_by_default(struct policy *policy)
+{
+    policy->settings.ask = true;
+}

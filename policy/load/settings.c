@@ -153,6 +153,7 @@ static int check_keys(const struct yaml_value *document, struct error *err)
         "merge",
         "defaults",
         "nested_sandboxes",
+        "ask",
         "private_home",
         "keep_package_caps",
         "warning",
@@ -188,6 +189,7 @@ int settings_read(struct policy *policy, const struct yaml_value *document, stru
     if (check_keys(document, err) < 0 || read_header(policy, document, err) < 0 ||
         read_defaults(policy, yaml_get(document, "defaults"), err) < 0 ||
         yaml_choice(yaml_get(document, "nested_sandboxes"), YAML_WORDS("deny", "allow"), &nested, err) < 0 ||
+        yaml_bool(yaml_get(document, "ask"), &settings->ask, err) < 0 ||
         yaml_bool(yaml_get(document, "private_home"), &settings->private_home, err) < 0 ||
         yaml_bool(yaml_get(document, "keep_package_caps"), &settings->keep_package_caps, err) < 0 ||
         yaml_text(yaml_get(document, "warning"), &warning, err) < 0 ||

@@ -57,19 +57,24 @@ static int blame_value(int status, const char *text, struct error *err)
     return status;
 }
 
+int network_grant(struct policy *policy, const char *value, const char *name, struct error *err)
+{
+    struct host_set destination;
+    if (text_equal(value, "*"))
+        return run_fail(EXIT_USAGE, err, 0, "--allow '*': to allow every host, use --net open");
+    if (host_set_parse(span_of(value), &destination, err) < 0)
+        return blame_value(EXIT_USAGE, value, err);
+    if (grant_destination(policy, (struct grant){.name = name, .source = "--allow"}, &destination, err) < 0)
+        return blame_value(EXIT_BAD_POLICY, value, err);
+    return 0;
+}
+
 static int grant_allowed(struct run *run, const struct setting *allow, struct error *err)
 {
-    int bad_value = allow->origin ? EXIT_BAD_POLICY : EXIT_USAGE;
     for (size_t i = 0; i < allow->values.count; i++) {
-        const char *text = allow->values.items[i];
-        struct host_set destination;
-        if (text_equal(text, "*"))
-            return run_fail(bad_value, err, 0, "--allow '*': to allow every host, use --net open");
-        if (host_set_parse(span_of(text), &destination, err) < 0)
-            return blame_value(bad_value, text, err);
-        struct grant grant = {.name = "allow-flag", .source = "--allow"};
-        if (grant_destination(run->draft, grant, &destination, err) < 0)
-            return blame_value(EXIT_BAD_POLICY, text, err);
+        int status = network_grant(run->draft, allow->values.items[i], "allow-flag", err);
+        if (status != 0)
+            return allow->origin ? EXIT_BAD_POLICY : status;
     }
     return 0;
 }
