@@ -1,6 +1,7 @@
 #include "audit/read/denial.h"
 
 #include "audit/read/request.h"
+#include "policy/glob.h"
 #include "policy/profile.h"
 #include "policy/util/text.h"
 
@@ -22,11 +23,28 @@ static bool is_process_listing(const struct request *request)
            request_only_reads(request) && lists_processes(request->program);
 }
 
+/* Python caches byte code beside every module that it imports, wherever that is installed. */
+static bool is_byte_code_cache(const struct recorded_event *event)
+{
+    const char *path = event->request.target;
+    return event->request.kind == KIND_FILE && text_equal(event->rule, "default-write") &&
+           (text_ends_with(path, "/__pycache__") || (strstr(path, "/__pycache__/") && strstr(path, ".pyc")));
+}
+
+/* HTTP clients look for a password in ~/.netrc before every request, and go on without one. */
+static bool is_netrc_look_up(const struct request *request)
+{
+    return request->operation == OP_READ && text_ends_with(request->target, "/.netrc") && request->program &&
+           glob_match_once("**/{git-remote-http,git-remote-https,git-lfs,curl,wget,python*,uv,go,cargo}",
+                           GLOB_PATH, request->program);
+}
+
 bool denial_is_expected(const struct recorded_event *event)
 {
     return event->decision == DECISION_DENY &&
            ((event->request.facts & FACT_UNPERMITTED) || text_after(event->rule, PROFILE_OPTIONAL_RULE) ||
-            is_process_listing(&event->request));
+            is_process_listing(&event->request) || is_byte_code_cache(event) ||
+            is_netrc_look_up(&event->request));
 }
 
 int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err)

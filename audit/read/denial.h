@@ -3,8 +3,8 @@
 
 #include "audit/read/reader.h"
 
-/* A refusal that is no news to anyone: of what an agent does without, such as telemetry; of what `ps` and
- * its kin try on every process; or of what the kernel would have refused anyway. */
+/* A refusal that is no news to anyone: of what an agent or a tool does without, such as telemetry; of what
+ * `ps` and its kin try on every process; or of what the kernel would have refused anyway. */
 bool denial_is_expected(const struct recorded_event *event);
 
 /* Whether the call was told no: a denial that is not expected, an approval that was not given, or a change

@@ -3,8 +3,9 @@
 import json
 
 import pytest
-from harness import put
+from harness import PYTHON, put
 from reading import findings, report, require
+from reading import script_server  # noqa: F401
 
 COMMIT = "git add -A && git commit -qm change"
 
@@ -62,3 +63,17 @@ def test_tidying_up_is_no_mass_deletion(box, script, expected):
     box.native("sh", "-c", f"git init -q && {fill} && {COMMIT}")
     box.sh(script, flags=["--policy", "observe"])
     assert findings(box) == expected
+
+
+def test_pythons_byte_code_cache_is_no_alarm(box):
+    put(box.outside / "module.py", "")
+    result = box.run(PYTHON, "-c", "import module", env={"PYTHONPATH": str(box.outside)})
+    assert "nothing denied" in result.stderr and box.events(decision="deny") and findings(box) == {}
+    assert "1 call denied" in box.sh("mkdir ../outside/other").stderr
+
+
+def test_a_clients_look_for_a_password_is_no_alarm(box, port):
+    put(box.home / ".netrc", "machine example.com login me password fake")
+    result = box.run("git", "ls-remote", f"http://127.0.0.1:{port}/")
+    assert "nothing denied" in result.stderr and box.events(decision="deny") and findings(box) == {}
+    assert "1 call denied" in box.sh("cat ~/.netrc").stderr
