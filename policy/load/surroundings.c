@@ -100,7 +100,10 @@ static void describe_search_path(struct policy *policy, const struct policy_cont
         if (path_below(context->workspace, directory) || path_below(context->home, directory) ||
             text_equal(directory, "/tmp"))
             continue;
-        strv_add_unique(&directories, entry);
+        /* A virtual environment or node_modules/.bin is the project's own. A workspace that holds the
+         * home is no project, and ~/.local/bin stays closed. */
+        if (!path_below(directory, context->workspace) || path_below(context->home, context->workspace))
+            strv_add_unique(&directories, entry);
         AUTO_FREE char *parent = parent_of(directory);
         const char *name = path_basename(directory);
         bool installation = (text_ends_with(name, "bin") || text_equal(name, "shims")) &&
