@@ -1,4 +1,5 @@
-/* Globs, matched against a whole string in time linear in its length.
+/* The one glob dialect of policies and options. A glob is matched against a whole string, in time linear in
+ * its length.
  *
  * `*` and `?` stop at the separator and `**` crosses it. [a-z], [!a], {a,b}, `\c` and `\xHH` work.
  * In paths, a trailing `**` component covers the directory itself, and one in the middle may stand
@@ -14,6 +15,7 @@ enum glob_syntax {
     GLOB_PATH,   /* the separator is "/" */
     GLOB_DOMAIN, /* the separator is "."; a lone `*` matches everything */
     GLOB_TEXT,   /* no separator */
+    GLOB_PATHSPEC, /* a path in which every wildcard crosses "/", as in git: "*.c" matches "src/a.c" */
 };
 
 struct glob;
@@ -30,6 +32,14 @@ static inline void glob_cleanup(struct glob **glob)
 
 /* Compiles, matches and frees. A malformed pattern matches nothing. */
 bool glob_match_once(const char *pattern, enum glob_syntax syntax, const char *text);
+
+/* For an argument that may as well be a file's name, and so is never malformed. As in a shell, a "[" that is
+ * not closed is an ordinary character, and [[:digit:]] works. "{a,b}" also matches itself. */
+bool glob_match_leniently(const char *pattern, enum glob_syntax syntax, const char *text);
+
+/* The same for a pattern that picks out directories, each with all that it holds. A last component of two
+ * stars picks out the directories inside, and not the one before it. */
+bool glob_match_directory(const char *pattern, const char *path);
 
 /* Appends a pattern that matches just `text`, in a policy too ("$" is escaped). It is printable UTF-8,
  * whatever bytes `text` holds. */

@@ -6,7 +6,6 @@
 #include "policy/util/map.h"
 #include "policy/util/text.h"
 
-#include <fnmatch.h>
 
 #define NEVER SIZE_MAX
 #define USUAL_QUORUM 3
@@ -218,7 +217,7 @@ static bool sibling_covers(const struct strv *patterns, const struct node *paren
 {
     const struct node *node = map_get_str(&parent->children, name);
     for (size_t i = 0; i < patterns->count && !strpbrk(name, "*?\\["); i++)
-        if (fnmatch(patterns->items[i], name, 0) == 0 &&
+        if (glob_match_once(patterns->items[i], GLOB_PATH, name) &&
             node_covers(map_get_str(&parent->children, patterns->items[i]), node))
             return true;
     return false;

@@ -70,6 +70,7 @@ struct compiler {
     struct pattern *pattern;
     struct buf literal; /* not yet turned into the prefix or tokens */
     bool at_component;  /* whether `literal` starts a path component */
+    bool is_path;
 };
 
 static struct token *add_token(struct pattern *pattern, enum token_type type, uint32_t character)
@@ -187,7 +188,7 @@ static const char *compile_stars(struct compiler *compiler, const char *glob, co
     const char *after = at + strspn(at, "*");
     bool crosses = after - at > 1;
     bool starts = at == glob || text_ends_with(buf_str(&compiler->literal), "/");
-    if (crosses && compiler->pattern->separator == '/' && starts && (*after == '/' || !*after))
+    if (crosses && compiler->is_path && starts && (*after == '/' || !*after))
         return compile_directories(compiler, after);
     bool lone_domain = compiler->pattern->separator == '.' && text_equal(glob, "*");
     flush_literal(compiler, false);
@@ -222,9 +223,9 @@ static int compile_next(struct compiler *compiler, const char *glob, const char 
 
 int pattern_compile(const char *glob, enum glob_syntax syntax, struct pattern *out, struct error *err)
 {
-    static const char separators[] = {[GLOB_PATH] = '/', [GLOB_DOMAIN] = '.', [GLOB_TEXT] = '\0'};
+    static const char separators[] = {[GLOB_PATH] = '/', [GLOB_DOMAIN] = '.', [GLOB_TEXT] = '\0', [GLOB_PATHSPEC] = '\0'};
     *out = (struct pattern){.separator = separators[syntax]};
-    struct compiler compiler = {.pattern = out};
+    struct compiler compiler = {.pattern = out, .is_path = syntax == GLOB_PATH || syntax == GLOB_PATHSPEC};
     int result = 0;
     for (const char *at = glob; *at && result == 0;)
         result = compile_next(&compiler, glob, &at, err);

@@ -1,12 +1,12 @@
 #include "policy/profile/invocation.h"
 
+#include "policy/glob.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "policy/util/which.h"
 
 #include <elf.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <glob.h>
 #include <limits.h>
 
@@ -134,7 +134,7 @@ static bool bears_agent_name(const char *path, const struct profile *profile)
 {
     for (size_t i = 0; i < profile->executable_names.count; i++) {
         AUTO_FREE char *pattern = xasprintf("*/%s", profile->executable_names.items[i]);
-        if (fnmatch(pattern, path, 0) == 0)
+        if (glob_match_leniently(pattern, GLOB_PATHSPEC, path))
             return true;
     }
     return text_ends_with(path, PROFILE_ASIDE_SUFFIX);

@@ -46,6 +46,38 @@ TEST(each_form_matches_what_it_should)
     assert_true(glob_match_once("*", GLOB_DOMAIN, "a.b.c"));
 }
 
+TEST(arguments_keep_the_spellings_of_a_shell)
+{
+    static const char *const rows[][3] = {
+        {"/w/*.c", "/w/src/a.c", "/w/a.h"},
+        {"/w/a?b", "/w/a/b", "/w/ab"},
+        {"/w/src/**/*.c", "/w/src/a.c", "/w/srca.c"},
+        {"/w/s*/**", "/w/src", "/w/a"},
+        {"/w/*.{c,h}", "/w/a.h", "/w/a.o"},
+        {"/w/{{name}}/*", "/w/{{name}}/f", "/w/other/f"},
+        {"/w/a{*", "/w/a{b", "/w/ab"},
+        {"/w/a[*", "/w/a[b", "/w/ab"},
+        {"/w/[![:digit:]x]", "/w/a", "/w/7"},
+        {"/w/[[:punct:]]", "/w/]", "/w/a"},
+        {"/w/[]]\\*", "/w/]*", "/w/]a"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (!glob_match_leniently(rows[i][0], GLOB_PATHSPEC, rows[i][1]) ||
+            glob_match_leniently(rows[i][0], GLOB_PATHSPEC, rows[i][2]))
+            fail_msg("%s", rows[i][0]);
+}
+
+TEST(a_pattern_for_directories_has_any_depth_only_before_a_name)
+{
+    static const char *const rows[][3] = {
+        {"**/a/b", "a/b", "xa/b"},      {"p*/**/dist", "pkg/x/y/dist", "q/p/dist"}, {"out/**", "out/a", "out"},
+        {"x/a**b", "x/ab", "x/a/b"},    {"{dist,out}", "out", "build"},             {"out/*", "out/a", "out/a/b"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (!glob_match_directory(rows[i][0], rows[i][1]) || glob_match_directory(rows[i][0], rows[i][2]))
+            fail_msg("%s", rows[i][0]);
+}
+
 TEST(malformed_and_explosive_globs_are_refused)
 {
     static const char *const rows[][2] = {
@@ -242,6 +274,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_form_matches_what_it_should),
+        cmocka_unit_test(arguments_keep_the_spellings_of_a_shell),
+        cmocka_unit_test(a_pattern_for_directories_has_any_depth_only_before_a_name),
         cmocka_unit_test(malformed_and_explosive_globs_are_refused),
         cmocka_unit_test(many_stars_take_no_exponential_time),
         cmocka_unit_test(the_matcher_agrees_with_a_simple_reference),

@@ -1,11 +1,11 @@
 #include "audit/undo/restore/plan.h"
 
 #include "audit/undo/restore/links.h"
+#include "policy/glob.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 #include "policy/util/text.h"
 
-#include <fnmatch.h>
 #include <stdarg.h>
 
 void entry_set_problem(struct entry *entry, const char *format, ...)
@@ -23,7 +23,8 @@ bool path_is_selected(const char *path, const char *pattern)
     size_t shared = 0;
     for (size_t i = 0; path[i] && path[i] == pattern[i]; i++)
         shared = path[i] == '/' ? i : shared;
-    return path_below(path, pattern) || fnmatch(pattern + shared, path + shared, FNM_LEADING_DIR) == 0;
+    AUTO_FREE char *tree = xasprintf("%s/**", pattern + shared);
+    return path_below(path, pattern) || glob_match_leniently(tree, GLOB_PATHSPEC, path + shared);
 }
 
 bool path_is_among(const char *path, const struct strv *patterns)
