@@ -12,9 +12,9 @@
 #include <stdbool.h>
 
 enum glob_syntax {
-    GLOB_PATH,   /* the separator is "/" */
-    GLOB_DOMAIN, /* the separator is "."; a lone `*` matches everything */
-    GLOB_TEXT,   /* no separator */
+    GLOB_PATH,     /* the separator is "/" */
+    GLOB_DOMAIN,   /* the separator is "."; a lone `*` matches everything */
+    GLOB_TEXT,     /* no separator */
     GLOB_PATHSPEC, /* a path in which every wildcard crosses "/", as in git: "*.c" matches "src/a.c" */
 };
 

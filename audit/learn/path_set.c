@@ -6,7 +6,6 @@
 #include "policy/util/map.h"
 #include "policy/util/text.h"
 
-
 #define NEVER SIZE_MAX
 #define USUAL_QUORUM 3
 #define ROOMY_QUORUM 16 /* for /etc and the workspace's top, where names say more than the directory does */

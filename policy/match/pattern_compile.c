@@ -223,7 +223,8 @@ static int compile_next(struct compiler *compiler, const char *glob, const char 
 
 int pattern_compile(const char *glob, enum glob_syntax syntax, struct pattern *out, struct error *err)
 {
-    static const char separators[] = {[GLOB_PATH] = '/', [GLOB_DOMAIN] = '.', [GLOB_TEXT] = '\0', [GLOB_PATHSPEC] = '\0'};
+    static const char separators[] = {
+        [GLOB_PATH] = '/', [GLOB_DOMAIN] = '.', [GLOB_TEXT] = '\0', [GLOB_PATHSPEC] = '\0'};
     *out = (struct pattern){.separator = separators[syntax]};
     struct compiler compiler = {.pattern = out, .is_path = syntax == GLOB_PATH || syntax == GLOB_PATHSPEC};
     int result = 0;

@@ -5,10 +5,10 @@
 static const char *add_named_class(const char *at, struct buf *out)
 {
     static const char *const classes[][2] = {
-        {"[:alnum:]", "a-zA-Z0-9"}, {"[:alpha:]", "a-zA-Z"},     {"[:blank:]", " \t"},
-        {"[:cntrl:]", "\1-\37\177"}, {"[:digit:]", "0-9"},       {"[:graph:]", "\\!-~"},
-        {"[:lower:]", "a-z"},       {"[:print:]", " -~"},        {"[:punct:]", "\\!-/:-@\\[-`\\{-~"},
-        {"[:space:]", " \t-\r"},    {"[:upper:]", "A-Z"},        {"[:xdigit:]", "0-9a-fA-F"},
+        {"[:alnum:]", "a-zA-Z0-9"},  {"[:alpha:]", "a-zA-Z"}, {"[:blank:]", " \t"},
+        {"[:cntrl:]", "\1-\37\177"}, {"[:digit:]", "0-9"},    {"[:graph:]", "\\!-~"},
+        {"[:lower:]", "a-z"},        {"[:print:]", " -~"},    {"[:punct:]", "\\!-/:-@\\[-`\\{-~"},
+        {"[:space:]", " \t-\r"},     {"[:upper:]", "A-Z"},    {"[:xdigit:]", "0-9a-fA-F"},
     };
     for (size_t i = 0; i < COUNT_OF(classes); i++) {
         const char *rest = text_after(at, classes[i][0]);
@@ -43,7 +43,8 @@ static const char *add_class(const char *open, struct buf *out)
     return open + 1;
 }
 
-static bool match_translated(const char *pattern, bool literal_braces, enum glob_syntax syntax, const char *text)
+static bool match_translated(const char *pattern, bool literal_braces, enum glob_syntax syntax,
+                             const char *text)
 {
     AUTO_BUF struct buf glob = {0};
     for (const char *at = pattern; *at;) {

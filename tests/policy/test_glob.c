@@ -70,8 +70,9 @@ TEST(arguments_keep_the_spellings_of_a_shell)
 TEST(a_pattern_for_directories_has_any_depth_only_before_a_name)
 {
     static const char *const rows[][3] = {
-        {"**/a/b", "a/b", "xa/b"},      {"p*/**/dist", "pkg/x/y/dist", "q/p/dist"}, {"out/**", "out/a", "out"},
-        {"x/a**b", "x/ab", "x/a/b"},    {"{dist,out}", "out", "build"},             {"out/*", "out/a", "out/a/b"},
+        {"**/a/b", "a/b", "xa/b"},      {"p*/**/dist", "pkg/x/y/dist", "q/p/dist"},
+        {"out/**", "out/a", "out"},     {"x/a**b", "x/ab", "x/a/b"},
+        {"{dist,out}", "out", "build"}, {"out/*", "out/a", "out/a/b"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (!glob_match_directory(rows[i][0], rows[i][1]) || glob_match_directory(rows[i][0], rows[i][2]))
