@@ -44,9 +44,10 @@ struct profile_steps {
     struct strv transcripts; /* globs on the paths of its transcripts */
 };
 
-/* When the variable is set, the agent uses its value in place of this directory below the home. */
+/* When the variable is set, the agent uses its value and the suffix in place of this path below the home. */
 struct relocation {
-    const char *variable;
+    char *variable;
+    const char *suffix; /* "" or "/..." */
     const char *directory;
 };
 
@@ -62,15 +63,19 @@ struct profile {
     struct relocation *relocations;
     size_t relocation_count;
     struct strv state;         /* policy paths: what it writes outside the workspace */
-    struct strv flagged;       /* policy paths: state that is start-up configuration too */
+    struct strv harmless;      /* policy paths: the state that nothing acts on later; empty: all of it */
+    struct strv flagged;       /* policy paths: start-up configuration that it rewrites as a routine */
     struct strv settings;      /* files below the home that seed a private home */
     struct strv shared;        /* directories below the home that a private home sees read-only */
     struct strv login_files;   /* below the home */
+    struct strv login_stores;  /* policy paths: its other stores of tokens */
     struct strv login_urls;    /* without a query: the URLs that open outside the session */
     struct strv api_hosts;     /* as --allow takes them */
     struct strv url_variables; /* variables that name another base URL */
     struct strv url_files;     /* files below the home that may name one, under one of `url_keys` */
     struct strv url_keys;
+    struct strv variable_keys;   /* keys in those files whose value names a variable that it needs */
+    struct strv providers;       /* globs on the names in policy/data/providers.yaml */
     struct strv task_subcommand; /* goes right after the command, unless it is there already */
     struct strv task_args;       /* go last */
     struct profile_supervision supervision;
@@ -84,6 +89,11 @@ struct profile {
     size_t command_index;    /* the word that names the program, after any launcher */
     char *installation;      /* the node_modules tree or the file that it runs from, or NULL */
     struct strv executables; /* the agent's native programs, resolved; empty when they were not found */
+
+    /* What profile_find_providers() learned. It adds to `credentials` and `api_hosts` too. */
+    struct strv providers_in_use;
+    struct strv provider_files;  /* policy paths that the agent itself may read */
+    struct strv provider_caches; /* and those that it may write too */
 };
 
 /* Picks the profile for a run. `name` is --agent's value: "none" gives no profile, an unknown name is an
@@ -121,10 +131,9 @@ MUST_USE int profile_apply(const struct profile *profile, const struct profile_h
  * Call it once the policy's defaults are settled. */
 MUST_USE int profile_mark_optional(const struct profile *profile, struct policy *policy, struct error *err);
 
-/* The relocation that this process's environment applies to a path below the home, or NULL.
- * *rest is then the remainder of that path: "" or "/...". */
-const struct relocation *profile_relocation(const struct profile *profile, const char *relative,
-                                            const char **rest);
+/* Where this process's environment moves a path or glob below the home: the place, which the caller frees,
+ * with *rest set to the remainder ("" or "/..."). NULL when it is not moved. */
+char *profile_moved(const struct profile *profile, const char *relative, const char **rest);
 
 /* Where the agent finds a path below $HOME, with any relocation applied. The caller frees it. */
 char *profile_home_file(const struct profile *profile, const char *relative);
@@ -132,6 +141,10 @@ char *profile_home_file(const struct profile *profile, const char *relative);
 /* Adds, in --allow's syntax, the agent's API hosts, and the HOST:PORT of each base URL that the user has
  * configured in this process's environment or in the agent's settings below $HOME. */
 void profile_api_hosts(const struct profile *profile, struct strv *out);
+
+/* Finds out which of its providers the user has set the agent up for, from the environment, the agent's
+ * settings and logins, and `words`: its arguments and the values of --env. */
+MUST_USE int profile_find_providers(struct profile *profile, const struct strv *words, struct error *err);
 
 /* Below, `argv` is the command line that profile_select() saw. */
 

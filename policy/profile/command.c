@@ -32,10 +32,11 @@ int profile_task_command(const struct profile *profile, char *const *argv, const
         add_all(out, subcommand);
     for (; *rest; rest++)
         strv_add(out, *rest);
-    for (size_t i = 0; i < profile->task_args.count; i++) {
-        const char *word = profile->task_args.items[i];
-        strv_add(out, text_equal(word, PROFILE_TASK_WORD) ? task : word);
-    }
+    for (size_t i = 0; i + 1 < profile->task_args.count; i++)
+        strv_add(out, profile->task_args.items[i]);
+    /* Some agents know no "--". They would take "- item" for an option, and "@name" for a file. */
+    bool ambiguous = (*task == '-' || *task == '@') && !text_equal(out->items[out->count - 1], "--");
+    strv_add_owned(out, xasprintf("%s%s", ambiguous ? " " : "", task));
     return 0;
 }
 

@@ -11,8 +11,8 @@ struct section {
 
 static const struct section sections[] = {
     {"executables", YAML_WORDS("names", "near")},
-    {"login", YAML_WORDS("files", "urls")},
-    {"api", YAML_WORDS("hosts", "url_variables", "url_files", "url_keys")},
+    {"login", YAML_WORDS("files", "stores", "urls")},
+    {"api", YAML_WORDS("hosts", "url_variables", "url_files", "url_keys", "variable_keys", "providers")},
     {"task", YAML_WORDS("subcommand", "args")},
     {"optional", YAML_WORDS("hosts", "git_args", "tmux_args", "writes", "lists_parents")},
     {"supervision", YAML_WORDS("args", "unless", "reason")},
@@ -21,8 +21,8 @@ static const struct section sections[] = {
 
 static const char *const *const top_keys =
     YAML_WORDS("name", "description", "commands", "packages", "executables", "nested_sandboxes",
-               "credentials", "relocated_by", "state", "flagged", "settings", "shared", "login", "api",
-               "task", "supervision", "optional", "steps", "policy");
+               "credentials", "relocated_by", "state", "harmless", "flagged", "settings", "shared", "login",
+               "api", "task", "supervision", "optional", "steps", "policy");
 
 enum list_content {
     ANY_TEXT,
@@ -44,17 +44,21 @@ static const struct list_field lists[] = {
     {NULL, "packages", FIELD(packages)},
     {NULL, "credentials", FIELD(credentials)},
     {NULL, "state", FIELD(state)},
+    {NULL, "harmless", FIELD(harmless)},
     {NULL, "flagged", FIELD(flagged)},
     {NULL, "settings", FIELD(settings), .content = HOME_PATHS},
     {NULL, "shared", FIELD(shared), .content = HOME_PATHS},
     {"executables", "names", FIELD(executable_names)},
     {"executables", "near", FIELD(executables_near)},
     {"login", "files", FIELD(login_files), .content = HOME_PATHS},
+    {"login", "stores", FIELD(login_stores)},
     {"login", "urls", FIELD(login_urls), .content = LOGIN_URLS},
     {"api", "hosts", FIELD(api_hosts)},
     {"api", "url_variables", FIELD(url_variables)},
     {"api", "url_files", FIELD(url_files), .content = HOME_PATHS},
     {"api", "url_keys", FIELD(url_keys)},
+    {"api", "variable_keys", FIELD(variable_keys)},
+    {"api", "providers", FIELD(providers)},
     {"task", "subcommand", FIELD(task_subcommand)},
     {"task", "args", FIELD(task_args)},
     {"optional", "hosts", FIELD(optional.hosts)},
@@ -104,7 +108,9 @@ static int read_relocations(const struct yaml_value *map, struct profile *profil
         return yaml_fail(map, err, "relocated_by must map variables to directories below the home");
     for (size_t i = 0; map && i < map->count; i++) {
         struct relocation *relocation = ARRAY_PUSH(profile->relocations, profile->relocation_count);
-        relocation->variable = map->items[i]->key;
+        const char *key = map->items[i]->key;
+        relocation->suffix = strchrnul(key, '/');
+        relocation->variable = xstrndup(key, (size_t)(relocation->suffix - key));
         if (yaml_text(map->items[i], &relocation->directory, err) < 0)
             return -1;
     }
@@ -162,7 +168,12 @@ void profile_free(struct profile *profile)
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         strv_free(list_of(profile, &lists[i]));
     strv_free(&profile->executables);
+    strv_free(&profile->providers_in_use);
+    strv_free(&profile->provider_files);
+    strv_free(&profile->provider_caches);
     yaml_file_free(profile->file);
+    for (size_t i = 0; i < profile->relocation_count; i++)
+        free(profile->relocations[i].variable);
     free(profile->relocations);
     free(profile->installation);
     free(profile->name);

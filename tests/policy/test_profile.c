@@ -37,6 +37,7 @@ TEST(commands_are_seen_through_launchers)
         {WORDS("npx", "-p", "@google/gemini-cli", "gemini"), "gemini", 3},
         {WORDS("npm", "exec", "--", "opencode-ai@latest"), "opencode", 3},
         {WORDS("env", "A=1", "pnpm", "dlx", "@anthropic-ai/claude-code"), "claude", 4},
+        {WORDS("npx", "@earendil-works/pi-coding-agent@latest"), "pi", 1},
         {WORDS("npx", "@openai/codex-other"), NULL, 0},
         {WORDS("npx", "cowsay", "codex"), NULL, 0},
         {WORDS("npm", "install", "@openai/codex"), NULL, 0},

@@ -55,6 +55,13 @@ static int choose(struct run *run, void *state, struct error *err)
     if (!agent->profile)
         return 0;
 
+    AUTO_STRV struct strv words = {0};
+    const struct strv *variables = arguments_values(run->arguments, "env");
+    for (size_t i = 0; i < run->argv.count + variables->count; i++)
+        strv_add(&words, i < run->argv.count ? run->argv.items[i] : variables->items[i - run->argv.count]);
+    if (profile_find_providers(agent->profile, &words, err) < 0)
+        return EXIT_BAD_POLICY;
+
     AUTO_BUF struct buf overlay = {0};
     login_plan(&agent->login, run, &overlay);
     return rule_text_apply(agent->profile, &overlay, run->draft, err) < 0 ? EXIT_BAD_POLICY : 0;
@@ -108,6 +115,9 @@ static void describe(const struct run *run, void *state, struct buf *out)
         return;
     }
     buf_printf(out, "profile: %s (%s)\n", run->profile->name, run->profile->origin);
+    AUTO_FREE char *providers = strv_join(&run->profile->providers_in_use, " ");
+    if (*providers)
+        buf_printf(out, "providers: %s\n", providers);
     if (agent->must_ask)
         buf_printf(out, "added if its --help lists it: %s\n", run->profile->supervision.args.items[0]);
 }

@@ -89,7 +89,13 @@ static int grant_agent_api(struct run *run, struct error *err)
     for (size_t i = 0; i < hosts.count; i++) {
         struct host_set destination;
         struct grant grant = {.name = "agent-api", .source = source};
-        if (host_set_parse(span_of(hosts.items[i]), &destination, err) < 0)
+        /* A cloud has a host for each region, which only a domain glob can name. */
+        if (hosts.items[i][0] && (strchr(hosts.items[i], '{') || strchr(hosts.items[i] + 1, '*'))) {
+            grant.ports = web_ports;
+            grant.port_count = COUNT_OF(web_ports);
+            if (grant_one(run->draft, grant, GRANT_HOST, hosts.items[i], err) < 0)
+                return EXIT_BAD_POLICY;
+        } else if (host_set_parse(span_of(hosts.items[i]), &destination, err) < 0)
             run_say(run, "warning: %s: the API host '%s' is left out: %s", source, hosts.items[i],
                     err->message);
         else if (grant_destination(run->draft, grant, &destination, err) < 0)

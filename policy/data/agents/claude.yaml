@@ -3,33 +3,65 @@ commands: [claude]
 packages: ["@anthropic-ai/claude-code"]
 executables:
   names: [claude, claude.exe, "claude/versions/*"]
-credentials: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, CLAUDE_CODE_OAUTH_TOKEN, ANTHROPIC_FOUNDRY_API_KEY,
-              AWS_BEARER_TOKEN_BEDROCK]
-relocated_by: {CLAUDE_CONFIG_DIR: .claude}
+credentials: [ANTHROPIC_API_KEY, ANTHROPIC_AUTH_TOKEN, ANTHROPIC_CUSTOM_HEADERS, "ANTHROPIC_IDENTITY_TOKEN*",
+              "ANTHROPIC_FOUNDRY_*", ANTHROPIC_AWS_API_KEY, AWS_BEARER_TOKEN_BEDROCK, "CLAUDE_CODE_OAUTH_*",
+              "CLAUDE_CODE_CLIENT_KEY*"]
+relocated_by:
+  CLAUDE_SECURESTORAGE_CONFIG_DIR/.credentials.json: .claude/.credentials.json
+  CLAUDE_CODE_PLUGIN_CACHE_DIR: .claude/plugins
+  CLAUDE_CONFIG_DIR: .claude
+  CLAUDE_CONFIG_DIR/.claude.json: .claude.json
+  ANTHROPIC_CONFIG_DIR: .config/anthropic
+  XDG_CONFIG_HOME/anthropic: .config/anthropic
+  XDG_CACHE_HOME: .cache
+  XDG_STATE_HOME: .local/state
 state:
   - "~/.claude/**"
+  - "~/.claude/projects/**"
+  - "~/.claude/plugins/**"
   - "~/.claude.json.*/**"
   - "~/.claude.lock/**"
   - "~/.cache/claude*/**"
   - "~/.local/state/claude/**"
   - "/tmp/claude-*/**"
+  - "${CLAUDE_CODE_TMPDIR[@]}/claude-*/**"
   - "/tmp/cc-socks*/**"
   - "/proc/*/coredump_filter"
-flagged: ["~/.claude.json", "~/.claude/settings*.json", "~/.claude/CLAUDE.md", "~/.claude/hooks/**"]
+harmless:
+  - "~/.claude/{projects,sessions,file-history,todos,tasks,teams,plans,backups,ide,uploads,feedback}/**"
+  - "~/.claude/{cache,*-cache,debug,logs,statsig,telemetry,usage-data}/**"
+  - "~/.claude/{*.jsonl,*.log,*.lock,*-cache.json,.last-*,.claude.json.*}"
+  - "~/.claude/shell-snapshots/snapshot-*"
+  - "~/.claude.{lock,json.*}/**"
+  - "~/.cache/claude-cli-nodejs/**"
+  - "~/.local/state/claude/**"
+  - "/tmp/{claude-,cc-socks}*/**"
+  - "${CLAUDE_CODE_TMPDIR[@]}/claude-*/**"
+  - "/proc/*/coredump_filter"
+flagged:
+  - "~/.claude.json"
+  - "~/.claude/{.*,*-*.json*}" # its markers and caches, which are new with every few versions
+  - "~/.claude/rm-guard*/**"
+  - "~/.claude/projects/*/memory/**"
+  - "~/.claude/plugins/{marketplaces*/**,store/*,known_marketplaces.json*,blocklist.json*,*-cache.json*,.last*}"
 settings: [.claude.json, .claude/settings.json, .claude/CLAUDE.md, .claude/keybindings.json]
 shared: [.claude/skills, .claude/commands, .claude/agents]
 login:
-  files: [.claude/.credentials.json]
+  files: [.claude/.credentials.json, .config/anthropic]
+  stores: ["~/.config/anthropic/**", "~/.claude/ide/*.lock", "~/.claude/sessions/*.key"]
   urls:
     - https://claude.com/cai/oauth/authorize
     - https://claude.ai/oauth/authorize
     - https://platform.claude.com/oauth/authorize
     - https://console.anthropic.com/oauth/authorize
 api:
-  hosts: [api.anthropic.com, platform.claude.com, console.anthropic.com, claude.ai]
-  url_variables: [ANTHROPIC_BASE_URL]
+  hosts: [api.anthropic.com, platform.claude.com, console.anthropic.com, claude.ai, mcp-proxy.anthropic.com]
+  providers: ["claude/*"]
+  url_variables: &urls [ANTHROPIC_BASE_URL, ANTHROPIC_BEDROCK_BASE_URL, ANTHROPIC_BEDROCK_MANTLE_BASE_URL,
+                        ANTHROPIC_AWS_BASE_URL, ANTHROPIC_VERTEX_BASE_URL, ANTHROPIC_GOOGLE_CLOUD_BASE_URL,
+                        ANTHROPIC_FOUNDRY_BASE_URL]
   url_files: [.claude/settings.json]
-  url_keys: [ANTHROPIC_BASE_URL]
+  url_keys: *urls
 task:
   args: [-p, "--", "{task}"]
 steps:

@@ -1,11 +1,10 @@
-# opencode. It works with many providers; the common ones are listed.
+# opencode. It works with many providers: see ../providers.yaml.
 commands: [opencode]
 packages: [opencode-ai]
 executables:
   names: [opencode, opencode.exe, .opencode]
   near: [.opencode]
-credentials: [OPENCODE_API_KEY, ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, GOOGLE_GENERATIVE_AI_API_KEY,
-              OPENROUTER_API_KEY, GROQ_API_KEY, MISTRAL_API_KEY, XAI_API_KEY, DEEPSEEK_API_KEY]
+credentials: [OPENCODE_API_KEY, OPENCODE_AUTH_CONTENT, OPENCODE_CONSOLE_TOKEN, OPENCODE_SERVER_PASSWORD]
 relocated_by:
   XDG_CONFIG_HOME: .config
   XDG_CACHE_HOME: .cache
@@ -16,18 +15,31 @@ state:
   - "~/.cache/opencode/**"
   - "~/.local/share/opencode/**"
   - "~/.local/state/opencode/**"
-flagged: ["~/.config/opencode/opencode.json*", "~/.config/opencode/AGENTS.md", "~/.config/opencode/plugin*/**"]
+  - "${OPENCODE_CONFIG_DIR[@]}/**"
+  - "${OPENCODE_DB[@]}{,-wal,-shm,-journal}"
+harmless:
+  - "~/.local/share/opencode/{log,snapshot,storage,tool-output,plans,repos,worktree,opencode*.db*}/**"
+  - "~/.local/state/opencode/**"
+  - "~/.cache/opencode/{*.json*,version,bin/ripgrep*/**}"
+  - "${OPENCODE_DB[@]}{,-wal,-shm,-journal}"
+flagged:
+  - "~/.config/opencode/{opencode.json,opencode.jsonc,.gitignore,package.json,package-lock.json,node_modules/**}"
+  - "${OPENCODE_CONFIG_DIR[@]}/{.gitignore,package.json,package-lock.json,node_modules/**}"
+  - "~/.cache/opencode/{bin,packages,node_modules,skills}/**"
 settings: [.config/opencode/opencode.json, .config/opencode/opencode.jsonc, .config/opencode/AGENTS.md]
 shared: [.config/opencode/skills, .config/opencode/agents, .config/opencode/commands]
 login:
-  files: [.local/share/opencode/auth.json]
+  files: [.local/share/opencode/auth.json, .local/share/opencode/mcp-auth.json]
+  stores: ["~/.local/share/opencode/opencode*.db*", "${OPENCODE_DB[@]}{,-wal,-shm,-journal}"]
   urls: ["https://auth.openai.com/oauth/authorize", "https://opencode.ai/auth", "https://github.com/login/device"]
 api:
   hosts: [opencode.ai, models.dev, api.anthropic.com, api.openai.com, auth.openai.com, chatgpt.com,
           generativelanguage.googleapis.com, openrouter.ai]
-  url_variables: [ANTHROPIC_BASE_URL, OPENAI_BASE_URL]
+  providers: ["*"]
+  url_variables: [ANTHROPIC_BASE_URL, OPENAI_BASE_URL, OPENCODE_MODELS_URL]
   url_files: [.config/opencode/opencode.json, .config/opencode/opencode.jsonc]
   url_keys: [baseURL]
+  variable_keys: [apiKey]
 task:
   subcommand: [run]
   args: ["--", "{task}"]

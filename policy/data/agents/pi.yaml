@@ -1,17 +1,20 @@
-# pi. It works with many providers; the common ones are listed.
+# pi. It works with many providers: see ../providers.yaml.
 commands: [pi]
-packages: ["@mariozechner/pi-coding-agent"]
+packages: ["@earendil-works/pi-coding-agent", "@mariozechner/pi-coding-agent"]
 executables:
   names: [node, nodejs, pi]
-credentials: [ANTHROPIC_API_KEY, ANTHROPIC_OAUTH_TOKEN, OPENAI_API_KEY, GEMINI_API_KEY, OPENROUTER_API_KEY,
-              GROQ_API_KEY, MISTRAL_API_KEY, XAI_API_KEY, DEEPSEEK_API_KEY]
-relocated_by: {PI_CODING_AGENT_DIR: .pi/agent}
-state: ["~/.pi", "~/.pi/agent/**"]
-flagged: ["~/.pi/agent/settings.json", "~/.pi/agent/models.json", "~/.pi/agent/extensions/**"]
+credentials: [ANTHROPIC_OAUTH_TOKEN]
+relocated_by: {PI_CODING_AGENT_SESSION_DIR: .pi/agent/sessions, PI_CODING_AGENT_DIR: .pi/agent}
+state: ["~/.pi/agent/**", "~/.pi/agent/sessions/**"]
+harmless:
+  - "~/.pi/agent/sessions/**"
+  - "~/.pi/agent/{*.lock,*.log,crashes.json,models-store.json*,oauth.json*,bin/{*.tar.gz,extract_tmp*/**}}"
+flagged: ["~/.pi/agent/{settings,trust}.json", "~/.pi/agent/bin/{fd,rg}"]
 settings: [.pi/agent/settings.json, .pi/agent/models.json, .pi/agent/AGENTS.md]
 shared: [.pi/agent/skills, .pi/agent/prompts]
 login:
-  files: [.pi/agent/auth.json]
+  files: [.pi/agent/auth.json, .pi/agent/mcp-auth.json]
+  stores: ["~/.pi/agent/oauth.json*"]
   urls:
     - https://claude.ai/oauth/authorize
     - https://auth.openai.com/oauth/authorize
@@ -19,8 +22,11 @@ login:
 api:
   hosts: [api.anthropic.com, platform.claude.com, api.openai.com, auth.openai.com, chatgpt.com,
           generativelanguage.googleapis.com, openrouter.ai]
-  url_files: [.pi/agent/models.json]
+  providers: ["*"]
+  url_variables: [AZURE_OPENAI_BASE_URL]
+  url_files: [.pi/agent/models.json, .pi/agent/settings.json]
   url_keys: [baseUrl]
+  variable_keys: [apiKey]
 task:
   args: [-p, "{task}"]
 steps:

@@ -78,13 +78,18 @@ file_rules:
 
   - name: credentials-agents
     paths:
-      - "~/.codex/{auth.json,.credentials.json}"
-      - "${CODEX_HOME[@]}/auth.json"
-      - "~/.claude/.credentials.json"
-      - "${CLAUDE_CONFIG_DIR[@]}/.credentials.json"
-      - "~/.{gemini,qwen}/oauth_creds.json"
-      - "~/.pi/agent/auth.json"
-      - "${DATA_HOMES[@]}/{opencode/auth.json,amp/secrets.json,agenttrace/homes/**}"
+      - "{~/.codex,${CODEX_HOME:-~/.codex}}/{auth.json,.credentials.json,.env,secrets/**}"
+      - "{~/.claude,${CLAUDE_CONFIG_DIR:-~/.claude}}/{.credentials.json,ide/*.lock,sessions/*.key}"
+      - "${CLAUDE_SECURESTORAGE_CONFIG_DIR[@]}/.credentials.json"
+      - "${CONFIG_HOMES[@]}/anthropic/**"
+      - "${ANTHROPIC_CONFIG_DIR[@]}/**"
+      - "{~,${GEMINI_CLI_HOME:-~}}/.gemini/{oauth_creds,gemini-credentials,{mcp,a2a}-oauth-tokens}.json"
+      - "{~,${GEMINI_CLI_HOME:-~}}/.gemini/{,extensions/*/}.env"
+      - "~/.qwen/oauth_creds.json"
+      - "{~/.pi/agent,${PI_CODING_AGENT_DIR:-~/.pi/agent}}/{auth.json,mcp-auth.json,oauth.json*}"
+      - "${DATA_HOMES[@]}/opencode/{auth.json,mcp-auth.json,opencode*.db*}"
+      - "${OPENCODE_DB[@]}{,-wal,-shm,-journal}"
+      - "${DATA_HOMES[@]}/{amp/secrets.json,agenttrace/homes/**}"
       - "${CONFIG_HOMES[@]}/{github-copilot/**,cursor/auth.json,goose/secrets.yaml}"
       - "~/.{copilot/config.json,aider/oauth-keys.env}"
     decision: deny

@@ -7,7 +7,7 @@ import time
 import pytest
 from harness import AGENTTRACE, put, wait_for
 from mock_model import CLOSING_WORDS
-from real_agents import CODEX_CONFIG, DUMMY_KEY, Island, denials, set_up, slow
+from real_agents import CODEX_CONFIG, DUMMY_KEY, Island, alarms, denials, set_up, slow
 
 pytestmark = [slow, pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")]
 
@@ -113,6 +113,7 @@ def work_and_leave(box, terminal, argv, greeting):
     (created,) = box.events(operation="create", target=box.work / "made.txt")
     assert created["program"].endswith("/touch")
     assert denials(box) == set()
+    assert not alarms(box), "\n".join(alarms(box))
 
 
 @pytest.mark.parametrize("prepare", [prepare_codex, prepare_claude])

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from harness import AGENTTRACE, FAKE_KEY, put, wait_for
-from real_agents import AGENTS, DUMMY_KEY, Island, denials, require_user_namespaces, set_up, slow
+from real_agents import AGENTS, DUMMY_KEY, Island, alarms, denials, require_user_namespaces, set_up, slow
 
 EVERY_AGENT = [pytest.param(name, marks=[] if name == "codex" else slow) for name in AGENTS]
 
@@ -66,6 +66,18 @@ def test_task_meets_no_denial_but_the_intended_ones(box, name, policy):
     assert "2 calls denied" in result.stderr
     assert box.native("git", "status", "--porcelain").stdout == "?? made.txt\n"
     assert DUMMY_KEY.encode() not in box.database().read_bytes()
+
+
+@pytest.mark.parametrize("name", EVERY_AGENT)
+def test_an_ordinary_task_raises_no_alarm(box, name):
+    agent = set_up(box, name)
+    task = "- item one\n- item two"
+    island = Island(box, ["echo made > made.txt"])
+    result = island.run(name, *agent.options, flags=["--task", task])
+
+    assert result.returncode == 0 and (box.work / "made.txt").exists(), result.stderr
+    assert denials(box) == set()
+    assert not alarms(box), "\n".join(alarms(box))
 
 
 @pytest.mark.parametrize("argv", [["codex", "login"], pytest.param(["claude", "auth", "login"], marks=slow)])

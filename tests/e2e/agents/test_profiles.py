@@ -63,7 +63,7 @@ def test_state_follows_the_agents_own_variable(box):
 def test_start_up_configuration_is_writable_and_flagged(box):
     install(box, "claude", "echo {} > ~/.claude.json.tmp.1 && mv ~/.claude.json.tmp.1 ~/.claude.json")
     assert box.run("claude").returncode == 0
-    assert box.events(decision="audit", rule="agent-config")
+    assert box.events(decision="audit", rule="startup-agent-config")
 
 
 @pytest.mark.parametrize("flags", [[], ["--policy", "strict"]])

@@ -77,6 +77,13 @@ def denials(box):
     return {(row["operation"], row["target"]) for row in rows}
 
 
+def alarms(box):
+    """What the report's findings of medium or above are about."""
+    report = json.loads(box.cli("report", "--format", "json").stdout)
+    serious = [finding for finding in report["findings"] if finding["severity"] != "low"]
+    return [example["subject"] for finding in serious for example in finding["examples"] or [{"subject": ""}]]
+
+
 def add_node(box):
     node = os.environ.get("TEST_NODE") or shutil.which("node")
     if not node or not os.access(node, os.X_OK):
