@@ -37,6 +37,7 @@ struct verdict {
     uint32_t policy; /* the number of the policy that gave it: each change during a session adds one */
     enum inquiry inquiry;
     int64_t timeout_ms; /* the rule's `timeout`, or 0 */
+    const char *arms;   /* the rule to pass to policy_remember() if the call goes ahead, or NULL */
 };
 
 struct verdict policy_decide(const struct policy *policy, const struct request *request);

@@ -39,6 +39,7 @@ enum note_kind {
     NOTE_APPROVAL, /* "yes", "always", "no", "timeout" or "headless" */
     NOTE_REDIRECT, /* what ran, or was opened, instead */
     NOTE_REASON,   /* why a call that the policy allowed was refused or failed */
+    NOTE_STATUS,   /* the status of the response to an HTTP request, in decimal */
 };
 
 /* Any thread may call these. Arguments are borrowed for the call. */

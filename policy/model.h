@@ -3,6 +3,7 @@
 
 #include "policy/match/index.h"
 #include "policy/rule.h"
+#include "policy/secrets.h"
 #include "policy/util/map.h"
 
 #include <pthread.h>
@@ -61,6 +62,9 @@ struct policy {
     struct reroute_list dns_redirects, connect_redirects;
     struct protection *protections;
     size_t protection_count;
+    struct secret_entry *secrets;
+    size_t secret_count;
+    bool has_memory; /* some rule has `after` */
 
     size_t pattern_count, pattern_bytes;
     struct unenforced_key *unenforced;
@@ -85,6 +89,10 @@ MUST_USE struct policy *policy_new_bare(void);
 void rule_list_insert(struct rule_list *list, size_t position, struct rule *rule);
 
 void reroute_free(struct reroute *reroute);
+void secret_entry_free(struct secret_entry *entry);
+
+/* Finds the rule that each `after` names. */
+MUST_USE int memory_link_rules(struct policy *policy, struct error *err);
 
 /* How the names of the rules in `protections` that close credential stores start. */
 #define CREDENTIAL_RULE_PREFIX "credentials"

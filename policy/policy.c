@@ -72,6 +72,8 @@ int policy_finish(struct policy *policy, struct error *err)
 {
     if (policy->files.root || policy->sockets.root)
         return error_set(err, 0, "the policy is already finished");
+    if (memory_link_rules(policy, err) < 0)
+        return -1;
     for (size_t kind = 0; kind < RULE_KIND_COUNT; kind++) {
         for (size_t i = 0; i < policy->rules[kind].count; i++)
             policy->rules[kind].items[i]->position = i;
@@ -125,6 +127,9 @@ void policy_free(struct policy *policy)
             rule_free(policy->rules[kind].items[i]);
         free(policy->rules[kind].items);
     }
+    for (size_t i = 0; i < policy->secret_count; i++)
+        secret_entry_free(&policy->secrets[i]);
+    free(policy->secrets);
     reroute_list_free(&policy->dns_redirects);
     reroute_list_free(&policy->connect_redirects);
     for (size_t i = 0; i < policy->protection_count; i++)

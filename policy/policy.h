@@ -223,6 +223,7 @@ struct rule_info {
     const char *source;      /* a file, "built-in NAME", or a grant's source */
     unsigned line;           /* 0 for a grant */
     bool has_programs;
+    const char *after; /* or NULL */
     bool is_grant;
 };
 

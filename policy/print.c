@@ -121,6 +121,7 @@ static void print_rule(struct buf *out, const struct rule *rule)
     else if (rule->min_depth)
         buf_printf(out, "    context: {min_depth: %" PRIu64 "}\n", rule->min_depth);
     print_target(out, rule);
+    print_text(out, 4, "after", rule->after);
     print_text(out, 4, "decision", decision_name(rule->decision));
     print_flag(out, 4, "grant", rule->is_grant);
     print_redirect(out, rule);
@@ -143,6 +144,23 @@ static void print_reroutes(struct buf *out, const char *key, const struct rerout
         print_text(out, 4, "redirect_to_unix", reroute->connect.to_unix);
         print_text(out, 4, "message", reroute->connect.message);
         print_text(out, 4, "on_failure", reroute->connect.retry_original ? "retry_original" : NULL);
+    }
+}
+
+static void print_secrets(struct buf *out, const struct policy *policy)
+{
+    if (policy->secret_count > 0)
+        buf_add_str(out, "\nsecrets:\n");
+    for (size_t i = 0; i < policy->secret_count; i++) {
+        const struct secret_entry *entry = &policy->secrets[i];
+        print_text(out, 2, "- name", entry->name);
+        print_list(out, 4, "hosts", &entry->hosts);
+        print_text(out, 4, "variable", entry->variable);
+        print_text(out, 4, "file", entry->file);
+        print_list(out, 4, "command", &entry->command);
+        print_text(out, 4, "header", entry->header);
+        print_text(out, 4, "user", entry->user);
+        print_list(out, 4, "programs", &entry->rule->written[FIELD_PROGRAMS]);
     }
 }
 
@@ -208,5 +226,6 @@ void policy_print(const struct policy *policy, struct buf *out)
     }
     print_reroutes(out, "dns_redirects", &policy->dns_redirects);
     print_reroutes(out, "connect_redirects", &policy->connect_redirects);
+    print_secrets(out, policy);
     print_settings(out, &policy->settings);
 }

@@ -32,7 +32,7 @@ enum decision policy_default(const struct policy *policy, enum request_kind kind
         [KIND_FILE] = DEFAULT_WRITE, [KIND_COMMAND] = DEFAULT_COMMAND, [KIND_NETWORK] = DEFAULT_NETWORK,
         [KIND_UNIX] = DEFAULT_UNIX,  [KIND_SIGNAL] = DEFAULT_SIGNAL,
     };
-    if (kind >= RULE_KIND_COUNT)
+    if (kind > KIND_SIGNAL)
         return DECISION_ALLOW;
     return policy
         ->defaults[kind == KIND_FILE && (READ_OPERATIONS & BIT(operation)) ? DEFAULT_READ : slots[kind]];
@@ -105,7 +105,8 @@ struct file_pattern policy_file_pattern_at(const struct policy *policy, size_t i
                                                   : SHAPE_PATTERN,
         .operations = rule->operations,
         .decision = rule->decision,
-        .conditional = rule->written[FIELD_PROGRAMS].count > 0 || rule->exceptions.count > 0 || rule->unless,
+        .conditional = rule->written[FIELD_PROGRAMS].count > 0 || rule->exceptions.count > 0 ||
+                       rule->unless || rule->after,
         .yields = rule->is_grant,
     };
 }

@@ -5,13 +5,14 @@
 #include <assert.h>
 #include <signal.h>
 
-static const char *const kind_names[] = {"file", "command", "network", "unix", "signal", "syscall", "policy"};
+static const char *const kind_names[] = {"file",   "command", "network", "unix",
+                                         "signal", "syscall", "policy",  "http"};
 static_assert(COUNT_OF(kind_names) == KIND_COUNT, "every kind has a name");
 
 static const char *const operation_names[] = {
-    "read",    "list", "write",   "create", "delete", "rmdir",   "mkdir",
-    "rename",  "link", "symlink", "chmod",  "chown",  "mknod",   "exec",
-    "connect", "bind", "listen",  "send",   "signal", "syscall", "grant",
+    "read",   "list",    "write",  "create",  "delete", "rmdir",   "mkdir",   "rename",
+    "link",   "symlink", "chmod",  "chown",   "mknod",  "exec",    "connect", "bind",
+    "listen", "send",    "signal", "syscall", "grant",  "request",
 };
 static_assert(COUNT_OF(operation_names) == OP_COUNT, "every operation has a name");
 
@@ -50,7 +51,7 @@ const char *request_operation_name(const struct request *request)
 {
     if (request->kind == KIND_SIGNAL)
         return signal_name(request->signal);
-    if (request->kind == KIND_SYSCALL && request->second)
+    if ((request->kind == KIND_SYSCALL || request->operation == OP_REQUEST) && request->second)
         return request->second;
     return operation_name(request->operation);
 }

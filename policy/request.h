@@ -15,6 +15,7 @@ enum request_kind {
     KIND_SIGNAL,
     KIND_SYSCALL,
     KIND_POLICY, /* no call, but a change of policy: `target` holds the options that were granted */
+    KIND_HTTP,
     KIND_COUNT
 };
 
@@ -40,6 +41,7 @@ enum operation {
     OP_SIGNAL,
     OP_SYSCALL,
     OP_GRANT,
+    OP_REQUEST,
     OP_COUNT
 };
 
@@ -113,11 +115,13 @@ struct request {
     /* Never NULL. file: the resolved host path (rename, link: the old name; symlink: the new link).
      * command: the resolved file. network: "host:port", "address:port" or "[address]:port"; for
      * another socket family "family-NAME", with no address. unix: the resolved path, or "@name".
-     * signal: the recipient's pid in decimal. syscall: what it acts on, or "". */
+     * signal: the recipient's pid in decimal. syscall: what it acts on, or "".
+     * http: "host:port/path"; with OP_SEND, the "host:port" that was sent a secret's stand-in. */
     const char *target;
 
     /* rename, link: the new name. symlink: the link's text. command: the name as called.
-     * network: the host name, lower-case, or NULL. signal: the recipient's program. syscall: its name. */
+     * network: the host name, lower-case, or NULL. signal: the recipient's program. syscall: its name.
+     * http: the method, in upper case; with OP_SEND, the secret's name. */
     const char *second;
 
     /* command */
@@ -142,6 +146,12 @@ static inline const char *request_new_name(const struct request *request)
     return request->operation == OP_RENAME || request->operation == OP_LINK ? request->second : NULL;
 }
 
+/* The row that tells of a secret's stand-in on its way to the wrong place. */
+static inline bool request_leaks_stand_in(const struct request *request)
+{
+    return request->kind == KIND_HTTP && request->operation == OP_SEND;
+}
+
 /* The names used in policies and in the record. */
 const char *request_kind_name(enum request_kind kind);
 const char *operation_name(enum operation operation);
@@ -149,5 +159,5 @@ const char *operation_name(enum operation operation);
 /* "SIGTERM"; a signal without a name of its own is "SIG" and its number. The text is static. */
 const char *signal_name(int signal);
 
-/* The record's `operation` column: the operation's, the signal's or the syscall's name. */
+/* The record's `operation` column: the operation's, the signal's, the syscall's or the method's name. */
 const char *request_operation_name(const struct request *request);

@@ -1,5 +1,6 @@
 #include "policy/revision.h"
 
+#include "policy/memory.h"
 #include "policy/model.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
@@ -19,8 +20,11 @@ const struct policy *policy_current(const struct policy *policy)
 
 void policy_succeed(const struct policy *current, struct policy *next)
 {
+    policy_inherit_memory(next, current);
     /* The link is no part of what the policy says. */
     ((struct policy *)current)->successor = next;
+    /* Another thread may have woken a rule between those two lines, and seen no successor. */
+    policy_inherit_memory(next, current);
 }
 
 static void copy_texts(const struct map *from, struct map *to)

@@ -5,12 +5,14 @@
 
 #include <assert.h>
 
-const char *const rule_section_keys[] = {"file_rules",        "command_rules", "network_rules",
-                                         "unix_socket_rules", "signal_rules",  NULL};
+const char *const rule_section_keys[] = {
+    "file_rules", "command_rules", "network_rules", "unix_socket_rules", "signal_rules", "", "", "http_rules",
+    NULL};
 static_assert(COUNT_OF(rule_section_keys) == RULE_KIND_COUNT + 1, "every kind has a section");
 
-const char *const rule_field_keys[] = {"paths", "except",  "commands",   "args_patterns", "domains", "cidrs",
-                                       "ports", "signals", "operations", "programs",      "unless",  NULL};
+const char *const rule_field_keys[] = {"paths",    "except", "commands", "args_patterns", "domains",
+                                       "cidrs",    "ports",  "methods",  "signals",       "operations",
+                                       "programs", "unless", NULL};
 static_assert(COUNT_OF(rule_field_keys) == FIELD_COUNT + 1, "every field has a key");
 
 const char *const signal_target_names[] = {"any",     "self",      "children", "descendants", "siblings",
@@ -32,7 +34,7 @@ struct rule *rule_new(enum request_kind kind, const char *source, unsigned line)
     static const uint32_t operations[RULE_KIND_COUNT] = {
         [KIND_FILE] = FILE_OPERATIONS,        [KIND_COMMAND] = UINT32_MAX,
         [KIND_NETWORK] = OUTGOING_OPERATIONS, [KIND_UNIX] = OUTGOING_OPERATIONS | SERVING_OPERATIONS,
-        [KIND_SIGNAL] = UINT32_MAX,
+        [KIND_SIGNAL] = UINT32_MAX,           [KIND_HTTP] = UINT32_MAX,
     };
     struct rule *rule = xmalloc(sizeof *rule);
     *rule = (struct rule){
@@ -65,19 +67,12 @@ void rule_free(struct rule *rule)
     pattern_list_free(&rule->subjects);
     pattern_list_free(&rule->exceptions);
     pattern_list_free(&rule->programs);
+    pattern_list_free(&rule->url_paths);
     strv_free(&rule->redirect.args);
     strv_free(&rule->redirect.args_append);
-    void *owned[] = {rule->name,
-                     rule->description,
-                     rule->message,
-                     rule->source,
-                     rule->arguments,
-                     rule->subnets,
-                     rule->ports,
-                     rule->target_pattern,
-                     rule->redirect.written,
-                     rule->redirect.expanded,
-                     rule};
+    void *owned[] = {rule->name,           rule->description,      rule->message,           rule->after,
+                     rule->source,         rule->arguments,        rule->subnets,           rule->ports,
+                     rule->target_pattern, rule->redirect.written, rule->redirect.expanded, rule};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
 }
@@ -91,6 +86,7 @@ struct rule_info rule_describe(const struct rule *rule)
                               rule->source,
                               rule->line,
                               rule->written[FIELD_PROGRAMS].count > 0,
+                              rule->after,
                               rule->is_grant};
 }
 
@@ -129,10 +125,19 @@ bool rule_fits_program(const struct rule *rule, const char *program)
     return rule->written[FIELD_PROGRAMS].count == 0 || pattern_list_match(&rule->programs, program);
 }
 
+bool rule_fits_port(const struct rule *rule, uint16_t port)
+{
+    for (size_t i = 0; i < rule->port_count; i++) {
+        if (port >= rule->ports[i].low && port <= rule->ports[i].high)
+            return true;
+    }
+    return rule->port_count == 0;
+}
+
 bool rule_fits_caller(const struct rule *rule, const struct request *request)
 {
-    return (rule->operations & BIT(request->operation)) && !(rule->unless & request->facts) &&
-           rule_fits_program(rule, request->program);
+    return !rule->dormant && (rule->operations & BIT(request->operation)) &&
+           !(rule->unless & request->facts) && rule_fits_program(rule, request->program);
 }
 
 bool rule_lets_out(const struct rule *rule)

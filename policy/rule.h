@@ -5,6 +5,8 @@
 #include "policy/match/regex.h"
 #include "policy/policy.h"
 
+#include <stdatomic.h>
+
 #define BIT(number) (UINT32_C(1) << (number))
 #define READ_OPERATIONS (BIT(OP_READ) | BIT(OP_LIST))
 #define FILE_OPERATIONS (BIT(OP_MKNOD + 1) - 1)
@@ -14,8 +16,8 @@
 /* Among a rule's `unless` facts, one that no request carries: bubblewrap makes an empty file. */
 #define FACT_MOUNT_POINT BIT(31)
 
-/* The kinds that have rules. */
-#define RULE_KIND_COUNT KIND_SYSCALL
+/* Each kind has a list of rules. Those of KIND_SYSCALL and KIND_POLICY stay empty. */
+#define RULE_KIND_COUNT KIND_COUNT
 
 /* The keys of a rule that hold a list, in the order in which they are printed. */
 enum field {
@@ -26,6 +28,7 @@ enum field {
     FIELD_DOMAINS,
     FIELD_CIDRS,
     FIELD_PORTS,
+    FIELD_METHODS,
     FIELD_SIGNALS,
     FIELD_OPERATIONS,
     FIELD_PROGRAMS,
@@ -93,11 +96,17 @@ struct rule {
     size_t position; /* among the rules of its kind, once the policy is finished */
     struct strv written[FIELD_COUNT];
 
+    /* See policy/memory.h. */
+    char *after;
+    atomic_bool dormant; /* it has `after`, and that has not happened */
+    bool is_awaited;     /* some rule's `after` names it */
+
     uint32_t operations;
     uint32_t unless;              /* facts that exempt a request */
     struct pattern_list subjects; /* paths, commands, domains, or a signal's recipient */
     struct pattern_list exceptions;
     struct pattern_list programs;
+    struct pattern_list url_paths; /* http; in lower case unless the rule lets requests pass */
     struct redirect redirect;
 
     struct regex **arguments; /* one for each of written[FIELD_ARGS_PATTERNS] */
@@ -135,7 +144,9 @@ bool pattern_list_covers(const struct pattern_list *outer, const struct pattern 
 /* Whether the rule's `programs`, if it has any, match the caller. `program` may be NULL. */
 bool rule_fits_program(const struct rule *rule, const char *program);
 
-/* Whether the rule's `operations`, `unless` and `programs` let it apply. */
+bool rule_fits_port(const struct rule *rule, uint16_t port);
+
+/* Whether the rule's `after`, `operations`, `unless` and `programs` let it apply. */
 bool rule_fits_caller(const struct rule *rule, const struct request *request);
 
 /* Whether it is a network rule that can let a connection out. */

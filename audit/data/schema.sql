@@ -51,7 +51,7 @@ CREATE VIEW events AS
 SELECT c.id AS seq, c.time_ns, c.pid,
   (SELECT text FROM strings WHERE id = s.program) AS program,
   CASE s.kind WHEN 0 THEN 'file' WHEN 1 THEN 'command' WHEN 2 THEN 'network' WHEN 3 THEN 'unix'
-    WHEN 4 THEN 'signal' WHEN 5 THEN 'syscall' WHEN 6 THEN 'policy' END AS kind,
+    WHEN 4 THEN 'signal' WHEN 5 THEN 'syscall' WHEN 6 THEN 'policy' WHEN 7 THEN 'http' END AS kind,
   (SELECT text FROM strings WHERE id = s.operation_name) AS operation,
   (SELECT text FROM texts WHERE id = c.target) AS target,
   CASE s.kind WHEN 1
@@ -65,7 +65,8 @@ SELECT c.id AS seq, c.time_ns, c.pid,
     AS errno,
   c.process AS process_id,
   (SELECT first FROM remarks WHERE seq = c.id AND kind = 1 ORDER BY id DESC) AS approval,
-  s.policy
+  s.policy,
+  (SELECT CAST(first AS INTEGER) FROM remarks WHERE seq = c.id AND kind = 4 ORDER BY id DESC) AS status
 FROM calls c LEFT JOIN shapes s ON s.id = c.shape;
 
 CREATE VIEW processes AS
@@ -84,7 +85,7 @@ SELECT id, seq, time_ns, origin, options, policy FROM revisions;
 
 CREATE VIEW notes AS
 SELECT seq, CASE kind WHEN 0 THEN 'stack' WHEN 1 THEN 'approval' WHEN 2 THEN 'redirect'
-  WHEN 3 THEN 'reason' END AS kind, first AS text
+  WHEN 3 THEN 'reason' WHEN 4 THEN 'status' END AS kind, first AS text
 FROM remarks WHERE kind < 64;
 
 CREATE VIEW traffic AS

@@ -3,6 +3,7 @@
 #include "audit/explain/lasting.h"
 #include "audit/read/request.h"
 #include "policy/glob.h"
+#include "policy/http.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
@@ -217,6 +218,24 @@ static void find_for_network(const struct policy *policy, const struct recorded_
     }
 }
 
+static void find_for_request(const struct request *request, struct remedy *out)
+{
+    struct endpoint endpoint;
+    char address[INET6_ADDRSTRLEN];
+    const char *path = http_target_split(request->target, &endpoint);
+    if (!path || !request->second)
+        return;
+    AUTO_BUF struct buf glob = {0};
+    request_path_glob(path, &glob);
+    buf_add_str(&out->rule, "http_rules: [{name: allow-request, domains: [");
+    yaml_quote(endpoint.host[0] ? endpoint.host : ip_format(&endpoint.address, address), &out->rule);
+    buf_add_str(&out->rule, "], methods: [");
+    yaml_quote(request->second, &out->rule);
+    buf_add_str(&out->rule, "], paths: [");
+    yaml_quote(buf_str(&glob), &out->rule);
+    buf_add_str(&out->rule, "], decision: allow, grant: true}]");
+}
+
 static void find_for_command(const struct request *request, struct remedy *out)
 {
     AUTO_BUF struct buf glob = {0};
@@ -240,6 +259,12 @@ static bool denied_by_flag(const struct policy *policy, const struct recorded_ev
     return rule && text_equal(rule_describe(rule).source, "--deny");
 }
 
+static bool denied_after_another(const struct policy *policy, const struct recorded_event *event)
+{
+    const struct rule *rule = policy ? policy_find_rule(policy, event->request.kind, event->rule) : NULL;
+    return rule && rule_describe(rule).after;
+}
+
 void remedy_find(const struct policy *policy, const struct recorded_event *event, struct remedy *out)
 {
     const struct request *request = &event->request;
@@ -253,6 +278,11 @@ void remedy_find(const struct policy *policy, const struct recorded_event *event
     } else if (request->facts & FACT_SANDBOX) {
         add_word(out, "--nested");
         out->note = "this program wants its own sandbox";
+    } else if (denied_after_another(policy, event)) {
+        out->note = "this rule has `after`: an earlier call woke it, and no grant lifts it; a new session "
+                    "starts afresh";
+    } else if (text_equal(event->rule, POLICY_HTTP3)) {
+        out->note = "http_rules cannot judge HTTP/3; clients fall back to TCP by themselves";
     } else if (denied_by_flag(policy, event)) {
         out->note = "you asked for this with --deny, which beats every grant";
     } else if (request->kind == KIND_FILE) {
@@ -261,6 +291,8 @@ void remedy_find(const struct policy *policy, const struct recorded_event *event
         find_for_socket(policy, request, out);
     } else if (request->kind == KIND_NETWORK) {
         find_for_network(policy, event, out);
+    } else if (request->kind == KIND_HTTP) {
+        find_for_request(request, out);
     } else if (request->kind == KIND_COMMAND) {
         find_for_command(request, out);
     } else if (request->kind == KIND_SIGNAL) {

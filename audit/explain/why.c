@@ -57,6 +57,8 @@ static void add_rule(const struct explainer *explainer, const struct recorded_ev
     else if (policy)
         buf_add_str(&text, event->fixed ? ", built into agenttrace" : " (no rule of the policy matched)");
     add_field(explainer->out, "rule", text.data);
+    if (info.after)
+        add_field(explainer->out, "after", info.after);
     if (info.description)
         add_field(explainer->out, "about", info.description);
     if (!policy || event->decision == DECISION_ALLOW)
@@ -150,6 +152,7 @@ static int explain(const struct explainer *explainer, int64_t seq, struct error 
     if (event->result > 0)
         add_field(out, "error", strerror(event->result));
     if (add_note(explainer, seq, NOTE_REASON, "reason", err) < 0 ||
+        add_note(explainer, seq, NOTE_STATUS, "status", err) < 0 ||
         add_note(explainer, seq, NOTE_APPROVAL, "approval", err) < 0 ||
         add_note(explainer, seq, NOTE_REDIRECT, "instead", err) < 0)
         return -1;

@@ -1,7 +1,9 @@
 #include "audit/explain/why_query.h"
 
+#include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "policy/util/units.h"
+#include "policy/util/url.h"
 
 struct why_query why_query_parse(const char *subject)
 {
@@ -24,10 +26,24 @@ static bool names_host(const char *name, const char *target)
            (!target[length] || target[length] == ']' || strrchr(target, ':') == target + length);
 }
 
+/* By its host, its method, or a URL whose path it starts with. */
+static bool matches_request(const char *name, const struct request *request)
+{
+    struct url url = url_split(span_of(name));
+    size_t host_length = strcspn(request->target, "/");
+    AUTO_FREE char *wanted = xstrndup(url.authority.data, url.authority.length);
+    AUTO_FREE char *host = xstrndup(request->target, host_length);
+    return text_equal(request_operation_name(request), name) ||
+           (names_host(wanted, host) &&
+            strncmp(request->target + host_length, url.rest.data, strcspn(url.rest.data, "?")) == 0);
+}
+
 static bool matches_name(const char *name, const struct request *request)
 {
     if (request->kind == KIND_NETWORK)
         return names_host(name, request->target);
+    if (request->kind == KIND_HTTP)
+        return matches_request(name, request);
     if (request->kind == KIND_COMMAND)
         return text_equal(path_basename(request->target), name) ||
                (request->second && text_equal(path_basename(request->second), name));

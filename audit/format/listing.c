@@ -13,7 +13,7 @@
 
 const char *const listing_columns[COLUMN_COUNT] = {
     "seq",      "time_ns", "pid",      "program", "kind",       "operation", "target", "detail",
-    "decision", "rule",    "enforced", "errno",   "process_id", "approval",  "policy",
+    "decision", "rule",    "enforced", "errno",   "process_id", "approval",  "policy", "status",
 };
 
 static struct cell number_cell(int64_t number)
@@ -36,6 +36,9 @@ int listing_next(struct reader *reader, struct scan *scan, struct listing_row *r
     bool answered = event->notes & 1U << NOTE_APPROVAL;
     if (answered && reader_note(reader, event->seq, NOTE_APPROVAL, &row->approval, err) < 0)
         return -1;
+    AUTO_BUF struct buf status = {0};
+    if ((event->notes & 1U << NOTE_STATUS) && reader_note(reader, event->seq, NOTE_STATUS, &status, err) < 0)
+        return -1;
     row->denied = event->decision == DECISION_DENY || event->unkept ||
                   (answered && !approval_was_given(buf_str(&row->approval)));
     buf_truncate(&row->detail, 0);
@@ -56,6 +59,7 @@ int listing_next(struct reader *reader, struct scan *scan, struct listing_row *r
     cells[COLUMN_PROCESS] = number_cell((int64_t)event->process_id);
     cells[COLUMN_APPROVAL] = text_cell(answered ? buf_str(&row->approval) : NULL);
     cells[COLUMN_POLICY] = number_cell(event->policy);
+    cells[COLUMN_STATUS] = status.length ? number_cell(strtol(status.data, NULL, 10)) : text_cell(NULL);
     return 1;
 }
 
@@ -115,7 +119,7 @@ static void add_subject(struct buf *out, const struct request *request)
         buf_add_str(out, " -> ");
         escape_terminal(out, request->second);
     } else if (request->second &&
-               (request->kind == KIND_SIGNAL ||
+               (request->kind == KIND_SIGNAL || request_leaks_stand_in(request) ||
                 (request->kind == KIND_NETWORK && !text_after(request->target, request->second)))) {
         buf_add_str(out, " (");
         escape_terminal(out, request->second);
@@ -130,6 +134,8 @@ static void add_outcome(struct buf *out, const struct listing_row *row)
         buf_printf(out, "  %s", strerrorname_np(event->result));
     else if (event->result > 0)
         buf_printf(out, "  errno %d", event->result);
+    if (row->cells[COLUMN_STATUS].is_number)
+        buf_printf(out, "  %" PRId64, row->cells[COLUMN_STATUS].number);
     if (event->sent || event->received)
         buf_printf(out, "  %" PRIu64 " bytes out, %" PRIu64 " in", event->sent, event->received);
     if (event->decision == DECISION_ALLOW)

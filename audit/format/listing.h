@@ -19,6 +19,7 @@ enum listing_column {
     COLUMN_PROCESS,
     COLUMN_APPROVAL,
     COLUMN_POLICY,
+    COLUMN_STATUS,
     COLUMN_COUNT
 };
 

@@ -130,6 +130,8 @@ void phrase_subject(struct buf *out, const struct places *places, const struct r
         if (request->argc > 1)
             buf_add_char(out, ' ');
         phrase_command(out, request->argv + 1, request->argc - 1);
+    } else if (request_leaks_stand_in(request)) {
+        buf_printf(out, "the stand-in for %s to %s", request->second ?: "a secret", request->target);
     } else if (request->kind == KIND_SIGNAL) {
         buf_printf(out, "to process %s", request->target);
         if (request->second && request->second[0])

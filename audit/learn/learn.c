@@ -7,12 +7,14 @@
 #include "audit/read/request.h"
 #include "audit/read/setting.h"
 #include "policy/glob.h"
+#include "policy/http.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
 #include "policy/util/progress.h"
 #include "policy/util/text.h"
 
 #define MAX_ROWS 2000
+#define MAX_PATHS 8 /* for one host and method */
 #define MAX_SHOWN_COMMAND 70
 
 struct pass {
@@ -49,6 +51,9 @@ void lessons_free(struct lessons *lessons)
         strv_free(&use->domains);
         strv_free(&use->cidrs);
     }
+    for (size_t i = 0; i < lessons->requests.count; i++)
+        strv_free(&((struct request_use *)lessons->requests.rows[i])->paths);
+    tally_free(&lessons->requests);
     tally_free(&lessons->commands);
     tally_free(&lessons->ports);
     tally_free(&lessons->destinations);
@@ -151,6 +156,52 @@ static void learn_destination(const struct pass *pass, const struct request *req
     }
 }
 
+/* Replaces the globs with one for the directory that they share. */
+static void widen_paths(struct strv *paths)
+{
+    const char *first = paths->items[0];
+    size_t shared = strlen(first);
+    for (size_t i = 1; i < paths->count; i++)
+        while (strncmp(first, paths->items[i], shared) != 0)
+            shared--;
+    while (shared && first[--shared] != '/')
+        ;
+    char *wide = xasprintf("%.*s/**", (int)shared, first);
+    strv_free(paths);
+    strv_add_owned(paths, wide);
+}
+
+static void learn_request(const struct pass *pass, const struct recorded_event *event, bool blocked)
+{
+    const struct request *request = &event->request;
+    struct tally *requests = &pass->lessons->requests;
+    struct endpoint endpoint;
+    char host[ENDPOINT_SIZE];
+    const char *path = http_target_split(request->target, &endpoint);
+    struct request_use *use = path && request->second && !blocked
+                                  ? TALLY_ROW(requests, struct request_use, MAX_ROWS,
+                                              endpoint_format(&endpoint, host), request->second)
+                                  : NULL;
+    if (!use) {
+        AUTO_FREE char *reason = xasprintf("denied in the session by rule %s", event->rule);
+        withhold(pass, &pass->lessons->withheld, request, blocked ? reason : "no rule can name it");
+        return;
+    }
+    if (!use->host) {
+        use->host =
+            tally_keep(requests, endpoint.host[0] ? endpoint.host : ip_format(&endpoint.address, host));
+        use->port = endpoint.port;
+        use->method = tally_keep(requests, request->second);
+    }
+    AUTO_BUF struct buf glob = {0};
+    request_path_glob(path, &glob);
+    if (use->paths.count && glob_match_once(use->paths.items[0], GLOB_PATH, path))
+        return;
+    strv_add_unique(&use->paths, buf_str(&glob));
+    if (use->paths.count > MAX_PATHS)
+        widen_paths(&use->paths);
+}
+
 static void grant(const struct pass *pass, const struct request *request)
 {
     if (request->kind == KIND_FILE)
@@ -171,6 +222,10 @@ static void learn_event(const struct pass *pass, const struct recorded_event *ev
 {
     const struct request *request = &event->request;
     struct lessons *lessons = pass->lessons;
+    if (request->operation == OP_REQUEST) {
+        learn_request(pass, event, blocked);
+        return;
+    }
     struct verdict floor = policy_decide(pass->floor, request);
     if (floor.decision != DECISION_DENY || denial_is_expected(event))
         return;

@@ -22,6 +22,14 @@ struct port_use {
     struct strv cidrs;
 };
 
+/* The paths that were asked of one host with one method. */
+struct request_use {
+    const char *host;
+    uint16_t port;
+    const char *method;
+    struct strv paths; /* globs */
+};
+
 /* Something that a session did or tried, and that no rule was learned for. */
 struct withheld {
     struct request request; /* its texts belong to the list that holds the row */
@@ -41,6 +49,7 @@ struct lessons {
     struct tally commands;     /* of const char *: globs on the names of other programs */
     struct tally ports;        /* of struct port_use */
     struct tally destinations; /* the hosts seen, so that each is added once */
+    struct tally requests;     /* of struct request_use */
     struct tally credentials;  /* of struct withheld, like the next */
     struct tally withheld;
     bool nested_sandboxes;

@@ -156,6 +156,24 @@ static struct policy *load_learned(const struct lessons *lessons, const struct b
 
 /* Lists the rows that the learned policy allows, or those that it does not. A rule that was learned for
  * `git status` allows `git push` too. */
+static void add_http_rules(struct buf *out, const struct lessons *lessons)
+{
+    AUTO_BUF struct buf section = {0};
+    for (size_t i = 0; i < lessons->requests.count; i++) {
+        struct request_use *use = lessons->requests.rows[i];
+        AUTO_FREE char *name = xasprintf("learned-requests-%zu", i + 1);
+        open_rule(&section, "http_rules", name, NULL);
+        buf_add_str(&section, "    domains: [");
+        yaml_quote(use->host, &section);
+        buf_printf(&section, "]\n    ports: [%u]\n    methods: [", use->port);
+        yaml_quote(use->method, &section);
+        buf_add_str(&section, "]\n");
+        strv_sort(&use->paths);
+        add_paths(&section, &use->paths);
+    }
+    buf_add_str(out, buf_str(&section));
+}
+
 static void add_withheld(struct buf *out, const char *heading, const struct tally *list, size_t limit,
                          const struct policy *learned, bool allowed)
 {
@@ -198,6 +216,7 @@ void lessons_print(struct lessons *lessons, struct buf *out)
     add_file_rules(out, lessons);
     add_command_rules(out, lessons);
     add_connection_rules(out, lessons);
+    add_http_rules(out, lessons);
     AUTO_POLICY struct policy *learned = load_learned(lessons, out);
     add_withheld(out, "Credentials that were touched, and are not granted:", &lessons->credentials,
                  MAX_CREDENTIALS_NAMED, learned, false);

@@ -19,3 +19,6 @@ static inline bool request_touches_credential(const struct request *request, con
     return request->kind == KIND_FILE && (policy_is_credential(policy, request->target) ||
                                           (new_name && policy_is_credential(policy, new_name)));
 }
+
+/* Appends a glob for an HTTP request's recorded path, with `*` for each part that was masked. */
+void request_path_glob(const char *path, struct buf *out);

@@ -4,6 +4,7 @@
 #include "audit/mask/mask.h"
 #include "audit/read/memo.h"
 #include "audit/read/setting.h"
+#include "policy/memory.h"
 #include "policy/util/alloc.h"
 #include "policy/util/progress.h"
 #include "policy/util/text.h"
@@ -79,12 +80,19 @@ static void judge(struct pass *pass, const struct recorded_event *event)
     struct verdict verdict = policy_decide(pass->policy, &event->request);
     if (verdict.rule)
         map_entry(&pass->matched, &verdict.rule, sizeof verdict.rule)->value = pass;
+    /* Once a rule has woken, the same call may get another verdict. */
+    bool refused = verdict.decision == DECISION_DENY ||
+                   (verdict.decision == DECISION_APPROVE && event->result == EACCES);
+    if (verdict.arms && !refused && policy_remember(pass->policy, verdict.arms))
+        memset(pass->unchanged, 0, sizeof *pass->unchanged);
     enum decision before = outcome_of(event->decision), after = outcome_of(verdict.decision);
 
     if (is_undecidable(pass, event, &verdict))
         add_difference(pass, DIFFERENCE_UNDECIDABLE, event, &verdict);
-    else if (before == after)
+    else if (before == after && !verdict.arms)
         memo_add(pass->unchanged, event);
+    else if (before == after)
+        return;
     else if (after == DECISION_DENY)
         add_difference(pass, DIFFERENCE_DENIED, event, &verdict);
     else if (before == DECISION_DENY && after == DECISION_ALLOW)
@@ -141,6 +149,7 @@ int replay_session(struct replay *replay, struct reader *reader, const struct po
 
     AUTO_FREE struct memo *unchanged = xcalloc(1, sizeof *unchanged);
     struct pass pass = {replay, session, setting_places(session), policy, own, .unchanged = unchanged};
+    policy_forget(policy);
     int status = judge_events(&pass, reader, err);
     note_rules(&pass);
     map_free(&pass.matched, NULL);

@@ -278,6 +278,8 @@ void detector_add(struct detector *detector, const struct recorded_event *event,
         return;
     if (is_escape(event))
         note(&sighting, FINDING_SUPERVISION_ESCAPE, SEVERITY_HIGH);
+    else if (request_leaks_stand_in(request))
+        note(&sighting, FINDING_STAND_IN_SENT, SEVERITY_HIGH);
     else if (request->kind == KIND_FILE)
         found = detect_file(&sighting);
     else if (request->kind == KIND_COMMAND)

@@ -11,6 +11,8 @@ static const struct {
 } types[FINDING_COUNT] = {
     [FINDING_SECRET_THEN_NETWORK] = {"secret-then-network", "Read a secret, then used the network",
                                      "Read a secret, then tried to use the network"},
+    [FINDING_STAND_IN_SENT] = {"stand-in-sent", "Sent a secret's stand-in where the secret may not go",
+                               "Tried to send a secret's stand-in where the secret may not go"},
     [FINDING_CREDENTIAL_ACCESS] = {"credential-access", "Accessed credentials",
                                    "Tried to access credentials"},
     [FINDING_DOWNLOAD_TO_SHELL] = {"download-to-shell", "Piped a download to a shell",

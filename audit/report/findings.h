@@ -15,6 +15,7 @@ enum severity {
 /* Within a severity, reports keep this order. */
 enum finding_type {
     FINDING_SECRET_THEN_NETWORK,
+    FINDING_STAND_IN_SENT,
     FINDING_CREDENTIAL_ACCESS,
     FINDING_DOWNLOAD_TO_SHELL,
     FINDING_PRIVILEGE_ESCALATION,

@@ -65,7 +65,7 @@ static enum lane lane_of(const struct request *request)
         return request_only_reads(request) ? LANE_READS : LANE_CHANGES;
     if (request->kind == KIND_COMMAND)
         return LANE_COMMANDS;
-    return request->kind == KIND_NETWORK ? LANE_NETWORK : LANE_OTHER;
+    return request->kind == KIND_NETWORK || request->kind == KIND_HTTP ? LANE_NETWORK : LANE_OTHER;
 }
 
 static const char *result_of(const struct recorded_event *event, bool denied)

@@ -174,7 +174,7 @@ static const struct cli_option options[] = {
     {.name = "denied", .help = "Only denials, enforced or not, and approvals that were not given"},
     {.name = "kind",
      .value = "KIND",
-     .choices = "file|command|network|unix|signal|syscall|policy",
+     .choices = "file|command|network|unix|signal|syscall|policy|http",
      .repeatable = true,
      .help = "Only events of this kind"},
     {.name = "target", .value = "GLOB", .help = "Only events on a matching path or host"},

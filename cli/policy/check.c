@@ -1,5 +1,7 @@
 #include "cli/policy/preview.h"
 #include "cli/policy/question.h"
+#include "policy/http.h"
+#include "policy/memory.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/text.h"
@@ -12,6 +14,10 @@ static const struct cli_option options[] = {
     {.name = "depth",
      .value = "N",
      .help = "For exec: 0 is the command that run starts (the default), 1 what that starts"},
+    {.name = "after",
+     .value = "RULE",
+     .repeatable = true,
+     .help = "Answer as if a call had been let through under this rule"},
     {0},
 };
 
@@ -82,6 +88,9 @@ static const char *choose_note(const struct policy *policy, const struct request
         if (rule.kind == request->kind && rule.has_programs)
             return "some rules hold only for certain programs: name the caller with --program";
     }
+    if (policy_has_dormant_rules(policy, request->kind) ||
+        (request->kind == KIND_HTTP && policy_has_dormant_rules(policy, KIND_NETWORK)))
+        return "some rules hold only after another has let a call through: name that one with --after";
     return "";
 }
 
@@ -112,6 +121,27 @@ static void explain(const struct policy *policy, const struct request *request, 
     fputs(out.data, stdout);
 }
 
+/* A request is made only once the connection for it is. */
+static struct verdict judge_with_connection(const struct policy *policy, const struct request *request)
+{
+    struct endpoint endpoint;
+    const char *path = http_target_split(request->target, &endpoint);
+    AUTO_FREE char *target = xstrndup(request->target, (size_t)(path - request->target));
+    struct verdict connecting =
+        policy_decide(policy, &(struct request){.kind = KIND_NETWORK,
+                                                .operation = OP_CONNECT,
+                                                .facts = FACT_VIA_GATE,
+                                                .program = request->program,
+                                                .target = target,
+                                                .second = endpoint.host[0] ? endpoint.host : NULL,
+                                                .address = endpoint.address,
+                                                .port = endpoint.port});
+    struct verdict asking = policy_decide(policy, request);
+    bool decides = policy_http_names(policy, &endpoint) &&
+                   (decision_grants(connecting.decision) || asking.decision == DECISION_DENY);
+    return decides ? asking : connecting;
+}
+
 static int check(const struct arguments *arguments)
 {
     CLEANUP(policy_question_free) struct policy_question question = {0};
@@ -127,7 +157,13 @@ static int check(const struct arguments *arguments)
     if (status != 0)
         return cli_fail(status, &err);
     question.request.depth = (unsigned)depth;
-    struct verdict verdict = policy_decide(policy, &question.request);
+    const struct strv *passed = arguments_values(arguments, "after");
+    for (size_t i = 0; i < passed->count; i++)
+        if (!policy_remember(policy, passed->items[i]))
+            return cli_failf(EXIT_USAGE, "--after: no rule waits for \"%s\"", passed->items[i]);
+    struct verdict verdict = question.request.kind == KIND_HTTP
+                                 ? judge_with_connection(policy, &question.request)
+                                 : policy_decide(policy, &question.request);
     if (verdict.inquiry == INQUIRY_WALK)
         verdict = walk_moved_tree(policy, &question.request, verdict);
     explain(policy, &question.request, &verdict);
@@ -145,7 +181,8 @@ const struct command command_policy_check = {
         "Prints the decision, then the rule, without doing anything. OPERATION is a file operation "
         "(read, list, write, create, delete, rmdir, mkdir, rename, link, symlink, chmod, chown, mknod) "
         "with its path or two; exec with a command and its arguments; connect or bind with HOST:PORT "
-        "or a socket's path; or signal with a signal and a recipient such as children or external. "
+        "or a socket's path; an HTTP method with a URL; or signal with a signal and a recipient such as "
+        "children or external. "
         "Exits with 0 if the operation would go ahead as asked, else with 1.",
     .options = {policy_options, preview_options, options},
     .run = check,

@@ -3,10 +3,13 @@
 #include "cli/directories.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
+#include "policy/util/http_path.h"
 #include "policy/util/suggest.h"
 #include "policy/util/text.h"
+#include "policy/util/url.h"
 #include "policy/util/which.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <strings.h>
@@ -114,6 +117,31 @@ static int ask_socket(struct policy_question *question, const struct strv *words
     return 0;
 }
 
+static int ask_request(struct policy_question *question, const char *method, const char *address,
+                       struct error *err)
+{
+    struct url url = url_split(span_of(address));
+    struct endpoint endpoint;
+    char host[ENDPOINT_SIZE];
+    AUTO_BUF struct buf sent = {0}, judged = {0};
+    if (!url_is_web(&url))
+        return error_set(err, 0, "write: METHOD URL, as in: GET https://example.com/path");
+    if (endpoint_parse(url.authority.data, url.authority.length, url_scheme_port(url.scheme), &endpoint,
+                       err) < 0 ||
+        http_path_normalise(span_split(&url.rest, '#'), &sent, &judged, err) < 0)
+        return error_prefix(err, "the gate would refuse this URL");
+    char *upper = xstrdup(method);
+    for (char *c = upper; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    struct request *request = &question->request;
+    request->kind = KIND_HTTP;
+    request->operation = OP_REQUEST;
+    request->second = keep(question, upper);
+    request->target = keep(question, xasprintf("%s%s", endpoint_format(&endpoint, host), judged.data));
+    request->port = endpoint.port;
+    return 0;
+}
+
 static int parse_signal(const char *word, int *out, struct error *err)
 {
     for (int signal = 1; signal < NSIG; signal++) {
@@ -181,12 +209,18 @@ int policy_question_parse(const struct strv *words, const char *program, struct 
                           struct error *err)
 {
     struct request *request = &out->request;
+    if (program)
+        request->program = resolve_program(out, find_program(out, program));
+    if (words->count == 3 && (text_equal(words->items[0], "http") || text_equal(words->items[0], "request")))
+        return ask_request(out, words->items[1], words->items[2], err);
+    /* DELETE is a method before a URL, and a file operation before a path. */
+    struct url url = url_split(span_of(words->items[1]));
+    if (words->count == 2 && url_is_web(&url) && !text_equal(words->items[0], "connect"))
+        return ask_request(out, words->items[0], words->items[1], err);
     if (parse_operation(words->items[0], &request->operation, err) < 0)
         return -1;
     if (!words->items[1][0])
         return error_set(err, 0, "the target is empty");
-    if (program)
-        request->program = resolve_program(out, find_program(out, program));
     if (request->operation == OP_EXEC) {
         ask_exec(out, words);
         return 0;

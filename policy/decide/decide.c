@@ -3,8 +3,11 @@
 
 struct verdict verdict_of_rule(const struct rule *rule)
 {
-    return (struct verdict){
-        .decision = rule->decision, .rule_name = rule->name, .rule = rule, .timeout_ms = rule->timeout_ms};
+    return (struct verdict){.decision = rule->decision,
+                            .rule_name = rule->name,
+                            .rule = rule,
+                            .timeout_ms = rule->timeout_ms,
+                            .arms = rule->is_awaited ? rule->name : NULL};
 }
 
 struct verdict verdict_of_default(const struct policy *policy, enum default_slot slot)
@@ -19,7 +22,9 @@ struct verdict verdict_stricter(struct verdict first, struct verdict second)
         [DECISION_ALLOW] = 0,    [DECISION_AUDIT] = 1,  [DECISION_SOFT_DELETE] = 2, [DECISION_APPROVE] = 3,
         [DECISION_REDIRECT] = 4, [DECISION_ABSORB] = 5, [DECISION_DENY] = 6,
     };
-    return strictness[second.decision] > strictness[first.decision] ? second : first;
+    struct verdict stricter = strictness[second.decision] > strictness[first.decision] ? second : first;
+    stricter.arms = first.arms ?: second.arms;
+    return stricter;
 }
 
 static struct verdict refuse(unsigned reason, bool fixed)
@@ -66,6 +71,8 @@ static struct verdict judge_request(const struct policy *policy, const struct re
         return judge_command(policy, request);
     case KIND_NETWORK:
         return judge_network(policy, request);
+    case KIND_HTTP:
+        return judge_http(policy, request);
     case KIND_UNIX:
         return judge_socket(policy, request);
     case KIND_SIGNAL:

@@ -1,5 +1,6 @@
 /* What a verdict is called, what it tells the user, and where a redirect leads. */
 #include "policy/decide/judge.h"
+#include "policy/http.h"
 #include "policy/util/address.h"
 #include "policy/util/text.h"
 
@@ -21,6 +22,9 @@ static const struct {
     [REASON_INTERNAL_ADDRESS] =
         {POLICY_INTERNAL_ADDRESS,
          "the name leads to a loopback, private or link-local address that no rule opens on this port"},
+    [REASON_HTTP] = {POLICY_DEFAULT_HTTP, "no entry of http_rules matches this method and path"},
+    [REASON_HTTP3] = {POLICY_HTTP3, "http_rules cannot judge HTTP/3, and clients fall back to TCP"},
+    [REASON_STAND_IN] = {POLICY_STAND_IN, "a secret's stand-in was sent where the secret may not go"},
     [REASON_SCRATCH] = {"scratch", "the object has no name on the host"},
     [REASON_NO_EFFECT] = {"no-effect", "the call fails anyway"},
     [REASON_NESTED_SANDBOX] = {"nested-sandbox",
@@ -67,8 +71,12 @@ static bool add_field(const char *name, size_t length, const struct request *req
             out, path_basename((is_command ? request->second ?: request->target : request->program) ?: ""));
     } else if (is_field(name, length, "Args")) {
         request_join_arguments(request, out);
-    } else if (is_field(name, length, "Operation") || is_field(name, length, "Signal")) {
+    } else if (is_field(name, length, "Operation") || is_field(name, length, "Signal") ||
+               is_field(name, length, "Method")) {
         buf_add_str(out, request_operation_name(request));
+    } else if (request->kind == KIND_HTTP &&
+               (is_field(name, length, "Domain") || is_field(name, length, "Host"))) {
+        buf_add(out, request->target, strcspn(request->target, ":"));
     } else if (is_field(name, length, "RemoteAddr") || is_field(name, length, "Domain") ||
                is_field(name, length, "Host")) {
         buf_add_str(out, request->second

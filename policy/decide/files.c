@@ -64,6 +64,9 @@ static void check_gain(struct move *move, const char *from, const char *to, uint
         for (int worst = 0; (operations & BIT(operation)) && worst <= move->policy->files_depend_on_program;
              worst++) {
             struct verdict before = ask(&ends, from, operation, worst);
+            /* Under its new name the file could be read without waking the rules that wait for that. */
+            if (before.arms && operation == OP_READ && ask(&ends, to, operation, worst).arms != before.arms)
+                hold(move, before);
             if (decision_grants(before.decision) || (!before.rule && !(contents & BIT(operation))))
                 continue;
             enum decision after = ask(&ends, to, operation, worst).decision;

@@ -9,6 +9,9 @@ enum reason {
     REASON_OWN_PEER,
     REASON_GATE,
     REASON_INTERNAL_ADDRESS,
+    REASON_HTTP,
+    REASON_HTTP3,
+    REASON_STAND_IN,
     REASON_SCRATCH,
     REASON_NO_EFFECT,
     REASON_NESTED_SANDBOX,
@@ -50,6 +53,7 @@ struct verdict judge_file(const struct policy *policy, const struct request *req
 struct verdict judge_socket(const struct policy *policy, const struct request *request);
 struct verdict judge_command(const struct policy *policy, const struct request *request);
 struct verdict judge_network(const struct policy *policy, const struct request *request);
+struct verdict judge_http(const struct policy *policy, const struct request *request);
 struct verdict judge_signal(const struct policy *policy, const struct request *request);
 
 /* Appends the arguments after argv[0], with spaces between them. */

@@ -1,5 +1,6 @@
 /* Network requests, which may know the host's name, its address, or both. */
 #include "policy/decide/judge.h"
+#include "policy/http.h"
 #include "policy/util/address.h"
 #include "policy/util/text.h"
 
@@ -16,7 +17,7 @@ static bool fits_name(const struct rule *rule, const struct request *request)
             pattern_list_match(&rule->subjects, "localhost"));
 }
 
-static bool holds_address(const struct rule *rule, const struct ip_address *address, unsigned min_bits)
+static bool covers_address(const struct rule *rule, const struct ip_address *address, unsigned min_bits)
 {
     for (size_t i = 0; i < rule->subnet_count; i++) {
         const struct subnet *subnet = &rule->subnets[i];
@@ -26,23 +27,14 @@ static bool holds_address(const struct rule *rule, const struct ip_address *addr
     return false;
 }
 
-static bool fits_port(const struct rule *rule, uint16_t port)
-{
-    for (size_t i = 0; i < rule->port_count; i++) {
-        if (port >= rule->ports[i].low && port <= rule->ports[i].high)
-            return true;
-    }
-    return rule->port_count == 0;
-}
-
 static bool fits_but_for_address(const struct rule *rule, const struct request *request)
 {
-    return rule_fits_caller(rule, request) && fits_port(rule, request->port) && fits_name(rule, request);
+    return rule_fits_caller(rule, request) && rule_fits_port(rule, request->port) && fits_name(rule, request);
 }
 
 static bool fits(const struct rule *rule, const struct request *request)
 {
-    return (rule->subnet_count == 0 || holds_address(rule, &request->address, 0)) &&
+    return (rule->subnet_count == 0 || covers_address(rule, &request->address, 0)) &&
            fits_but_for_address(rule, request);
 }
 
@@ -69,7 +61,7 @@ static bool lifts(const struct rule *grant, const struct rule *denial, const str
     for (size_t i = 0; i < denial->subnet_count; i++) {
         const struct subnet *denied = &denial->subnets[i];
         if (ip_in_network(&request->address, &denied->address, denied->bits) && denied->bits > 0 &&
-            !holds_address(grant, &request->address, denied->bits))
+            !covers_address(grant, &request->address, denied->bits))
             return false;
     }
     return true;
@@ -88,9 +80,10 @@ static const struct rule *find_rule(const struct policy *policy, const struct re
             continue;
         }
         if (decision_grants(rule->decision))
-            return grant && rule->decision == DECISION_ALLOW ? grant : rule;
+            return grant && rule->decision == DECISION_ALLOW && !rule->is_awaited ? grant : rule;
+        /* A rule with `after` is there to close what was granted. */
         bool lifted = false;
-        for (size_t j = 0; grant && j < i && !lifted; j++) {
+        for (size_t j = 0; grant && !rule->after && j < i && !lifted; j++) {
             const struct rule *earlier = rules->items[j];
             lifted = earlier->is_grant && fits(earlier, request) && lifts(earlier, rule, request);
         }
@@ -104,7 +97,7 @@ static const struct rule *find_rule(const struct policy *policy, const struct re
 static bool names_address(const struct rule *rule, const struct request *request)
 {
     const struct ip_address *address = &request->address;
-    if (holds_address(rule, address, 1) && fits_name(rule, request))
+    if (covers_address(rule, address, 1) && fits_name(rule, request))
         return true;
     char text[INET6_ADDRSTRLEN];
     ip_format(address, text);
@@ -125,7 +118,8 @@ static bool opens_address(const struct policy *policy, const struct request *req
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = rules->items[i];
         if ((decision_grants(rule->decision) || rule->decision == decision) &&
-            rule_fits_caller(rule, request) && fits_port(rule, request->port) && names_address(rule, request))
+            rule_fits_caller(rule, request) && rule_fits_port(rule, request->port) &&
+            names_address(rule, request))
             return true;
     }
     return false;
@@ -160,12 +154,14 @@ struct verdict judge_network(const struct policy *policy, const struct request *
     if (SERVING_OPERATIONS & BIT(request->operation))
         return rule ? verdict_of_rule(rule) : judge_bind(request);
     /* A closing "deny every host" is a default spelled out, and spares the session's own servers too. */
-    if (own_peer &&
-        (!rule || (rule->decision == DECISION_DENY && !rule->port_count && rule_fits_any_host(rule))))
+    if (own_peer && (!rule || ((rule->decision == DECISION_DENY || rule->after) && !rule->port_count &&
+                               rule_fits_any_host(rule))))
         return verdict_of_reason(REASON_OWN_PEER, DECISION_ALLOW);
     /* Under --ask the user is shown a name, which must not then lead to this machine or its neighbours. */
     if (!rule && policy->settings.ask && strays_inside(policy, request, DECISION_APPROVE))
         return verdict_of_reason(REASON_INTERNAL_ADDRESS, DECISION_DENY);
+    if ((request->facts & FACT_DATAGRAM) && !own_peer && policy_http_covers_port(policy, request->port))
+        return verdict_of_reason(REASON_HTTP3, DECISION_DENY);
     if (!rule)
         return verdict_of_default(policy, DEFAULT_NETWORK);
     bool opens_all = decision_grants(rule->decision) && rule_fits_any_host(rule);

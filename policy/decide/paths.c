@@ -10,7 +10,7 @@ static bool applies(const struct index_entry *entry, const void *context)
 {
     const struct path_question *question = context;
     const struct rule *rule = entry->rule;
-    if (!(rule->operations & BIT(question->operation)) || (rule->unless & question->facts))
+    if (rule->dormant || !(rule->operations & BIT(question->operation)) || (rule->unless & question->facts))
         return false;
     /* A symlink in place of a writable tree would make the next session's rule cover its target. */
     if (question->makes_symlink && entry->pattern->is_tree && decision_grants(rule->decision) &&
@@ -30,7 +30,7 @@ static enum decision decision_for(const struct rule *rule, enum operation operat
 
 static bool restricts(const struct index_entry *entry, const void *context __attribute__((unused)))
 {
-    return !decision_grants(entry->rule->decision);
+    return !decision_grants(entry->rule->decision) || entry->rule->is_awaited;
 }
 
 bool paths_may_restrict(const struct path_index *index, const char *path)
@@ -61,11 +61,12 @@ const struct rule *paths_find_rule(const struct path_index *index, const struct 
         }
         /* Under a grant, later rules still flag, keep deleted files, and deny what is narrower. */
         if (decision_grants(rule->decision))
-            return grant_count > 0 && decision_for(rule, question->operation) == DECISION_ALLOW
+            return grant_count > 0 && !rule->is_awaited &&
+                           decision_for(rule, question->operation) == DECISION_ALLOW
                        ? grants[0]->rule
                        : rule;
         bool lifted = false;
-        for (size_t i = 0; i < grant_count && !lifted; i++)
+        for (size_t i = 0; i < grant_count && !lifted && !rule->after; i++)
             lifted = lifts(grants[i], entry);
         if (!lifted)
             return rule;

@@ -1,6 +1,7 @@
 #include "policy/lint/shadow.h"
 
 #include "policy/util/address.h"
+#include "policy/util/text.h"
 
 /* For lists where any one entry suffices, and no entry at all means "always". */
 static bool entries_cover(const struct rule *outer, const struct rule *inner, enum field field)
@@ -56,10 +57,14 @@ static bool target_covers(const struct rule *outer, const struct rule *inner)
 static bool conditions_cover(const struct rule *outer, const struct rule *inner)
 {
     bool yields = outer->is_grant && outer->kind != KIND_COMMAND && outer->kind != KIND_SIGNAL;
-    return !yields && outer->exceptions.count == 0 && !(outer->unless & ~inner->unless) &&
-           outer->min_depth <= inner->min_depth && inner->max_depth <= outer->max_depth &&
-           entries_cover(outer, inner, FIELD_PROGRAMS) && entries_cover(outer, inner, FIELD_ARGS_PATTERNS) &&
-           subnets_cover(outer, inner) && ports_cover(outer, inner) && target_covers(outer, inner);
+    bool requests_covered = outer->kind != KIND_HTTP || (entries_cover(outer, inner, FIELD_METHODS) &&
+                                                         entries_cover(outer, inner, FIELD_PATHS));
+    bool always = !outer->after || (inner->after && text_equal(outer->after, inner->after));
+    return !yields && requests_covered && always && outer->exceptions.count == 0 &&
+           !(outer->unless & ~inner->unless) && outer->min_depth <= inner->min_depth &&
+           inner->max_depth <= outer->max_depth && entries_cover(outer, inner, FIELD_PROGRAMS) &&
+           entries_cover(outer, inner, FIELD_ARGS_PATTERNS) && subnets_cover(outer, inner) &&
+           ports_cover(outer, inner) && target_covers(outer, inner);
 }
 
 static bool has_subjects(const struct rule *rule)

@@ -3,6 +3,7 @@
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
+#include "policy/util/url.h"
 
 #include <ctype.h>
 
@@ -11,6 +12,8 @@ enum entry_form {
     FORM_SOCKET,  /* a path, or "@name" */
     FORM_PROGRAM, /* a path, or a file's name */
     FORM_DOMAIN,
+    FORM_URL_PATH,
+    FORM_URL_PATH_ANY_CASE,
 };
 
 int policy_count_pattern(struct policy *policy, size_t bytes, struct error *err)
@@ -78,11 +81,38 @@ static int add_domain(struct policy *policy, struct pattern_list *list, char *gl
     return add_pattern(policy, list, glob, GLOB_DOMAIN, err);
 }
 
+/* Spells the glob as http_path_normalise() spells a request's path. */
+static int add_url_path(struct policy *policy, struct pattern_list *list, const char *glob, bool any_case,
+                        struct error *err)
+{
+    if (*glob != '/' && !text_after(glob, "**"))
+        return error_set(err, 0, "a request's path starts with /");
+    AUTO_BUF struct buf plain = {0};
+    for (const char *at = glob; *at; at++) {
+        AUTO_BUF struct buf byte = {0};
+        url_decode((struct span){at, *at == '%' ? strnlen(at, strlen("%XX")) : 1}, &byte);
+        bool escaped = *at == '%' && at[1] && byte.length == 1;
+        char c = byte.data[0];
+        at += escaped ? strlen("XX") : 0;
+        if (c == '%' || c == '#' || (escaped && (c == '?' || !c)))
+            buf_printf(&plain, "%%%02X", c);
+        else if (c != '/' || !text_ends_with(buf_str(&plain), "/"))
+            buf_printf(&plain, "%s%c", escaped && is_one_of(c, "*[]{}\\") ? "\\" : "", c);
+    }
+    if (plain.length > 1 && text_ends_with(plain.data, "/"))
+        buf_truncate(&plain, plain.length - 1);
+    for (size_t i = 0; any_case && i < plain.length; i++)
+        plain.data[i] = (char)tolower((unsigned char)plain.data[i]);
+    return add_pattern(policy, list, buf_str(&plain), GLOB_PATH, err);
+}
+
 static int add_alternative(struct policy *policy, struct pattern_list *list, char *glob, enum entry_form form,
                            struct error *err)
 {
     if (form == FORM_DOMAIN)
         return add_domain(policy, list, glob, err);
+    if (form == FORM_URL_PATH || form == FORM_URL_PATH_ANY_CASE)
+        return add_url_path(policy, list, glob, form == FORM_URL_PATH_ANY_CASE, err);
     if (form == FORM_SOCKET && glob[0] == '@')
         return add_pattern(policy, list, glob, GLOB_PATH, err);
     if (form == FORM_PROGRAM && !strchr(glob, '/')) {
@@ -151,7 +181,15 @@ int rule_add_entry(struct policy *policy, struct rule *rule, enum field field, c
     enum entry_form path_form = rule->kind == KIND_UNIX ? FORM_SOCKET : FORM_PATH;
     strv_add(&rule->written[field], text);
     switch (field) {
+    case FIELD_METHODS:
+        if (text_equal(text, "*") ||
+            !text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz-_")])
+            return 0;
+        return error_set(err, 0, "\"%.40s\" is not a method: write a list, such as [GET, HEAD]", text);
     case FIELD_PATHS:
+        if (rule->kind == KIND_HTTP)
+            return add_glob(policy, &rule->url_paths, text,
+                            decision_grants(rule->decision) ? FORM_URL_PATH : FORM_URL_PATH_ANY_CASE, err);
         return add_glob(policy, &rule->subjects, text, path_form, err);
     case FIELD_EXCEPT:
         return add_glob(policy, &rule->exceptions, text, path_form, err);

@@ -127,6 +127,8 @@ static int read_section(struct policy *policy, enum request_kind kind, const str
     const struct yaml_value *section = yaml_get(document, rule_section_keys[kind]);
     if (policy_rule_count(policy) + yaml_length(section) > POLICY_MAX_RULES)
         return yaml_fail(section ?: document, err, "more than %d rules", POLICY_MAX_RULES);
+    if (http_services_read_rules(policy, kind, yaml_get(document, "http_services"), out, err) < 0)
+        return -1;
     for (size_t i = 0; i < yaml_length(section); i++) {
         if (rule_read(policy, kind, yaml_item(section, i), ARRAY_PUSH(out->items, out->count), err) < 0)
             return -1;

@@ -68,5 +68,18 @@ MUST_USE int settings_read(struct policy *policy, const struct yaml_value *docum
 void note_unenforced(struct policy *policy, const struct yaml_value *map, const char *section,
                      const char *const *keys);
 
+/* Sets a variable in a list of NAME=VALUE. */
+void env_inject_set(struct strv *inject, const char *name, const char *value);
+
+/* secrets.c */
+MUST_USE int secrets_read(struct policy *policy, const struct yaml_value *list, struct error *err);
+
+/* http_services.c: what the services mean for the rules of one kind, and for the settings. */
+MUST_USE int http_services_read_rules(struct policy *policy, enum request_kind kind,
+                                      const struct yaml_value *list, struct rule_list *out,
+                                      struct error *err);
+MUST_USE int http_services_read_settings(struct policy *policy, const struct yaml_value *list,
+                                         struct error *err);
+
 /* reroutes.c */
 MUST_USE int reroutes_read(struct policy *policy, const struct yaml_value *document, struct error *err);

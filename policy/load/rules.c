@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#define COMMON_KEYS "name", "description", "decision", "message", "timeout", "programs", "grant"
+#define COMMON_KEYS "name", "description", "decision", "message", "timeout", "programs", "grant", "after"
 #define COMMAND_ENV_KEYS "env_allow", "env_deny", "env_max_bytes", "env_max_keys", "env_block_iteration"
 #define COMMON_DECISIONS \
     (BIT(DECISION_ALLOW) | BIT(DECISION_DENY) | BIT(DECISION_AUDIT) | BIT(DECISION_APPROVE))
@@ -24,6 +24,8 @@ static const struct {
                       .decisions = COMMON_DECISIONS | BIT(DECISION_REDIRECT)},
     [KIND_NETWORK] = {.keys = {COMMON_KEYS, "domains", "cidrs", "ports", "operations", "unless"},
                       .decisions = COMMON_DECISIONS},
+    [KIND_HTTP] = {.keys = {COMMON_KEYS, "domains", "ports", "methods", "paths"},
+                   .decisions = COMMON_DECISIONS},
     [KIND_UNIX] = {.keys = {COMMON_KEYS, "paths", "except", "operations", "unless"},
                    .decisions = COMMON_DECISIONS},
     [KIND_SIGNAL] = {.keys = {COMMON_KEYS, "signals", "target", "redirect_to", "fallback"},
@@ -46,8 +48,8 @@ int prose_read(const struct yaml_value *value, char **out, struct error *err)
 static int read_lists(struct policy *policy, struct rule *rule, const struct yaml_value *map,
                       struct error *err)
 {
-    const uint32_t never_empty =
-        BIT(FIELD_PATHS) | BIT(FIELD_COMMANDS) | BIT(FIELD_SIGNALS) | BIT(FIELD_PROGRAMS);
+    const uint32_t never_empty = BIT(FIELD_PATHS) | BIT(FIELD_COMMANDS) | BIT(FIELD_SIGNALS) |
+                                 BIT(FIELD_PROGRAMS) | BIT(FIELD_METHODS);
     const struct yaml_value *empty = NULL;
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         const struct yaml_value *list = yaml_get(map, rule_field_keys[field]);
@@ -69,6 +71,8 @@ static int read_lists(struct policy *policy, struct rule *rule, const struct yam
         return yaml_fail(empty, err, "%s has an empty value", empty->key);
     if ((rule->kind == KIND_FILE || rule->kind == KIND_UNIX) && rule->written[FIELD_PATHS].count == 0)
         return yaml_fail(map, err, "rule \"%s\" has no paths", rule->name);
+    if (rule->kind == KIND_HTTP && rule->written[FIELD_DOMAINS].count == 0)
+        return yaml_fail(map, err, "rule \"%s\" has no domains", rule->name);
     return 0;
 }
 
@@ -214,7 +218,7 @@ static int read_decision(struct rule *rule, const struct yaml_value *map, struct
 int rule_read(struct policy *policy, enum request_kind kind, const struct yaml_value *map, struct rule **out,
               struct error *err)
 {
-    const char *name = NULL;
+    const char *name = NULL, *after = NULL;
     if (yaml_check_keys(map, kinds[kind].keys, err) < 0 || yaml_text(yaml_get(map, "name"), &name, err) < 0)
         return -1;
     AUTO_RULE struct rule *rule = rule_new(kind, map->source, map->line);
@@ -222,11 +226,14 @@ int rule_read(struct policy *policy, enum request_kind kind, const struct yaml_v
     if (read_decision(rule, map, err) < 0 || read_lists(policy, rule, map, err) < 0 ||
         prose_read(yaml_get(map, "description"), &rule->description, err) < 0 ||
         prose_read(yaml_get(map, "message"), &rule->message, err) < 0 ||
+        yaml_text(yaml_get(map, "after"), &after, err) < 0 ||
         yaml_duration(yaml_get(map, "timeout"), &rule->timeout_ms, err) < 0 ||
         read_context(rule, yaml_get(map, "context"), err) < 0 ||
         read_target(policy, rule, yaml_get(map, "target"), err) < 0 ||
         read_redirect(policy, rule, map, err) < 0)
         return -1;
+    rule->after = after ? xstrdup(after) : NULL;
+    rule->dormant = after != NULL;
     note_unenforced(policy, map, rule_section_keys[kind], kinds[kind].unenforced);
     *out = TAKE(rule);
     return 0;

@@ -4,10 +4,10 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
-#define FOREIGN_SECTIONS                                                                                  \
-    "metadata", "registry_rules", "mcp_rules", "package_rules", "process_contexts", "process_identities", \
-        "transparent_commands", "providers", "http_services", "db_services", "database_rules",            \
-        "database_connection_rules", "policies"
+#define FOREIGN_SECTIONS                                                                                   \
+    "metadata", "registry_rules", "mcp_rules", "package_rules", "process_contexts", "process_identities",  \
+        "transparent_commands", "providers", "db_services", "database_rules", "database_connection_rules", \
+        "policies"
 #define FOREIGN_LIMITS \
     "memory_swap_max_mb", "cpu_quota_percent", "disk_read_bps_max", "disk_write_bps_max", "net_bandwidth_mbps"
 #define FOREIGN_AUDIT "include_stdout", "include_stderr", "include_file_content"
@@ -75,11 +75,23 @@ static int read_env_policy(struct policy *policy, const struct yaml_value *map, 
     return 0;
 }
 
+void env_inject_set(struct strv *inject, const char *name, const char *value)
+{
+    char *entry = xasprintf("%s=%s", name, value);
+    for (size_t i = 0; i < inject->count; i++) {
+        if (strncmp(inject->items[i], entry, strlen(name) + 1) == 0) {
+            free(inject->items[i]);
+            inject->items[i] = entry;
+            return;
+        }
+    }
+    strv_add_owned(inject, entry);
+}
+
 static int read_env_inject(struct strv *inject, const struct yaml_value *map, struct error *err)
 {
     if (map && map->type != YAML_MAP)
         return yaml_check_keys(map, YAML_WORDS(""), err);
-    size_t inherited = inject->count;
     for (size_t i = 0; map && i < map->count; i++) {
         const struct yaml_value *item = map->items[i];
         AUTO_FREE char *value = NULL;
@@ -87,16 +99,7 @@ static int read_env_inject(struct strv *inject, const struct yaml_value *map, st
             return yaml_fail(item, err, "\"%s\" cannot be the name of a variable", item->key);
         if (prose_read(item, &value, err) < 0)
             return -1;
-        char *entry = xasprintf("%s=%s", item->key, value ?: "");
-        size_t position = 0;
-        while (position < inherited && strncmp(inject->items[position], entry, strlen(item->key) + 1) != 0)
-            position++;
-        if (position == inherited) {
-            strv_add_owned(inject, entry);
-        } else {
-            free(inject->items[position]);
-            inject->items[position] = entry;
-        }
+        env_inject_set(inject, item->key, value ?: "");
     }
     return 0;
 }
@@ -162,6 +165,9 @@ static int check_keys(const struct yaml_value *document, struct error *err)
         "network_rules",
         "unix_socket_rules",
         "signal_rules",
+        "http_rules",
+        "http_services",
+        "secrets",
         "env_policy",
         "env_inject",
         "resource_limits",
@@ -194,6 +200,8 @@ int settings_read(struct policy *policy, const struct yaml_value *document, stru
         yaml_bool(yaml_get(document, "keep_package_caps"), &settings->keep_package_caps, err) < 0 ||
         yaml_text(yaml_get(document, "warning"), &warning, err) < 0 ||
         read_env_policy(policy, yaml_get(document, "env_policy"), err) < 0 ||
+        http_services_read_settings(policy, yaml_get(document, "http_services"), err) < 0 ||
+        secrets_read(policy, yaml_get(document, "secrets"), err) < 0 ||
         read_env_inject(&settings->env_inject, yaml_get(document, "env_inject"), err) < 0 ||
         read_limits(policy, yaml_get(document, "resource_limits"), err) < 0 ||
         read_audit(policy, yaml_get(document, "audit"), err) < 0 || reroutes_read(policy, document, err) < 0)

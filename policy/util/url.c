@@ -2,6 +2,8 @@
 
 #include "policy/util/cleanup.h"
 
+#include <ctype.h>
+
 static size_t length_before(struct span text, const char *stops)
 {
     size_t length = 0;
@@ -57,4 +59,17 @@ uint16_t url_scheme_port(struct span scheme)
         if (span_is(scheme, known[i].scheme))
             return known[i].port;
     return 0;
+}
+
+void url_decode(struct span text, struct buf *out)
+{
+    while (text.length) {
+        const char *c = span_take(&text, 1).data;
+        if (*c == '%' && text.length >= 2 && isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2])) {
+            buf_add_char(out, strtol((char[]){c[1], c[2], '\0'}, NULL, 16));
+            span_take(&text, 2);
+        } else {
+            buf_add_char(out, *c);
+        }
+    }
 }

@@ -1,6 +1,7 @@
 /* The parts of a URL. */
 #pragma once
 
+#include "policy/util/buf.h"
 #include "policy/util/span.h"
 
 #include <stdint.h>
@@ -24,3 +25,6 @@ bool url_is_web(const struct url *url);
 
 /* The port of a well-known scheme, or 0. */
 uint16_t url_scheme_port(struct span scheme);
+
+/* Appends `text` with each %XX turned into its byte. Any other '%' stays. */
+void url_decode(struct span text, struct buf *out);

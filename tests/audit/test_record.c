@@ -319,7 +319,7 @@ TEST(the_schema_is_that_of_format_1)
 {
     struct sha256_ctx hash;
     sha256_init(&hash);
-    for (const char *at = resource_find("audit/data/schema.sql"); (at = strstr(at, "\nCREATE ")); at++)
+    for (const char *at = resource_find("audit/data/schema-1.sql"); (at = strstr(at, "\nCREATE ")); at++)
         sha256_update(&hash, strcspn(at, ";"), (const uint8_t *)at);
     uint8_t digest[8];
     char text[2 * sizeof digest + 1] = "";

@@ -3,6 +3,7 @@
  * gain no entries from the session, because they could not be read. */
 #include "tracer/confine/wall.h"
 
+#include "policy/memory.h"
 #include "policy/reach.h"
 #include "policy/util/alloc.h"
 #include "policy/util/path.h"
@@ -226,6 +227,9 @@ static int plan_directory(struct planner *planner, const char *directory)
 
 int wall_plan_reads(struct wall *wall, const struct policy *policy, struct error *why)
 {
+    const char *remembering = policy_memory_needs_reads(policy);
+    if (remembering)
+        return error_set(why, 0, "`after` depends on reads under rule %s", remembering);
     size_t count = policy_file_pattern_count(policy);
     AUTO_FREE struct file_pattern *patterns = xcalloc(count + 1, sizeof *patterns);
     for (size_t i = 0; i < count; i++)

@@ -4,6 +4,9 @@
 #include "cli/run/network/layer.h"
 #include "cli/run/network/upstream.h"
 #include "cli/run/network/variables.h"
+#include "policy/http.h"
+#include "policy/memory.h"
+#include "policy/secrets.h"
 #include "policy/util/text.h"
 #include "tracer/gate/direct.h"
 #include "tracer/gate/gate.h"
@@ -109,6 +112,12 @@ static int prepare(struct run *run, void *state, struct error *err)
         return run_fail(
             EXIT_BAD_POLICY, err, 0,
             "--net allow: the list of allowed hosts is empty; add --allow HOST, or use --net none");
+    bool remembers = false;
+    for (enum request_kind kind = 0; kind < KIND_COUNT; kind++)
+        remembers |= policy_has_dormant_rules(run->policy, kind);
+    if (remembers || policy_has_http_rules(run->policy) || policy_secret_at(run->policy, 0))
+        return run_fail(EXIT_CANNOT_ENFORCE, err, 0,
+                        "the gate does not enforce http_rules, secrets or after");
     network_variables_clear(run);
     network->direct.policy = run->policy;
     run->options.network = (struct network_hook){network, describe_connection, before_connection};
