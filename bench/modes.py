@@ -34,7 +34,9 @@ def supervised_calls() -> list[str]:
     table = (SOURCE / "tracer/syscall/table.c").read_text()
     rows = re.findall(r"(?:CALL\(|NEW\(\d+, )(\w+)\),\s+CALL_(\w+)([^}]*)}", table)
     never = ("PASSES", "ABSENT", "LIST", "CLONE")
-    names = [name for name, kind, rest in rows if kind not in never and "WHEN" not in rest]
+    names = [
+        name for name, kind, rest in rows if kind not in never and "WHEN" not in rest and name != "ioctl"
+    ]
     if not {"openat", "execve", "unlinkat"} <= set(names):
         raise Unavailable("cannot read the table in tracer/syscall/table.c")
     return names

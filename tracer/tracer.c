@@ -2,9 +2,10 @@
 
 #include "policy/revision.h"
 #include "policy/util/alloc.h"
-#include "tracer/call/verdict.h"
+#include "tracer/call/consent.h"
 #include "tracer/loop/events.h"
 #include "tracer/loop/wake.h"
+#include "tracer/pin/room.h"
 #include "tracer/session/jobs.h"
 #include "tracer/session/launch.h"
 #include "tracer/supervisor.h"
@@ -62,7 +63,7 @@ static void serve_waiting_calls(struct tracer *tracer)
 {
     do {
         if (tracer->room_freed)
-            calls_retry_for_room(tracer);
+            room_retry_waiting(tracer);
         guard_serve(tracer);
     } while (tracer->room_freed);
 }
@@ -75,7 +76,7 @@ static void follow_policy(struct tracer *tracer)
 
 static void tick(struct tracer *tracer)
 {
-    bool slow = judge_tick(tracer);
+    bool slow = consent_tick(tracer);
     slow |= events_tick(tracer);
     slow |= jobs_tick(tracer);
     slow |= lifetime_tick(tracer);

@@ -1,129 +1,50 @@
 #include "tracer/call/call.h"
 
-#include "policy/util/alloc.h"
+#include "tracer/call/hold.h"
 #include "tracer/call/verdict.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/loop/wake.h"
+#include "tracer/pin/room.h"
 #include "tracer/pin/shortcut.h"
 #include "tracer/supervisor.h"
 
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 
-static enum step decode_refused(struct task *task)
+static void enter_phase(struct call *call, enum call_phase next)
 {
-    return judge_refusal(task, task->call.spec->refusal, "");
-}
-
-static enum step (*const decoders[CALL_CLASS_COUNT])(struct task *task) = {
-    [CALL_REFUSED] = decode_refused, [CALL_OPEN] = decode_open,       [CALL_CHANGE] = decode_change,
-    [CALL_MOVE] = decode_move,       [CALL_EXEC] = decode_exec,       [CALL_SOCKET] = decode_socket,
-    [CALL_ADDRESS] = decode_address, [CALL_LISTEN] = decode_listen,   [CALL_SIGNAL] = decode_signal,
-    [CALL_CLONE] = decode_clone,     [CALL_SANDBOX] = decode_sandbox, [CALL_MEMORY] = decode_memory,
-    [CALL_CONTROL] = decode_control, [CALL_LIST] = decode_list,
-};
-
-static void stop_awaiting_room(struct task *task)
-{
-    if (task->call.awaits_room)
-        task->space->waiters--;
-    task->call.awaits_room = false;
-}
-
-static void free_slot(struct task *task)
-{
-    if (task->call.slot.address && task->space->waiters)
-        task->tracer->room_freed = true;
-    slot_release(task->space, &task->call.slot);
-}
-
-enum step call_reserve(struct task *task, uint32_t size)
-{
-    struct space *space = task->space;
-    if (space->area == AREA_ABSENT || space->area == AREA_UNSURE)
-        return STEP_MAP;
-    if (space->area == AREA_UNAVAILABLE)
-        return judge_refusal(task, REFUSAL_UNREADABLE, "the pinned area cannot be mapped");
-    if (space->area == AREA_READY && slot_reserve(space, &task->call.slot, size))
-        return STEP_RUN;
-    task->call.awaits_room = true;
-    space->waiters++;
-    return STEP_PARK;
-}
-
-uint64_t call_pin(struct task *task, const void *bytes, size_t length)
-{
-    struct buf *pinned = &task->tracer->pinned;
-    while (pinned->length % sizeof(uint64_t))
-        buf_add_char(pinned, '\0');
-    uint64_t address = task->call.slot.address + pinned->length;
-    buf_add(pinned, bytes, length);
-    return address;
-}
-
-void calls_retry_for_room(struct tracer *tracer)
-{
-    tracer->room_freed = false;
-    FOR_EACH_TASK (task, tracer)
-        if (task->call.awaits_room)
-            call_judge(task);
-}
-
-static long finish_mapping(struct task *task, long result)
-{
-    struct space *space = task->space;
-    space->area = result == AREA_START ? AREA_READY : AREA_UNAVAILABLE;
-    /* A security module can forbid executable memory. The area works without, only slower. */
-    if (space->executable && (result == -EACCES || result == -EPERM)) {
-        space->executable = false;
-        space->area = AREA_ABSENT;
+    bool drawn = next == CALL_AT_ENTRY ? call->phase == CALL_NONE || call->phase == CALL_PARKED
+                                       : next == CALL_NONE || call->phase == CALL_AT_ENTRY;
+    /* With a call in an unknown state nothing can be promised. The kernel kills the session with us. */
+    if (!drawn) {
+        fprintf(stderr, "agenttrace: internal error: a call went from phase %d to %d\n", call->phase, next);
+        abort();
     }
-    task->tracer->room_freed |= task->space->waiters > 0;
-    task->call.repeat = true;
-    return result;
-}
-
-static void turn_into_mapping(struct task *task)
-{
-    struct call *call = &task->call;
-    int fixed = task->space->area == AREA_UNSURE ? MAP_FIXED : MAP_FIXED_NOREPLACE;
-    const uint64_t args[SYSCALL_ARGS] = {AREA_START,
-                                         AREA_END - AREA_START,
-                                         PROT_READ | (task->space->executable ? PROT_EXEC : 0),
-                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | fixed,
-                                         UINT64_MAX,
-                                         0};
-    task->space->area = AREA_MAPPING;
-    call->number = SYS_mmap;
-    memcpy(call->args, args, sizeof args);
-    call->finish = finish_mapping;
-    call->unobserved = false;
+    call->phase = next;
+    call->parked_for = PARK_NONE;
+    if (next != CALL_ON_SHORTCUT)
+        call->return_code = 0;
 }
 
 static void finish_change(struct task *task, int code)
 {
-    struct call *call = &task->call;
-    if (call->changing) {
-        const struct change_hook *hook = &task->tracer->options.change;
-        call->changing = false;
-        if (hook->after)
-            hook->after(hook->context, &call->event, code);
-    }
+    const struct change_hook *hook = &task->tracer->options.change;
+    if (task->call.changing && hook->after)
+        hook->after(hook->context, &task->call.event, code);
+    task->call.changing = false;
 }
 
-static void release(struct task *task, int code)
+static void keep_rows(struct task *task)
 {
-    finish_change(task, code);
-    task->call.in_flight = false;
-    free_slot(task);
-    guard_release(task);
+    rows_keep(&task->call.rows, &task->tracer->options.approval, false);
 }
 
 void call_conclude(struct task *task, int code)
 {
-    rows_conclude(task, code);
-    release(task, code);
+    rows_conclude(&task->call.rows, &task->tracer->options.sink, code);
+    finish_change(task, code);
+    enter_phase(&task->call, CALL_NONE);
+    room_release(task);
+    hold_release(task);
 }
 
 static bool is_rewritten(const struct call *call)
@@ -133,106 +54,151 @@ static bool is_rewritten(const struct call *call)
 
 static void answer(struct task *task)
 {
-    struct call *call = &task->call;
-    struct registers registers = call->entry;
-    call_conclude(task, call->answer < 0 ? (int)-call->answer : 0);
-    registers_skip_call(&registers, call->answer);
+    long result = task->call.plan.answer;
+    struct registers registers = task->call.entry;
+    call_conclude(task, result < 0 ? (int)-result : 0);
+    registers_skip_call(&registers, result);
     registers_write(task->tid, &registers);
     task_resume(task, 0);
-}
-
-static bool write_pinned(struct task *task)
-{
-    const struct buf *pinned = &task->tracer->pinned;
-    const struct slot *slot = &task->call.slot;
-    return !pinned->length ||
-           (pinned->length <= slot->size &&
-            space_write(task->space, task->tid, slot->address, pinned->data, pinned->length) == 0);
 }
 
 static void run(struct task *task)
 {
     struct call *call = &task->call;
     struct registers registers = call->entry;
-    bool shortcut = shortcut_take(task, &registers);
-    if (!write_pinned(task)) {
-        call->return_code = 0;
-        call->answer = -EACCES;
-        rows_explain(task, "its arguments could not be pinned");
+    if (call->route.shortcut)
+        shortcut_take(task, &registers);
+    if (!room_write(task)) {
+        verdict_fail(task, EACCES, "its arguments could not be pinned");
         answer(task);
         return;
     }
-    bool rewritten = shortcut || is_rewritten(call);
+    bool rewritten = call->route.shortcut || is_rewritten(call);
     if (rewritten) {
         registers_set_call(&registers, call->number, call->args);
         registers_write(task->tid, &registers);
     }
-    if (shortcut) {
-        if (call->shortcut == SHORTCUT_FREE) {
-            finish_change(task, RESULT_NOT_OBSERVED);
-            guard_release(task);
-        }
-    } else if (call->unobserved && !rewritten) {
+    if (call->plan.unobserved && !rewritten) {
         call_conclude(task, RESULT_NOT_OBSERVED);
-    } else {
-        call->in_flight = true;
-        if (task->tracer->guard.freezer == task)
-            wake_soon();
+        task_resume(task, 0);
+        return;
     }
+
+    enter_phase(call, call->route.shortcut ? CALL_ON_SHORTCUT : CALL_IN_KERNEL);
+    /* The lock was taken for the lookup, and the route may not need it. The change hook relies on it for as
+     * long as it awaits a result, which a shortcut without the lock does not give. */
+    if (!(call->route.holders & (HOLDERS_LOCKING | HOLDERS_FREEZING)) &&
+        (call->route.shortcut || !call->changing)) {
+        finish_change(task, RESULT_NOT_OBSERVED);
+        hold_release(task);
+    }
+    /* If the call blocks, the tick has to end the freeze. */
+    if (call->route.holders & HOLDERS_FREEZING)
+        wake_soon();
     task_resume(task, 0);
 }
 
-static enum step decode(struct task *task)
+static void map_area(struct task *task)
 {
-    struct call *call = &task->call;
-    stop_awaiting_room(task);
-    task->state = TASK_STOPPED;
-    call->number = call->given_number;
-    memcpy(call->args, call->given, sizeof call->args);
-    call->finish = NULL;
-    call->unobserved = call->repeat = false;
-    call->shortcut = SHORTCUT_NONE;
-    call->claim.waits = false;
-    buf_truncate(&task->tracer->pinned, 0);
-
-    /* A call outside the table stopped for an inner filter. With no tracer, that gives ENOSYS. */
-    enum step (*decoder)(struct task *) = call->spec ? decoders[call->spec->class] : NULL;
-    return decoder && !syscall_is_missing(call->number) ? decoder(task) : call_fail(call, ENOSYS);
+    struct registers registers = task->call.entry;
+    hold_end_attempt(task, PARK_AREA);
+    room_start_mapping(task, &registers);
+    registers_write(task->tid, &registers);
+    enter_phase(&task->call, CALL_MAPPING);
+    task_resume(task, 0);
 }
 
-static void act(struct task *task, enum step step)
+static void park(struct task *task, enum park_reason reason)
+{
+    keep_rows(task);
+    room_release(task);
+    hold_end_attempt(task, reason);
+    if (reason == PARK_AREA)
+        room_await(task);
+    enter_phase(&task->call, CALL_PARKED);
+    task->call.parked_for = reason;
+    task->state = TASK_PARKED;
+}
+
+static void plan_and_route(struct task *task)
 {
     struct call *call = &task->call;
-    if (!call->claim.waits)
-        guard_leave_queue(task);
-
-    if (step == STEP_PARK || step == STEP_MAP) {
-        rows_keep(task);
-        free_slot(task);
-        if (!call->claim.waits)
-            guard_release(task);
+    decode_close(call);
+    plan_clear(&call->plan);
+    decode(task);
+    struct route_needs needs = hold_needs(task);
+    call->route = route_choose(&needs);
+    if (call->route.unheld) {
+        plan_fail(task, EACCES, "the pinned area cannot be mapped");
+        call->route = (struct call_route){0};
     }
-    if (step == STEP_PARK) {
-        task->state = TASK_PARKED;
+}
+
+/* Decodes the call, and takes the lock and the freeze that its route needs. `early` are taken first. */
+static enum park_reason decode_and_hold(struct task *task, unsigned early)
+{
+    enum park_reason reason = hold_take(task, early & HOLDERS_LOCKING);
+    if (reason)
+        return reason;
+    plan_and_route(task);
+    /* Calls that held the lock shared may have changed the entry since the lookup. */
+    if (task->call.route.holders & ~early & BY_SOLE_LOCK)
+        return decode_and_hold(task, BY_SOLE_LOCK);
+    return hold_take(task, task->call.route.holders);
+}
+
+static bool uses_area(const struct call *call)
+{
+    return plan_may_run(&call->plan) &&
+           ((call->route.holders & BY_PINNED_AREA) || call->route.shortcut || call->plan.room);
+}
+
+static void attempt(struct task *task)
+{
+    struct call *call = &task->call;
+    /* A parked call will probably take the route that it chose last time. */
+    unsigned early = decode_foresee(task) | (call->route.holders & BY_SOLE_LOCK);
+    if ((early & BY_PINNED_AREA) && room_needs_mapping(task)) {
+        map_area(task);
         return;
     }
-    if (step != STEP_RUN || call->no_shortcut)
-        call->shortcut = SHORTCUT_NONE;
-    call->avoid_direct = call->no_shortcut = false;
-    if (step == STEP_MAP)
-        turn_into_mapping(task);
-    if (step == STEP_ANSWER)
+    enum park_reason reason = decode_and_hold(task, early);
+    if (!reason && uses_area(call)) {
+        if (room_needs_mapping(task)) {
+            map_area(task);
+            return;
+        }
+        reason = room_reserve(task, call->plan.room) ? PARK_NONE : PARK_AREA;
+    }
+    if (!reason)
+        reason = verdicts_carry_out(task, 0);
+    if (reason) {
+        park(task, reason);
+        return;
+    }
+
+    hold_end_attempt(task, PARK_NONE);
+    call->retry = RETRY_NONE;
+    call->number = call->given_number;
+    memcpy(call->args, call->given, sizeof call->args);
+    buf_truncate(&task->tracer->pinned, 0);
+    if (call->plan.prepare && !call->plan.answered)
+        call->plan.prepare(task);
+    if (call->plan.answered)
         answer(task);
     else
         run(task);
 }
 
-void call_judge(struct task *task)
+void call_attempt(struct task *task)
 {
-    act(task, decode(task));
-    /* Last, so that the task does not wait for it. */
-    for (size_t i = 0; i < COUNT_OF(task->call.operands); i++)
-        lookup_close(&task->call.operands[i].lookup);
+    if (task->call.parked_for == PARK_AREA)
+        room_stop_awaiting(task);
+    enter_phase(&task->call, CALL_AT_ENTRY);
+    task->state = TASK_STOPPED;
+    attempt(task);
+    /* This comes last, so that the task does not wait for it. */
+    decode_close(&task->call);
 }
 
 void call_enter(struct task *task)
@@ -241,7 +207,7 @@ void call_enter(struct task *task)
     struct registers now;
     if (registers_read(task->tid, &now) < 0)
         return;
-    if (call->return_code && shortcut_settle(task, &now, true)) {
+    if (call->phase == CALL_ON_SHORTCUT && shortcut_settle(task, &now, true)) {
         task_resume(task, 0);
         return;
     }
@@ -250,7 +216,31 @@ void call_enter(struct task *task)
     call->given_number = registers_number(&call->entry);
     registers_get_args(&call->entry, call->given);
     call->spec = syscall_find(call->given_number);
-    call_judge(task);
+    call->route = (struct call_route){0};
+    call_attempt(task);
+}
+
+/* Ends this attempt without a result. The task goes back to the instruction that made the call. */
+static void repeat(struct task *task)
+{
+    struct registers registers = task->call.entry;
+    keep_rows(task);
+    call_conclude(task, RESULT_NOT_OBSERVED);
+    registers_repeat_call(&registers);
+    registers_write(task->tid, &registers);
+    task_resume(task, 0);
+}
+
+/* A rewritten call can fail where the task's own would not: the task may not search a directory above
+ * its working directory, or the tree has changed since the lookup. */
+static bool may_be_fault_of_route(const struct call *call, long result)
+{
+    if (!(call->route.holders & HOLDERS_REWRITING))
+        return false;
+    if ((call->route.holders & (BY_CALL_BY_NAME | BY_OPEN_FLAGS)) &&
+        (result == -ENOENT || result == -ENOTDIR || (result == -EEXIST && call->spec->class == CALL_OPEN)))
+        return true;
+    return result == -EACCES || result == -ELOOP || (result == -ENOSYS && call->number != call->given_number);
 }
 
 void call_exit(struct task *task)
@@ -259,24 +249,35 @@ void call_exit(struct task *task)
     long kernel_result = 0;
     if (registers_read_result(task->tid, &kernel_result) < 0)
         return;
+    if (call->phase == CALL_MAPPING) {
+        room_finish_mapping(task, kernel_result);
+        repeat(task);
+        return;
+    }
+    if (may_be_fault_of_route(call, kernel_result)) {
+        call->retry = RETRY_AS_GIVEN;
+        finish_change(task, (int)-kernel_result);
+        repeat(task);
+        return;
+    }
+    /* An EINTR that our own interrupt caused becomes a restart. */
     long result = kernel_result == -EINTR && task->interrupted ? -RESTART_NO_HANDLER : kernel_result;
-    if (call->finish)
-        result = call->finish(task, result);
+    if (call->plan.finish)
+        result = call->plan.finish(task, result);
 
+    /* After a signal the kernel may restart the call, or fail it with EINTR. A restart replaces the result.
+     */
     bool broken_off = result <= -RESTART_SYS && result >= -RESTART_BLOCK;
     int code = broken_off ? EINTR : result < 0 ? (int)-result : 0;
-    if (broken_off)
-        rows_report(task, code);
-    if (broken_off || call->repeat)
-        rows_keep(task);
+    if (broken_off) {
+        rows_report(&call->rows, &task->tracer->options.sink, code);
+        keep_rows(task);
+    }
     call_conclude(task, code);
 
-    if (call->repeat || result != kernel_result || is_rewritten(call)) {
+    if (result != kernel_result || is_rewritten(call)) {
         struct registers registers = call->entry;
-        if (call->repeat)
-            registers_repeat_call(&registers);
-        else
-            registers_set_result(&registers, result);
+        registers_set_result(&registers, result);
         registers_write(task->tid, &registers);
     }
     task_resume(task, 0);
@@ -284,10 +285,7 @@ void call_exit(struct task *task)
 
 void call_step_back(struct task *task)
 {
-    struct registers registers = task->call.entry;
-    registers_repeat_call(&registers);
-    registers_write(task->tid, &registers);
-    task_resume(task, 0);
+    repeat(task);
 }
 
 void call_abandon(struct task *task)
@@ -295,23 +293,18 @@ void call_abandon(struct task *task)
     struct call *call = &task->call;
     if (!task->process)
         return;
-    if (call->in_flight && call->finish == finish_mapping) {
-        task->space->area = AREA_UNSURE;
-        task->tracer->room_freed = true;
-    }
-    /* A call that reshapes the tree may have run, unseen, before the task was killed. */
-    if (call->in_flight && call->claim.held == HOLD_ALONE &&
+    if (call->phase == CALL_MAPPING)
+        room_abandon_mapping(task);
+    if (call->parked_for == PARK_AREA)
+        room_stop_awaiting(task);
+    /* A mount, or the move of a mount point, may have run just before the task was killed. */
+    if (call->phase == CALL_IN_KERNEL && (call->route.holders & BY_SOLE_LOCK) &&
         (task->tracer->host.generation || call->spec->class == CALL_SANDBOX))
         task->tracer->host.generation++;
-    stop_awaiting_room(task);
-    guard_leave_queue(task);
+    hold_end_attempt(task, PARK_NONE);
     task->state = TASK_STOPPED;
-    release(task, RESULT_NOT_OBSERVED);
-    rows_free(task);
-    exec_plan_free(TAKE(call->exec));
-    buf_free(&call->text);
-    for (size_t i = 0; i < COUNT_OF(call->operands); i++) {
-        buf_free(&call->operands[i].path);
-        lookup_release(&call->operands[i].lookup);
-    }
+    call_conclude(task, RESULT_NOT_OBSERVED);
+    rows_free(&call->rows, &task->tracer->options.approval);
+    plan_clear(&call->plan);
+    decode_free(call);
 }

@@ -1,128 +1,122 @@
-/* One supervised call, from its entry stop to its result. */
+/* One supervised call, from the stop at its entry to its result.
+ *
+ * Each attempt at a call goes the same way:
+ *
+ *     decode -> plan -> route -> hold -> verdicts and rows -> run or answer -> result -> release
+ *     decode/   plan.h  route.h  hold.h  verdict.h, rows.h    call.c
+ *
+ * A call that cannot go on is parked: its task stays stopped, and a later attempt starts again from the top.
+ *
+ *                                   +--> CALL_MAPPING ------+
+ *     CALL_NONE --> CALL_AT_ENTRY --+--> CALL_IN_KERNEL ----+--> CALL_NONE
+ *                       |   ^       +--> CALL_ON_SHORTCUT --+
+ *                       v   |
+ *                    CALL_PARKED
+ *
+ * Any phase can also lead straight to CALL_NONE: the call is answered, or nobody needs its result, or a
+ * parked task goes to handle a signal, or the task dies. */
 #pragma once
 
-#include "policy/event.h"
 #include "tracer/arch/registers.h"
+#include "tracer/call/plan.h"
+#include "tracer/call/rows.h"
 #include "tracer/pin/area.h"
 #include "tracer/pin/guard.h"
 #include "tracer/syscall/table.h"
 
-/* What a decoder wants done with the call. */
-enum step {
-    STEP_RUN,    /* let the kernel run `number` with `args` */
-    STEP_ANSWER, /* return `answer` without running it */
-    STEP_PARK,   /* leave the task stopped; the call is judged again from the start */
-    STEP_MAP,    /* map the pinned area, then let the task make the call again */
+enum call_phase {
+    CALL_NONE,        /* the task is in no supervised call */
+    CALL_AT_ENTRY,    /* an attempt is being made */
+    CALL_PARKED,      /* see `parked_for` */
+    CALL_MAPPING,     /* the task maps the pinned area in place of its call, and then makes the call again */
+    CALL_IN_KERNEL,   /* the call runs, and the task stops at its end */
+    CALL_ON_SHORTCUT, /* the call runs or has run, and the task's next stop tells how it ended */
 };
 
-/* Whether a call may do without its exit stop; see shortcut.h. */
-enum shortcut {
-    SHORTCUT_NONE,
-    SHORTCUT_FREE,   /* its verdict holds without the tree lock */
-    SHORTCUT_LOCKED, /* it makes or removes an entry, and keeps the lock until it is known to be over */
+enum park_reason {
+    PARK_NONE,
+    PARK_AREA,        /* another thread is mapping the pinned area, or the area is full */
+    PARK_TREE_LOCK,   /* in the queue, until the lock is free */
+    PARK_FREEZE,      /* in the queue, until the other tasks have stopped */
+    PARK_CONSENT,     /* until the user answers */
+    PARK_CHANGE_HOOK, /* until undo has made its copy */
 };
 
-/* A path argument, or a descriptor that stands for one. */
+/* What the next attempt must avoid, because the last one failed in a way that the route may have caused. */
+enum retry {
+    RETRY_NONE,
+    RETRY_OBSERVED, /* no shortcut */
+    RETRY_AS_GIVEN, /* no shortcut, and the task's own path or descriptor */
+};
+
+/* A path argument, or a descriptor that stands for one. See decode/operand.h. */
 struct operand {
     uint8_t fd_arg, path_arg;
     int dirfd;
     struct buf path;
     bool has_path;   /* false: the call names only the descriptor */
-    bool by_direct;  /* the kernel gets lookup.direct in place of `path` */
     bool redirected; /* `path` is a rule's, not the task's */
     struct lookup lookup;
 };
 
-enum consent {
-    CONSENT_NOT_ASKED,
-    CONSENT_AWAITED,
-    CONSENT_GIVEN,
-    CONSENT_REFUSED
-};
-
-/* An event of the record. A call that is judged again finds its rows by their fingerprints. */
-struct row {
-    uint64_t fingerprint;
-    int64_t seq;
-    uint64_t ordinal; /* among the session's judgements */
-    bool next_only;   /* only the very next judgement may continue it */
-    uint64_t ticket;
-    enum consent consent;
-    bool change_parked; /* the ticket is the change hook's */
-};
-
-struct rows {
-    struct row *items;
-    size_t count, capacity;
-};
-
-struct exec_plan;
+struct exec_intent;
 
 struct call {
+    enum call_phase phase;
+    enum park_reason parked_for; /* PARK_NONE in every other phase */
+    enum retry retry;
+
+    /* As the task made it. */
     const struct syscall_spec *spec;
     struct registers entry;
     int given_number;
-    uint64_t given[SYSCALL_ARGS]; /* what the task passed */
-    int number;
-    uint64_t args[SYSCALL_ARGS]; /* what the kernel gets */
-    long answer;
+    uint64_t given[SYSCALL_ARGS];
 
-    /* Set by the decoder. */
-    bool unobserved; /* no exit stop is needed */
-    enum shortcut shortcut;
-    long (*finish)(struct task *task, long result); /* sees the result, and returns the task's */
-
-    bool in_flight;
-    uint64_t return_code; /* while it takes a shortcut */
-    bool no_shortcut;     /* the next attempt takes the long way */
-    bool repeat;          /* set by `finish`: the task makes the call again */
-    bool avoid_direct;    /* the next attempt keeps the task's own path */
-    bool awaits_room;
-    struct slot slot;
-    struct claim claim;
+    /* What the decoder read. */
     struct operand operands[2];
     struct buf text;
-    struct exec_plan *exec;
+    struct exec_intent *exec;
+    struct call_plan plan;
 
-    struct rows rows, kept;
-    struct event event; /* the last one judged; its strings last only if they are the operands' */
+    /* How it is run. */
+    struct call_route route;
+    struct slot slot;
+    struct claim claim;
+    int number;
+    uint64_t args[SYSCALL_ARGS];
+    uint64_t return_code; /* where a shortcut returns to; 0 in every other phase */
+
+    struct rows rows;
+    struct event event; /* the latest that was recorded; its strings are the plan's */
     bool changing;      /* the change hook awaits the result */
 };
 
 /* The task stopped at a call's entry. */
 void call_enter(struct task *task);
 
-/* Judges the call at whose entry the task stands, and acts on it. */
-void call_judge(struct task *task);
+/* Makes an attempt at the call at whose entry the task stands. It ends with the task parked or resumed. */
+void call_attempt(struct task *task);
 
-/* The task stopped at the end of the call that is in flight. */
+/* The task stopped at the end of its call. */
 void call_exit(struct task *task);
 
-/* The call has this result (0, an errno value or RESULT_NOT_OBSERVED): records it, and frees what it held. */
+/* Records the call's result (0, an errno value or RESULT_NOT_OBSERVED), and releases what it held. */
 void call_conclude(struct task *task, int code);
 
-/* Lets a parked task take its signals; it then makes the call again. */
+/* Lets a parked task handle its signals. It then makes the call again. */
 void call_step_back(struct task *task);
-
-/* Judges again the calls that waited for the pinned area. */
-void calls_retry_for_room(struct tracer *tracer);
 
 /* The task is gone. */
 void call_abandon(struct task *task);
 
+/* Whether the task must stop at the end of the call that it is in. */
+static inline bool call_is_in_kernel(const struct call *call)
+{
+    return call->phase == CALL_IN_KERNEL || call->phase == CALL_MAPPING;
+}
+
+/* The argument at a position of the syscall table, or 0 where the call has none. */
 static inline uint64_t call_arg(const struct call *call, uint8_t position)
 {
     return position ? call->given[position - 1] : 0;
 }
-
-static inline enum step call_fail(struct call *call, int code)
-{
-    call->answer = -code;
-    return STEP_ANSWER;
-}
-
-/* Makes sure of `size` bytes in the pinned area. Returns STEP_RUN when they are there. */
-MUST_USE enum step call_reserve(struct task *task, uint32_t size);
-
-/* Copies bytes into the reserved room, and returns the address at which the kernel will find them. */
-uint64_t call_pin(struct task *task, const void *bytes, size_t length);

@@ -7,26 +7,18 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
-static bool in_own_network(const struct task *task, const struct destination *destination)
+static bool in_own_network(const struct task *task, const struct socket_call *socket)
 {
-    return task->process->sandboxed && socket_is_isolated(destination->socket);
-}
-
-/* Which peer an address reaches depends on the socket's type and namespace. Where the verdict rests
- * on that, no other thread may swap the descriptor. False: the task must wait. */
-static bool claim_own_peer(struct task *task, struct request *request)
-{
-    const struct verdict otherwise = judge_quietly(task, request);
-    request->facts |= FACT_OWN_PEER;
-    return !verdict_interferes(task, &otherwise) || guard_freeze(task, DEPENDS_ON_SHARERS);
+    return task->process->sandboxed && socket_is_isolated(socket->duplicate);
 }
 
 /* A bind's wildcard address means every interface; anywhere else it means loopback. */
-static void read_endpoint(struct destination *destination, bool binds, struct endpoint *endpoint)
+static void read_endpoint(struct socket_call *socket, bool binds, struct endpoint *endpoint)
 {
-    struct sockaddr_storage address = destination->address;
+    struct sockaddr_storage address = socket->address;
     if (address.ss_family == AF_UNSPEC)
         address.ss_family = AF_INET;
     ip_from_sockaddr((const struct sockaddr *)&address, &endpoint->address, &endpoint->port);
@@ -39,52 +31,118 @@ static void read_endpoint(struct destination *destination, bool binds, struct en
         memset(endpoint->address.bytes, 0, sizeof endpoint->address.bytes);
     else if (any && address.ss_family == AF_INET)
         /* The kernel would send to the socket's own bound address, which need not be the one judged. */
-        ((struct sockaddr_in *)&destination->address)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+        ((struct sockaddr_in *)&socket->address)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
 }
 
-enum step judge_ip_address(struct task *task, struct destination *destination)
+/* `target` must be the formatted endpoint. */
+static struct request describe_ip(const struct task *task, const struct endpoint *endpoint,
+                                  const char *target, uint32_t facts)
 {
-    struct tracer *tracer = task->tracer;
-    const struct network_hook *hook = &tracer->options.network;
-    enum operation operation = task->call.spec->operation;
-    bool binds = operation == OP_BIND, datagram = destination->type != SOCK_STREAM;
-    struct endpoint endpoint = {0};
-    char target[ENDPOINT_SIZE];
-    read_endpoint(destination, binds, &endpoint);
+    const struct network_hook *hook = &task->tracer->options.network;
     struct request request = {
         .kind = KIND_NETWORK,
-        .operation = operation,
-        .facts = datagram ? FACT_DATAGRAM : 0,
-        .target = endpoint_format(&endpoint, target),
-        .address = endpoint.address,
-        .port = endpoint.port,
+        .operation = task->call.spec->operation,
+        .facts = facts,
+        .target = target,
+        .address = endpoint->address,
+        .port = endpoint->port,
     };
-    if (binds || datagram)
-        peers_add_socket(tracer, destination->inode, binds);
-    if (!binds && hook->describe)
+    if (request.operation != OP_BIND && hook->describe)
         hook->describe(hook->context, &request);
-    if (!binds && !(request.facts & FACT_OWN_PEER) && ip_is_loopback(&endpoint.address) &&
-        (in_own_network(task, destination) ||
-         peers_own_port(tracer, &endpoint.address, endpoint.port, datagram)) &&
-        !claim_own_peer(task, &request))
-        return STEP_PARK;
-
-    enum step step = judge(task, &request);
-    if (step != STEP_RUN || binds || !hook->before)
-        return step;
-    const struct sockaddr_storage judged = destination->address;
-    hook->before(hook->context, &task->call.event, destination->socket, &destination->address);
-    if (memcmp(&judged, &destination->address, destination->length) != 0) {
-        read_endpoint(destination, false, &endpoint);
-        judge_note(task, NOTE_REDIRECT, endpoint_format(&endpoint, target));
-    }
-    return STEP_RUN;
+    return request;
 }
 
-void unix_address_name(const struct destination *destination, struct buf *name)
+struct request address_implicit_bind(int family, char target[ENDPOINT_SIZE])
 {
-    const struct sockaddr_un *address = (const struct sockaddr_un *)&destination->address;
-    size_t length = destination->length - offsetof(struct sockaddr_un, sun_path);
+    const struct endpoint everywhere = {.address.family = (uint8_t)family};
+    return (struct request){.kind = KIND_NETWORK,
+                            .operation = OP_BIND,
+                            .target = endpoint_format(&everywhere, target),
+                            .address = everywhere.address};
+}
+
+/* A stream ignores the address of a send, unless the send also connects. */
+static bool stream_would_use_address(const struct call *call)
+{
+    uint64_t flags = call->given[call->given_number == SYS_sendmsg ? 2 : 3];
+    return call->spec->operation != OP_SEND || (flags & MSG_FASTOPEN);
+}
+
+static long finish_ip_bind(struct task *task, long result)
+{
+    const struct socket_call *socket = task->call.plan.state;
+    if (result == 0)
+        peers_add_binding(task->tracer, socket->inode, "");
+    return result;
+}
+
+void address_add_ip(struct task *task, struct socket_call *socket)
+{
+    struct tracer *tracer = task->tracer;
+    bool binds = task->call.spec->operation == OP_BIND, datagram = socket->type != SOCK_STREAM;
+    struct endpoint endpoint = {0};
+    char target[ENDPOINT_SIZE];
+    read_endpoint(socket, binds, &endpoint);
+    if (binds || datagram)
+        peers_add_socket(tracer, socket->inode, binds);
+    bool local = !binds && ip_is_loopback(&endpoint.address),
+         isolated = local && in_own_network(task, socket);
+    bool own = isolated || (local && peers_own_port(tracer, &endpoint.address, endpoint.port, datagram));
+    uint32_t type = datagram ? FACT_DATAGRAM : 0;
+    const struct request request =
+        describe_ip(task, &endpoint, endpoint_format(&endpoint, target), type | (own ? FACT_OWN_PEER : 0));
+    plan_add(task, &request);
+    socket->tells_hook = !binds;
+    if (binds)
+        task->call.plan.finish = finish_ip_bind;
+    if (task->sharers->count == 1)
+        return;
+
+    /* Another thread could put another socket in this one's place: one of the host's network, or of the other
+     * type. During a bind it could have us take an unbound socket for bound; see decode_listen(). */
+    if (isolated) {
+        const struct request on_host = describe_ip(task, &endpoint, target, type);
+        plan_compare(task, &on_host, RESTS_ON_SOCKET);
+    }
+    if (!datagram || stream_would_use_address(&task->call)) {
+        const struct request other_type = describe_ip(task, &endpoint, target, type ^ FACT_DATAGRAM);
+        plan_compare(task, &other_type, RESTS_ON_SOCKET);
+    }
+    if (binds) {
+        const struct request unbound = address_implicit_bind(endpoint.address.family, target);
+        plan_compare(task, &unbound, RESTS_ON_SOCKET);
+    }
+}
+
+/* The network hook may send the call elsewhere, such as to the gate. */
+static void tell_network_hook(struct task *task, struct socket_call *socket)
+{
+    const struct network_hook *hook = &task->tracer->options.network;
+    const struct sockaddr_storage judged = socket->address;
+    hook->before(hook->context, &task->call.event, socket->duplicate, &socket->address);
+    if (memcmp(&judged, &socket->address, socket->length) != 0) {
+        struct endpoint endpoint = {0};
+        char target[ENDPOINT_SIZE];
+        read_endpoint(socket, false, &endpoint);
+        verdict_note(task, NOTE_REDIRECT, endpoint_format(&endpoint, target));
+    }
+}
+
+void address_prepare(struct task *task, struct socket_call *socket)
+{
+    if (socket->tells_hook && task->tracer->options.network.before)
+        tell_network_hook(task, socket);
+    if (task->call.route.holders & BY_RESOLVED_NAME) {
+        const struct buf *direct = &task->call.operands[0].lookup.direct;
+        memcpy(((struct sockaddr_un *)&socket->address)->sun_path, direct->data, direct->length + 1);
+        socket->length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + direct->length + 1);
+    }
+}
+
+void unix_address_name(const struct socket_call *socket, struct buf *name)
+{
+    const struct sockaddr_un *address = (const struct sockaddr_un *)&socket->address;
+    size_t length = socket->length - offsetof(struct sockaddr_un, sun_path);
     buf_truncate(name, 0);
     buf_add(name, address->sun_path, address->sun_path[0] ? strnlen(address->sun_path, length) : length);
     for (size_t i = 0; i < name->length; i++)
@@ -92,94 +150,99 @@ void unix_address_name(const struct destination *destination, struct buf *name)
             name->data[i] = '@';
 }
 
-static long finish_bind(struct task *task, long result)
+static long finish_unix_bind(struct task *task, long result)
 {
-    struct operand *operand = &task->call.operands[0];
+    const struct call *call = &task->call;
+    const struct socket_call *socket = call->plan.state;
+    if (result != 0)
+        return result;
+    peers_add_binding(task->tracer, socket->inode,
+                      call->plan.count ? call->plan.items[0].request->target : "@");
     CLEANUP(lookup_release) struct lookup made = {0};
-    if (result == 0)
-        lookup_path(task,
-                    &(struct lookup_query){.dirfd = AT_FDCWD, .path = operand->path.data, .last = LAST_ENTRY},
-                    &made);
+    const struct lookup_query query = {
+        .dirfd = AT_FDCWD, .path = call->operands[0].path.data, .last = LAST_ENTRY};
+    if (((const struct sockaddr_un *)&socket->address)->sun_path[0])
+        lookup_path(task, &query, &made);
     if (made.exists)
         peers_add_file(task->tracer, &made.object.id);
     return result;
 }
 
-/* A bind makes a file. It keeps the task's own path, which getsockname must return. */
-static enum step judge_socket_file(struct task *task, struct operand *operand, struct request *request)
+/* A bind to a path also makes a file. */
+static void add_socket_file(struct task *task, const struct operand *operand, const struct request *request)
 {
     const struct lookup *lookup = &operand->lookup;
-    if (lookup->error || lookup->exists)
-        return operand_futile(task, request, lookup->error ? lookup->error : EADDRINUSE);
-    if (!guard_freeze(task, lookup->dependence))
-        return STEP_PARK;
-    enum step step = judge(task, request);
+    if (lookup->error || lookup->exists) {
+        plan_add_futile(task, request, lookup->error ? lookup->error : EADDRINUSE);
+        return;
+    }
+    plan_add(task, request);
     struct request file = operand_request(task, operand, OP_CREATE);
     file.facts |= FACT_SPECIAL;
-    if (step == STEP_RUN)
-        step = judge(task, &file);
-    if (step == STEP_RUN && judge_decision(task) == DECISION_REDIRECT)
-        return call_fail(&task->call, EACCES);
-    task->call.finish = finish_bind;
-    return step == STEP_RUN ? judge_change(task) : step;
+    struct plan_item *item = plan_add(task, &file);
+    item->changes = true;
+    if (item->effect == DECISION_REDIRECT)
+        plan_fail(task, EACCES, "a socket's file cannot be redirected");
+    /* The kernel must get the task's own path, because getsockname returns it. */
+    operands_rely(task, 1);
+    task->call.plan.offers = 0;
 }
 
-static enum step judge_socket_path(struct task *task, struct destination *destination,
-                                   struct request *request)
+static void add_socket_path(struct task *task, struct operand *operand, struct request *request)
 {
-    struct operand *operand = &task->call.operands[0];
     struct lookup *lookup = &operand->lookup;
-    struct sockaddr_un *address = (struct sockaddr_un *)&destination->address;
     bool binds = request->operation == OP_BIND;
-    if (!operand_lookup(task, operand,
-                        (struct lookup_query){.last = binds ? LAST_ENTRY : LAST_FOLLOW, .may_create = binds}))
-        return STEP_PARK;
+    operand_look_up(task, operand,
+                    (struct lookup_query){.last = binds ? LAST_ENTRY : LAST_FOLLOW, .may_create = binds});
     request->target = lookup->name.data;
     request->refusal = lookup->refusal;
     request->facts |= lookup->facts & (FACT_SCRATCH | FACT_MISSING);
-    if (binds)
-        return judge_socket_file(task, operand, request);
-
-    if (lookup->error || !lookup->exists)
-        return operand_futile(task, request, lookup->error ? lookup->error : ENOENT);
-    if (!S_ISSOCK(lookup->object.id.mode))
-        return operand_futile(task, request, ECONNREFUSED);
-    if (lookup->direct.length >= sizeof address->sun_path)
-        buf_truncate(&lookup->direct, 0);
-    if (!operand_secure(task, operand, false))
-        return STEP_PARK;
-    if (operand->by_direct) {
-        memcpy(address->sun_path, lookup->direct.data, lookup->direct.length + 1);
-        destination->length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + lookup->direct.length + 1);
+    task->call.plan.premises |= RESTS_ON_OBJECT;
+    if (binds) {
+        add_socket_file(task, operand, request);
+    } else if (lookup->error || !lookup->exists) {
+        plan_add_futile(task, request, lookup->error ? lookup->error : ENOENT);
+    } else if (!S_ISSOCK(lookup->object.id.mode)) {
+        plan_add_futile(task, request, ECONNREFUSED);
+    } else {
+        if (peers_own_file(task->tracer, &lookup->object.id))
+            request->facts |= FACT_OWN_PEER;
+        plan_add(task, request);
+        if (lookup->direct.length >= sizeof((struct sockaddr_un){0}).sun_path)
+            buf_truncate(&lookup->direct, 0);
+        operands_rely(task, 1);
     }
-    if (peers_own_file(task->tracer, &lookup->object.id))
-        request->facts |= FACT_OWN_PEER;
-    return judge(task, request);
 }
 
-enum step judge_unix_address(struct task *task, struct destination *destination)
+void address_add_unix(struct task *task, struct socket_call *socket)
 {
     struct operand *operand = &task->call.operands[0];
     struct request request = {.kind = KIND_UNIX, .operation = task->call.spec->operation};
-    if (request.operation == OP_BIND)
-        peers_add_socket(task->tracer, destination->inode, true);
+    if (request.operation == OP_BIND) {
+        peers_add_socket(task->tracer, socket->inode, true);
+        request.facts |= FACT_OWN_PEER;
+        task->call.plan.finish = finish_unix_bind;
+    }
     /* With no name, a bind picks an abstract one and the other calls fail, as they do with too long a one. */
-    if (destination->length <= offsetof(struct sockaddr_un, sun_path) ||
-        destination->length > sizeof(struct sockaddr_un))
-        return STEP_RUN;
-    unix_address_name(destination, &operand->path);
+    if (socket->length <= offsetof(struct sockaddr_un, sun_path) ||
+        socket->length > sizeof(struct sockaddr_un))
+        return;
+    unix_address_name(socket, &operand->path);
     operand->dirfd = AT_FDCWD;
     operand->has_path = true;
-    if (request.operation == OP_BIND)
-        request.facts |= FACT_OWN_PEER;
-    if (((const struct sockaddr_un *)&destination->address)->sun_path[0])
-        return judge_socket_path(task, destination, &request);
+    if (((const struct sockaddr_un *)&socket->address)->sun_path[0]) {
+        add_socket_path(task, operand, &request);
+        return;
+    }
 
+    /* An abstract name can be bound once for each type, in each network namespace. Whether it reaches the
+     * session's own socket therefore depends on the sender's. */
     request.target = operand->path.data;
+    const struct request to_stranger = request;
     if (request.operation != OP_BIND &&
-        (in_own_network(task, destination) ||
-         peers_own_name(task->tracer, request.target, destination->type)) &&
-        !claim_own_peer(task, &request))
-        return STEP_PARK;
-    return judge(task, &request);
+        (in_own_network(task, socket) || peers_own_name(task->tracer, request.target, socket->type)))
+        request.facts |= FACT_OWN_PEER;
+    plan_add(task, &request);
+    if (request.facts != to_stranger.facts)
+        plan_compare(task, &to_stranger, RESTS_ON_SOCKET);
 }

@@ -1,7 +1,8 @@
 #include "policy/util/text.h"
-#include "tracer/call/verdict.h"
+#include "tracer/decode/by_name.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/decode/operand.h"
+#include "tracer/pin/room.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/memory.h"
 
@@ -63,29 +64,19 @@ static unsigned empty_path_rule(const struct call *call, uint32_t flags)
     return times ? NULL_IS_FD : EMPTY_FAILS;
 }
 
-/* A link's text, or an attribute's name. */
-static enum step read_text(struct task *task)
+/* Reads a link's text, or an attribute's name. Returns 0 or an errno value. */
+static int read_text(struct task *task)
 {
     struct call *call = &task->call;
     bool link = call->spec->operation == OP_SYMLINK;
     buf_set(&call->text, "");
     if (!call->spec->text)
-        return STEP_RUN;
+        return 0;
     int code = memory_read_string(task->tid, call_arg(call, call->spec->text),
                                   link ? PATH_MAX : XATTR_NAME_MAX + 1, &call->text);
     if (code)
-        return judge_unreadable(task, code == ENAMETOOLONG && !link ? ERANGE : code);
-    return link && !call->text.length ? call_fail(call, ENOENT) : STEP_RUN;
-}
-
-static bool secure(struct task *task, struct operand *operand, enum operation operation)
-{
-    /* A name that gains or loses a symlink changes where other calls' paths lead. */
-    bool reshapes =
-        operation == OP_SYMLINK || (operation == OP_DELETE && (operand->lookup.facts & FACT_SYMLINK));
-    /* Whichever descriptor ftruncate meets was judged when it was opened for writing. */
-    bool raceless = operation == OP_WRITE && !operand->has_path;
-    return (!reshapes || guard_hold(task, HOLD_ALONE)) && (raceless || operand_secure(task, operand, false));
+        return code == ENAMETOOLONG && !link ? ERANGE : code;
+    return link && !call->text.length ? ENOENT : 0;
 }
 
 static struct request describe(const struct task *task, const struct operand *operand,
@@ -103,55 +94,82 @@ static struct request describe(const struct task *task, const struct operand *op
     return request;
 }
 
-/* A change that failed can be tried again, but should seldom have to be: rmdir often fails. */
-static enum shortcut choose_shortcut(const struct task *task, const struct operand *operand,
-                                     enum operation operation)
+/* Any change that failed can be tried again, but should seldom have to be. rmdir often fails, and so does a
+ * change to another user's file. */
+static bool seldom_fails(const struct task *task, const struct operand *operand, enum operation operation)
 {
-    const struct lookup *lookup = &operand->lookup;
-    if (operation == OP_MKDIR || (operation == OP_DELETE && S_ISREG(lookup->object.id.mode)))
-        return SHORTCUT_LOCKED;
-    /* An unshared descriptor stays what it is. */
-    bool stable = !operand->has_path && task->sharers->count == 1;
-    return stable && lookup->object.id.owner == task->tracer->user ? SHORTCUT_FREE : SHORTCUT_NONE;
+    const struct identity *id = &operand->lookup.object.id;
+    if (!operand->has_path)
+        return id->owner == task->tracer->user;
+    return operation == OP_MKDIR || (operation == OP_DELETE && S_ISREG(id->mode));
 }
 
-enum step decode_change(struct task *task)
+static void prepare_change(struct task *task)
+{
+    struct call *call = &task->call;
+    if (call->route.holders & BY_CALL_BY_NAME)
+        by_name_prepare(task, &call->operands[0]);
+    else
+        operand_pin(task, &call->operands[0]);
+    if (call->spec->text && PINNING)
+        call->args[call->spec->text - 1] = room_pin(task, call->text.data, call->text.length + 1);
+}
+
+static void rely(struct task *task, const struct operand *operand, enum operation operation)
+{
+    struct call *call = &task->call;
+    struct call_plan *plan = &call->plan;
+    /* ftruncate needs a descriptor that can write. Whichever one it meets was judged when it was opened. */
+    if (operation != OP_WRITE || operand->has_path)
+        operands_rely(task, 1);
+    else if (task->sharers->count > 1)
+        plan->premises |= RESTS_ON_OBJECT;
+    if (operand->has_path)
+        plan->premises |= RESTS_ON_OBJECT;
+    else
+        by_name_offer(task, operand);
+    /* A name that gains or loses a symlink changes where other calls' paths lead. */
+    if (operation == OP_SYMLINK || (operation == OP_DELETE && (operand->lookup.facts & FACT_SYMLINK)))
+        plan->premises |= RESTS_ON_LAYOUT;
+    if (call->spec->text) {
+        plan->premises |= RESTS_ON_BYTES;
+        plan->room += call->text.length + 1;
+    }
+    plan->repeatable =
+        seldom_fails(task, operand, operation) && (operand->has_path || task->sharers->count == 1);
+    plan->prepare = prepare_change;
+}
+
+void decode_change(struct task *task)
 {
     struct call *call = &task->call;
     const struct syscall_spec *spec = call->spec;
     struct operand *operand = &call->operands[0];
     uint32_t flags = (uint32_t)call_arg(call, spec->flags);
     int code = argument_error(call, flags);
-    if (code)
-        return call_fail(call, code);
-    enum operation operation = operation_of(call, flags);
-    enum step step = call_reserve(task, PATHS_ROOM);
-    if (step == STEP_RUN)
-        step = read_text(task);
-    if (step == STEP_RUN)
-        step = operand_read(task, operand, spec->fd, spec->path, empty_path_rule(call, flags));
+    if (code) {
+        plan_answer(task, -code);
+        return;
+    }
+    if ((code = read_text(task)) ||
+        (code = operand_read(task, operand, spec->fd, spec->path, empty_path_rule(call, flags)))) {
+        plan_unreadable(task, code);
+        return;
+    }
 
+    enum operation operation = operation_of(call, flags);
     struct lookup_query query = {.last = spec->no_follow || (flags & AT_SYMLINK_NOFOLLOW) ? LAST_NO_FOLLOW
                                                                                           : LAST_FOLLOW};
     if (makes_entry(operation) || removes_entry(operation))
         query = (struct lookup_query){.last = LAST_ENTRY, .may_create = makes_entry(operation)};
     query.id_suffices = true;
-    for (bool again = true; again && step == STEP_RUN;) {
-        if (!operand_lookup(task, operand, query))
-            return STEP_PARK;
-        int futile = foreseen_error(&operand->lookup, operation);
-        if (!futile && !secure(task, operand, operation))
-            return STEP_PARK;
-        struct request request = describe(task, operand, operation);
-        step = operand_judge(task, operand, &request, futile, &again);
+    for (bool redirected = true; redirected;) {
+        operand_look_up(task, operand, query);
+        const struct request request = describe(task, operand, operation);
+        redirected = operand_add(task, operand, &request, foreseen_error(&operand->lookup, operation));
     }
-    if (step == STEP_RUN)
-        step = judge_change(task);
-    if (step != STEP_RUN)
-        return step;
-    operand_pin(task, operand);
-    call->shortcut = choose_shortcut(task, operand, operation);
-    if (spec->text && PINNING)
-        call->args[spec->text - 1] = call_pin(task, call->text.data, call->text.length + 1);
-    return STEP_RUN;
+    if (!plan_may_run(&call->plan))
+        return;
+    call->plan.items[call->plan.count - 1].changes = true;
+    rely(task, operand, operation);
 }

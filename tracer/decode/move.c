@@ -1,6 +1,7 @@
 #include "policy/util/file.h"
 #include "policy/util/text.h"
 #include "tracer/call/verdict.h"
+#include "tracer/decode/carry.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/decode/operand.h"
 #include "tracer/supervisor.h"
@@ -37,7 +38,9 @@ static int foreseen_link_error(const struct lookup *from, const struct lookup *t
         return from->error ? from->error : ENOENT;
     if (to->error || to->exists)
         return to->error ? to->error : EEXIST;
-    return to->trailing_slash ? ENOENT : 0;
+    if (to->trailing_slash)
+        return ENOENT;
+    return from->object.id.mount != to->parent_mount ? EXDEV : 0;
 }
 
 /* Before Linux 6.10, AT_EMPTY_PATH needs a capability, whatever the paths. */
@@ -63,14 +66,15 @@ static struct request describe(const struct task *task, const struct operand *fr
     return request;
 }
 
-/* The lease is granted only while nobody has the file open, or mapped, for writing. The tree lock
- * keeps new writers out until the rename is done. */
+/* Reads the file, provided that nobody can still change it. The kernel grants a read lease only while nobody
+ * has the file open, or mapped, for writing, and the tree lock keeps new writers out until the rename is
+ * done. Where no lease can be had at all, nothing shows that the file is settled. */
 static bool read_settled_file(const struct lookup *lookup, struct buf *out)
 {
     if (!S_ISREG(lookup->object.id.mode) || lookup->object.id.links != 1)
         return false;
     AUTO_CLOSE int fd = object_reopen(&lookup->object);
-    if (fd < 0 || fcntl(fd, F_SETSIG, SIGURG) < 0 || (fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN))
+    if (fd < 0 || fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_RDLCK) < 0)
         return false;
     return fd_read_all(fd, GIT_CONFIG_MAX, out) == 0;
 }
@@ -86,144 +90,99 @@ static bool is_inert_config(const struct lookup *from, const struct lookup *to)
            git_config_change_is_inert(buf_str(&before), before.length, buf_str(&after), after.length);
 }
 
-struct carry {
-    struct task *task;
-    struct buf from, to;
-    struct request request; /* the first that may not move */
-};
-
-static void carry_free(struct carry *carry)
+/* Adds the request for one direction of a move, after finding out what the policy needs to know about it. */
+static void add_direction(struct task *task, const struct operand *from, const struct operand *to,
+                          struct request *request)
 {
-    buf_free(&carry->from);
-    buf_free(&carry->to);
-}
-
-/* Whether something below the directory may not move. One that cannot be read counts as such. */
-static bool find_obstacle(struct carry *carry, const struct object *directory)
-{
-    int fd = object_reopen(directory);
-    AUTO_DIR DIR *entries = fd < 0 ? NULL : fdopendir(fd);
-    if (!entries) {
-        carry->request.refusal = REFUSAL_UNREADABLE;
-        return true;
-    }
-    size_t from_length = carry->from.length, to_length = carry->to.length;
-    for (const struct dirent *entry; (entry = readdir(entries));) {
-        if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, ".."))
-            continue;
-        struct identity id = {.mode = DTTOIF(entry->d_type)};
-        if (entry->d_type == DT_UNKNOWN && identity_read(fd, entry->d_name, &id))
-            continue;
-        buf_truncate(&carry->from, from_length);
-        buf_truncate(&carry->to, to_length);
-        path_append(&carry->from, entry->d_name, strlen(entry->d_name));
-        path_append(&carry->to, entry->d_name, strlen(entry->d_name));
-        carry->request.target = carry->from.data;
-        carry->request.second = carry->to.data;
-        carry->request.facts = FACT_CARRIED | (S_ISDIR(id.mode)   ? FACT_DIRECTORY
-                                               : S_ISLNK(id.mode) ? FACT_SYMLINK
-                                                                  : 0);
-        struct verdict verdict = judge_quietly(carry->task, &carry->request);
-        if (verdict.decision == DECISION_DENY || verdict.decision == DECISION_APPROVE)
-            return true;
-        AUTO_OBJECT struct object below = NO_OBJECT;
-        if (S_ISDIR(id.mode) &&
-            (object_open(&below, fd, entry->d_name, O_NOFOLLOW, 0) || find_obstacle(carry, &below)))
-            return true;
-    }
-    return false;
-}
-
-static enum step judge_direction(struct task *task, const struct operand *from, const struct operand *to,
-                                 struct request *request)
-{
-    enum inquiry inquiry = judge_quietly(task, request).inquiry;
+    enum inquiry inquiry = verdict_for(task, request).inquiry;
     if (inquiry == INQUIRY_GIT_CONFIG && is_inert_config(&from->lookup, &to->lookup))
         request->facts |= FACT_INERT_CONFIG;
-    if (inquiry == INQUIRY_WALK && (request->facts & FACT_DIRECTORY)) {
-        CLEANUP(carry_free) struct carry carry = {.task = task, .request = *request};
-        buf_set(&carry.from, request->target);
-        buf_set(&carry.to, request->second);
-        if (find_obstacle(&carry, &from->lookup.object)) {
-            enum step step = judge(task, &carry.request);
-            if (step != STEP_RUN)
-                return step;
-        }
-    }
-    return judge(task, request);
+    if (inquiry == INQUIRY_WALK && (request->facts & FACT_DIRECTORY))
+        carry_add_obstacles(task, request, &from->lookup.object);
+    plan_add(task, request);
 }
 
 /* Mount points below a directory move with it, so the tables that name objects must be read again. */
 static long finish_moving_mounts(struct task *task, long result)
 {
-    const struct operand *operands = task->call.operands;
     task->tracer->host.generation++;
-    return operands[0].by_direct || operands[1].by_direct ? operand_finish(task, result) : result;
+    return result;
 }
 
-enum step decode_move(struct task *task)
+static void prepare_move(struct task *task)
 {
-    struct call *call = &task->call;
-    const struct syscall_spec *spec = call->spec;
-    struct operand *from = &call->operands[0], *to = &call->operands[1];
+    struct operand *from = &task->call.operands[0], *to = &task->call.operands[1];
+    if (to->lookup.name.length >= PATH_MAX)
+        host_remember_name(&task->tracer->host, &from->lookup.object.id, to->lookup.name.data);
+    operand_pin(task, from);
+    operand_pin(task, to);
+}
+
+/* Reads both operands and looks them up. Returns 0, or an errno value for plan_unreadable(). */
+static int find_ends(struct task *task, uint32_t flags)
+{
+    const struct syscall_spec *spec = task->call.spec;
+    struct operand *from = &task->call.operands[0], *to = &task->call.operands[1];
     bool rename = spec->operation == OP_RENAME;
-    uint32_t flags = (uint32_t)call_arg(call, spec->flags);
-    bool exchange = rename && (flags & RENAME_EXCHANGE);
-    if ((flags & ~spec->valid_flags) || (exchange && flags != RENAME_EXCHANGE))
-        return call_fail(call, EINVAL);
+    if ((flags & ~spec->valid_flags) || (rename && (flags & RENAME_EXCHANGE) && flags != RENAME_EXCHANGE))
+        return EINVAL;
     if ((flags & AT_EMPTY_PATH) && kernel_refuses_linking_descriptors())
-        return call_fail(call, ENOENT);
-    enum step step = call_reserve(task, PATHS_ROOM);
-    if (step == STEP_RUN)
-        step =
-            operand_read(task, from, spec->fd, spec->path, flags & AT_EMPTY_PATH ? EMPTY_IS_FD : EMPTY_FAILS);
-    if (step != STEP_RUN)
-        return step;
+        return ENOENT;
+    int code =
+        operand_read(task, from, spec->fd, spec->path, flags & AT_EMPTY_PATH ? EMPTY_IS_FD : EMPTY_FAILS);
+    if (code)
+        return code;
     /* The kernel reports what is wrong with the second path only once it has resolved the first. */
-    int second_error = operand_read(task, to, spec->new_fd, spec->new_path, EMPTY_FAILS) == STEP_RUN
-                           ? 0
-                           : (int)-call->answer;
+    int second_error = operand_read(task, to, spec->new_fd, spec->new_path, EMPTY_FAILS);
+    if (second_error == EPERM)
+        return second_error;
     if (second_error)
         buf_set(&to->path, "");
 
-    const struct lookup_query entry = {.last = LAST_ENTRY, .wants_parent = true};
     const struct lookup_query source = {.wants_parent = rename,
                                         .last = rename                      ? LAST_ENTRY
                                                 : flags & AT_SYMLINK_FOLLOW ? LAST_FOLLOW
                                                                             : LAST_NO_FOLLOW};
-    if (!guard_hold(task, HOLD_ALONE) || !operand_lookup(task, from, source) ||
-        !operand_lookup(task, to, entry))
-        return STEP_PARK;
+    operand_look_up(task, from, source);
+    operand_look_up(task, to, (struct lookup_query){.last = LAST_ENTRY, .wants_parent = true});
     if (second_error) {
         to->lookup.error = second_error;
         to->lookup.parent_mount = 0;
     }
+    return 0;
+}
+
+void decode_move(struct task *task)
+{
+    struct call *call = &task->call;
+    struct call_plan *plan = &call->plan;
+    const struct operand *from = &call->operands[0], *to = &call->operands[1];
+    uint32_t flags = (uint32_t)call_arg(call, call->spec->flags);
+    int code = find_ends(task, flags);
+    if (code) {
+        plan_unreadable(task, code);
+        return;
+    }
     struct request request = describe(task, from, to, flags);
-    int futile = rename ? foreseen_rename_error(&from->lookup, &to->lookup, flags)
-                        : foreseen_link_error(&from->lookup, &to->lookup);
+    int futile = request.operation == OP_RENAME ? foreseen_rename_error(&from->lookup, &to->lookup, flags)
+                                                : foreseen_link_error(&from->lookup, &to->lookup);
     if (!futile && ((from->lookup.facts ^ to->lookup.facts) & FACT_SCRATCH))
         futile = EXDEV;
-    if (futile)
-        return operand_futile(task, &request, futile);
-    if (!operand_secure(task, from, false) || !operand_secure(task, to, false))
-        return STEP_PARK;
+    if (futile) {
+        plan_add_futile(task, &request, futile);
+        return;
+    }
 
-    if (exchange) {
+    if (request.facts & FACT_EXCHANGE) {
         struct request reverse = describe(task, to, from, flags);
         reverse.facts |= FACT_REPEAT;
-        step = judge_direction(task, to, from, &reverse);
+        add_direction(task, to, from, &reverse);
     }
-    if (step == STEP_RUN)
-        step = judge_direction(task, from, to, &request);
-    if (step == STEP_RUN)
-        step = judge_change(task);
-    if (step == STEP_RUN && to->lookup.name.length >= PATH_MAX)
-        host_remember_name(&task->tracer->host, &from->lookup.object.id, to->lookup.name.data);
-    if (step == STEP_RUN) {
-        operand_pin(task, from);
-        operand_pin(task, to);
-        if (task->tracer->host.generation && (request.facts & (FACT_DIRECTORY | FACT_SECOND_DIRECTORY)))
-            call->finish = finish_moving_mounts;
-    }
-    return step;
+    add_direction(task, from, to, &request);
+    plan->items[plan->count - 1].changes = true;
+    operands_rely(task, 2);
+    plan->premises |= RESTS_ON_LAYOUT | RESTS_ON_ENTRY;
+    plan->prepare = prepare_move;
+    if (task->tracer->host.generation && (request.facts & (FACT_DIRECTORY | FACT_SECOND_DIRECTORY)))
+        plan->finish = finish_moving_mounts;
 }

@@ -1,7 +1,9 @@
+#include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "tracer/call/verdict.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/decode/operand.h"
+#include "tracer/pin/room.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/memory.h"
 
@@ -94,26 +96,21 @@ static int foreseen_error(const struct lookup *lookup, uint64_t flags)
     return (lookup->facts & FACT_SYMLINK) && !(flags & O_PATH) ? ELOOP : 0;
 }
 
-static struct request describe(const struct task *task, struct operand *operand, uint64_t flags)
+/* The request that the open amounts to if its object has these facts. */
+static struct request describe(const struct task *task, const struct operand *operand, uint64_t flags,
+                               uint32_t facts)
 {
-    struct lookup *lookup = &operand->lookup;
-    bool unnamed = (flags & TMPFILE_BIT) && (lookup->facts & FACT_DIRECTORY);
-    if (unnamed) {
-        path_append(&lookup->name, "#tmpfile", strlen("#tmpfile"));
-        struct request request = operand_request(task, operand, OP_CREATE);
-        request.facts = (request.facts & ~(uint32_t)FACT_DIRECTORY) | FACT_UNNAMED | FACT_MISSING;
-        return request;
-    }
-    enum operation operation = lookup->facts & FACT_DIRECTORY ? OP_LIST : OP_READ;
-    if ((flags & O_CREAT) && (!lookup->exists || (flags & O_EXCL)))
+    enum operation operation = facts & FACT_DIRECTORY ? OP_LIST : OP_READ;
+    if ((flags & O_CREAT) && ((facts & FACT_MISSING) || (flags & O_EXCL)))
         operation = OP_CREATE;
     else if (writes(flags))
         operation = OP_WRITE;
     struct request request = operand_request(task, operand, operation);
+    request.facts = (request.facts & ~operand->lookup.facts) | facts;
     if ((operation == OP_CREATE || operation == OP_WRITE) && (flags & O_ACCMODE) != O_WRONLY) {
         request.facts |= FACT_ALSO_READS;
         /* Inherited output may be written again, which is no licence to read it. */
-        if (!(lookup->facts & (FACT_SCRATCH | FACT_SPECIAL)))
+        if (!(facts & (FACT_SCRATCH | FACT_SPECIAL)))
             request.facts &= ~(uint32_t)FACT_SCRATCH;
     }
     if (operation == OP_WRITE && (flags & O_TRUNC))
@@ -121,7 +118,17 @@ static struct request describe(const struct task *task, struct operand *operand,
     return request;
 }
 
-/* Looks the new file up, so that its name is known when it is later used by descriptor. */
+/* O_TMPFILE names a directory, and makes a file in it that has no name. */
+static struct request describe_unnamed(const struct task *task, struct operand *operand)
+{
+    path_append(&operand->lookup.name, "#tmpfile", strlen("#tmpfile"));
+    struct request request = operand_request(task, operand, OP_CREATE);
+    request.facts = (request.facts & ~(uint32_t)FACT_DIRECTORY) | FACT_UNNAMED | FACT_MISSING;
+    return request;
+}
+
+/* The kernel cannot tell a name longer than PATH_MAX from a descriptor. Looking the new file up makes us
+ * remember its name, for when it is later used by descriptor. */
 static long finish_deep_create(struct task *task, long result)
 {
     const struct operand *operand = &task->call.operands[0];
@@ -136,119 +143,186 @@ static long finish_deep_create(struct task *task, long result)
     return result;
 }
 
-/* A read by its direct path needs no lock: the kernel opens the name that was judged, or fails. Only
- * a mount could change that, and a task outside a nested sandbox has nobody to make one. */
-static bool is_plain_read(const struct task *task, const struct lookup *lookup, uint64_t flags)
+static bool changes(uint64_t flags)
 {
-    mode_t readable = lookup->object.id.owner == task->tracer->user ? S_IRUSR : S_IROTH;
-    return !writes(flags) && !(flags & O_CREAT) && !(lookup->facts & FACT_SPECIAL) &&
-           (lookup->object.id.mode & readable);
+    return writes(flags) || (flags & O_CREAT);
 }
 
-static void pin(struct task *task, struct operand *operand, struct open_how how)
+static void prepare_open(struct task *task)
 {
     struct call *call = &task->call;
-    if (operand->by_direct && !task->process->filtered) {
+    struct operand *operand = &call->operands[0];
+    struct open_how how = *(const struct open_how *)call->plan.state;
+    if ((call->route.holders & BY_OPEN_FLAGS) && operand->lookup.exists) {
+        how.flags &= ~(uint64_t)O_CREAT;
+        how.mode = 0;
+    } else if (call->route.holders & BY_OPEN_FLAGS) {
+        how.flags |= O_EXCL;
+    }
+    if (call->route.holders & BY_NO_SYMLINKS) {
         how.resolve = RESOLVE_NO_SYMLINKS;
         call->number = SYS_openat2;
         call->args[0] = (uint64_t)AT_FDCWD;
         call->args[1] = operand_pin_path(task, operand);
-        call->args[2] = call_pin(task, &how, sizeof how);
+        call->args[2] = room_pin(task, &how, sizeof how);
         call->args[3] = sizeof how;
-        /* A file system without O_DIRECT refuses it only once the file is made: no call to repeat. */
-        if (!operand->lookup.exists)
-            call->shortcut = how.flags & O_DIRECT ? SHORTCUT_NONE : SHORTCUT_LOCKED;
-        else if (!task->view.nested && !task->process->sandboxed &&
-                 is_plain_read(task, &operand->lookup, how.flags))
-            call->shortcut = SHORTCUT_FREE;
         return;
     }
     operand_pin(task, operand);
     if (call->spec->flags) {
         call->args[call->spec->flags - 1] = how.flags;
-    } else if (!call->spec->block && !writes(how.flags)) {
-        /* creat() has no flags to change. */
-        call->number = SYS_open;
-        call->args[1] = how.flags;
-        call->args[2] = how.mode;
-    }
-    if (operand->lookup.name.length >= PATH_MAX && call->event.request.operation == OP_CREATE)
-        call->finish = finish_deep_create;
-    if (call->spec->block && PINNING) {
-        call->args[call->spec->block - 1] = call_pin(task, &how, sizeof how);
+    } else if (call->spec->block && PINNING) {
+        call->args[call->spec->block - 1] = room_pin(task, &how, sizeof how);
         call->args[call->spec->block] = sizeof how;
+    } else if (!call->spec->block && how.flags != normalise(call).flags) {
+        /* creat() has no flags to change. */
+        call->number = SYS_openat;
+        call->args[1] = call->args[0];
+        call->args[0] = (uint64_t)AT_FDCWD;
+        call->args[2] = how.flags;
+        call->args[3] = how.mode;
     }
 }
 
-enum step decode_open(struct task *task)
+/* The same flags make a create or a write, depending on whether the file exists, and a read or a listing,
+ * depending on whether it is a directory. Rules can tell these apart. */
+static void rely_on_entry(struct task *task, const struct operand *operand, uint64_t flags)
+{
+    const struct lookup *lookup = &operand->lookup;
+    bool may_create = (flags & O_CREAT) && !(flags & O_EXCL);
+    bool may_list = !changes(flags) && !(flags & (O_DIRECTORY | O_PATH));
+    if (!may_create && !may_list)
+        return;
+    uint32_t other_facts = lookup->facts ^ (may_create ? FACT_MISSING : FACT_DIRECTORY);
+    const struct request otherwise = describe(task, operand, flags, other_facts & ~(uint32_t)FACT_SPECIAL);
+    plan_compare(task, &otherwise, RESTS_ON_ENTRY);
+    /* In a sticky directory the kernel refuses O_CREAT on another user's file, so there the flag must stay.
+     */
+    bool own = lookup->object.id.owner == task->tracer->user || S_ISCHR(lookup->object.id.mode);
+    if (may_create && writes(flags) && (!lookup->exists || own))
+        task->call.plan.offers |= BY_OPEN_FLAGS;
+}
+
+/* A FIFO or a device can block, and a file without the permission bit will probably be refused. */
+static bool is_plain_read(const struct task *task, const struct lookup *lookup, uint64_t flags)
+{
+    mode_t readable = lookup->object.id.owner == task->tracer->user ? S_IRUSR : S_IROTH;
+    return !changes(flags) && !(lookup->facts & FACT_SPECIAL) && (lookup->object.id.mode & readable);
+}
+
+static void rely(struct task *task, const struct operand *operand, const struct open_how *how)
+{
+    struct call_plan *plan = &task->call.plan;
+    const struct lookup *lookup = &operand->lookup;
+    operands_rely(task, 1);
+    rely_on_entry(task, operand, how->flags);
+    /* Undo keeps the file that is at the name now. In a nested sandbox, a mount could put another one there.
+     */
+    bool in_sandbox = task->view.nested || task->process->sandboxed;
+    if (changes(how->flags) || in_sandbox)
+        plan->premises |= RESTS_ON_OBJECT;
+    if (operand_has_direct(task, operand)) {
+        plan->offers |= BY_NO_SYMLINKS;
+        /* A file system without O_DIRECT refuses it only once the file is made, so a repeat would differ. */
+        plan->repeatable = lookup->exists ? !in_sandbox && is_plain_read(task, lookup, how->flags)
+                                          : !(how->flags & O_DIRECT);
+    }
+    if (lookup->name.length >= PATH_MAX && (!lookup->exists || (how->flags & TMPFILE_BIT))) {
+        plan->finish = finish_deep_create;
+        plan->repeatable = false;
+    }
+    plan->room += sizeof *how;
+    plan->prepare = prepare_open;
+}
+
+/* Adds the open's request to the plan. Returns true when a rule has redirected it to another path. */
+static bool add_request(struct task *task, struct operand *operand, struct open_how *how)
+{
+    const struct lookup *lookup = &operand->lookup;
+    int futile = foreseen_error(lookup, how->flags);
+    /* An O_PATH open is like stat. What is later done through the descriptor is judged. */
+    if ((how->flags & O_PATH) && !lookup->refusal && !futile)
+        return false;
+    if ((how->flags & O_PATH) && !lookup->refusal) {
+        plan_unreadable(task, futile);
+        return false;
+    }
+    struct request request = (how->flags & TMPFILE_BIT) && (lookup->facts & FACT_DIRECTORY)
+                                 ? describe_unnamed(task, operand)
+                                 : describe(task, operand, how->flags, lookup->facts);
+    /* libgit2 makes an empty config and fills it by a rename, and sandboxes make empty mount points.
+     * An empty file is inert, and stays so behind a descriptor that cannot write. */
+    if (!lookup->exists && !futile && !task->tracer->options.audit_only &&
+        verdict_for(task, &request).inquiry == INQUIRY_GIT_CONFIG) {
+        request.facts |= FACT_INERT_CONFIG;
+        how->flags = (how->flags & ~(uint64_t)(O_ACCMODE | O_TRUNC)) | O_EXCL;
+    }
+    return operand_add(task, operand, &request, futile);
+}
+
+void decode_open(struct task *task)
 {
     struct call *call = &task->call;
+    struct call_plan *plan = &call->plan;
     struct operand *operand = &call->operands[0];
-    struct open_how how = {0};
-    int code = read_how(task, &how);
-    if (code)
-        return judge_unreadable(task, code);
-    if (!is_valid(&how) ||
-        ((how.flags & O_CREAT) && (how.flags & O_DIRECTORY) && kernel_refuses_creating_directory()))
-        return call_fail(call, EINVAL);
-
-    /* When no rule is enforced, winning a race on a read gains nothing, so the read needs no second stop. */
-    bool changes = writes(how.flags) || (how.flags & O_CREAT);
-    call->unobserved = task->tracer->options.audit_only && !changes && !call->spec->block;
-    enum step step = call->unobserved ? STEP_RUN : call_reserve(task, PATHS_ROOM);
-    if (step == STEP_RUN)
-        step = operand_read(task, operand, call->spec->fd, call->spec->path, EMPTY_FAILS);
-
-    bool exclusive = (how.flags & O_CREAT) && (how.flags & O_EXCL);
-    const struct lookup_query query = {
-        .last = exclusive                ? LAST_ENTRY
-                : how.flags & O_NOFOLLOW ? LAST_NO_FOLLOW
-                                         : LAST_FOLLOW,
-        .may_create = how.flags & O_CREAT,
-        .creates_file = how.flags & O_CREAT,
-        .id_suffices = true,
-        .resolve = how.resolve,
-    };
-    for (bool again = true; again && step == STEP_RUN;) {
-        if (!operand_lookup(task, operand, query))
-            return STEP_PARK;
-        int futile = foreseen_error(&operand->lookup, how.flags);
-        if (!futile && !call->unobserved && !operand_secure(task, operand, !task->process->filtered))
-            return STEP_PARK;
-        /* An O_PATH open is like stat. What is later done through the descriptor is judged. */
-        if ((how.flags & O_PATH) && !operand->lookup.refusal) {
-            step = futile ? call_fail(call, futile) : STEP_RUN;
-            break;
-        }
-        struct request request = describe(task, operand, how.flags);
-        /* libgit2 makes an empty config and fills it by a rename, and sandboxes make empty mount points.
-         * An empty file is inert, and stays so behind a descriptor that cannot write. */
-        if (!operand->lookup.exists && !futile && !task->tracer->options.audit_only &&
-            judge_quietly(task, &request).inquiry == INQUIRY_GIT_CONFIG) {
-            request.facts |= FACT_INERT_CONFIG;
-            how.flags = (how.flags & ~(uint64_t)(O_ACCMODE | O_TRUNC)) | O_EXCL;
-        }
-        step = operand_judge(task, operand, &request, futile, &again);
+    struct open_how *how = plan->state = xcalloc(1, sizeof *how);
+    int code = read_how(task, how);
+    if (!code && (!is_valid(how) || ((how->flags & O_CREAT) && (how->flags & O_DIRECTORY) &&
+                                     kernel_refuses_creating_directory())))
+        code = EINVAL;
+    if (!code)
+        code = operand_read(task, operand, call->spec->fd, call->spec->path, EMPTY_FAILS);
+    if (code) {
+        plan_unreadable(task, code);
+        return;
     }
-    if (step == STEP_RUN && changes && call->event.request.operation != OP_READ)
-        step = judge_change(task);
-    if (step == STEP_RUN && !call->unobserved)
-        pin(task, operand, how);
-    return step;
+
+    bool exclusive = (how->flags & O_CREAT) && (how->flags & O_EXCL);
+    const struct lookup_query query = {
+        .last = exclusive                 ? LAST_ENTRY
+                : how->flags & O_NOFOLLOW ? LAST_NO_FOLLOW
+                                          : LAST_FOLLOW,
+        .may_create = how->flags & O_CREAT,
+        .creates_file = how->flags & O_CREAT,
+        .id_suffices = true,
+        .resolve = how->resolve,
+    };
+    do
+        operand_look_up(task, operand, query);
+    while (add_request(task, operand, how));
+    if (!plan_may_run(plan))
+        return;
+
+    /* When no rule is enforced, winning a race on a read gains nothing. It runs as it is, with one stop. */
+    if (task->tracer->options.audit_only && !changes(how->flags) && !call->spec->block) {
+        plan->premises = 0;
+        plan->unobserved = true;
+        return;
+    }
+    if (changes(how->flags)) {
+        struct plan_item *last = &plan->items[plan->count - 1];
+        last->changes = last->request->operation != OP_READ;
+    }
+    rely(task, operand, how);
 }
 
-/* Landlock cannot keep a directory from being listed when its parent may be, so the listing stops. */
-enum step decode_list(struct task *task)
+/* Under --fast, Landlock enforces the read rules. It cannot keep a directory from being listed when its
+ * parent may be, so listings stop. The descriptor is no premise: freezing threads for each listing would cost
+ * more than --fast saves, and the threat model names that race. */
+void decode_list(struct task *task)
 {
     struct operand *operand = &task->call.operands[0];
-    enum step step = operand_read(task, operand, task->call.spec->fd, 0, EMPTY_IS_FD);
-    if (step != STEP_RUN)
-        return step;
-    if (!operand_lookup(task, operand, (struct lookup_query){.last = LAST_NO_FOLLOW, .id_suffices = true}))
-        return STEP_PARK;
-    if (operand->lookup.error)
-        return call_fail(&task->call, operand->lookup.error);
+    int code = operand_read(task, operand, task->call.spec->fd, 0, EMPTY_IS_FD);
+    if (!code) {
+        operand_look_up(task, operand, (struct lookup_query){.last = LAST_NO_FOLLOW, .id_suffices = true});
+        code = operand->lookup.error;
+    }
+    if (code) {
+        plan_unreadable(task, code);
+        return;
+    }
     const struct request request = operand_request(task, operand, OP_LIST);
-    task->call.unobserved = true;
-    return judge_quietly(task, &request).decision == DECISION_ALLOW ? STEP_RUN : judge(task, &request);
+    task->call.plan.unobserved = true;
+    if (verdict_for(task, &request).decision != DECISION_ALLOW)
+        plan_add(task, &request);
 }

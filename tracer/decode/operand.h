@@ -1,14 +1,10 @@
-/* What the decoders of path calls share: reading a path, choosing its route, and pinning it. */
+/* What the decoders of path calls share. An operand is read, looked up, and added to the plan as a request.
+ * The decoder then says that the verdict relies on it, and its `prepare` pins it. */
 #pragma once
 
 #include "tracer/task/task.h"
 
 #include <limits.h>
-
-/* Room for two paths and a small structure. */
-enum {
-    PATHS_ROOM = 2 * PATH_MAX + 512
-};
 
 enum empty_path {
     EMPTY_FAILS,
@@ -16,35 +12,36 @@ enum empty_path {
     NULL_IS_FD = 2 /* utimensat; combines with EMPTY_IS_FD */
 };
 
-/* Reads the operand at these positions, of which either may be 0. Returns STEP_RUN when it was read. */
-MUST_USE enum step operand_read(struct task *task, struct operand *operand, uint8_t fd_arg, uint8_t path_arg,
-                                unsigned empty);
+/* Reads the operand at these positions of the syscall table, of which either may be 0. Returns 0, or an errno
+ * value for plan_unreadable(). */
+MUST_USE int operand_read(struct task *task, struct operand *operand, uint8_t fd_arg, uint8_t path_arg,
+                          unsigned empty);
 
-/* Takes the tree lock and looks the operand up; `query` needs no dirfd or path. False: the task must wait. */
-MUST_USE bool operand_lookup(struct task *task, struct operand *operand, struct lookup_query query);
-
-/* Sees to it that the kernel will find what the lookup found: by its direct path where that spares
- * a freeze, or where `prefer_direct` says so. False: the task must wait. */
-MUST_USE bool operand_secure(struct task *task, struct operand *operand, bool prefer_direct);
-
-/* The path that the kernel gets. */
-uint64_t operand_pin_path(struct task *task, struct operand *operand);
-
-/* Pins the path and points the call's argument at it. */
-void operand_pin(struct task *task, struct operand *operand);
+/* Fills operand->lookup. `query` needs no dirfd or path. */
+void operand_look_up(struct task *task, struct operand *operand, struct lookup_query query);
 
 /* The file request for an operation on the operand. */
 struct request operand_request(const struct task *task, const struct operand *operand,
                                enum operation operation);
 
-/* Records that the call cannot succeed, and answers it with `code`. A refusal still comes first. */
-MUST_USE enum step operand_futile(struct task *task, struct request *request, int code);
+/* Adds a file request to the plan. When `futile` is an errno value, the call is answered with it, unless a
+ * rule redirects the path. Returns true after a redirect: the operand then holds the new path, and the
+ * decoder must start again from the lookup. */
+MUST_USE bool operand_add(struct task *task, struct operand *operand, const struct request *request,
+                          int futile);
 
-/* Judges a file request. When `futile` is an errno value, the call is answered with it, unless a rule
- * redirects the path. After a redirect the operand holds the new path, *redirected is set, and the
- * decoder starts over from the lookup. */
-MUST_USE enum step operand_judge(struct task *task, struct operand *operand, struct request *request,
-                                 int futile, bool *redirected);
+/* Adds the premises of the call's first `count` operands, and room to pin them. Offers BY_RESOLVED_NAME if
+ * the operands that need it have a direct path. */
+void operands_rely(struct task *task, size_t count);
 
-/* A `finish` function: a direct path that fails where the task's own might not is tried again as that. */
-long operand_finish(struct task *task, long result);
+/* Whether the kernel would find the same object by lookup.direct as by the operand's own path. */
+bool operand_has_direct(const struct task *task, const struct operand *operand);
+
+/* Whether the call's route gives the kernel that direct path. */
+bool operand_goes_direct(const struct task *task, const struct operand *operand);
+
+/* Pins the path that the kernel gets, and returns its address. */
+uint64_t operand_pin_path(struct task *task, struct operand *operand);
+
+/* Does that, and points the call's argument at it. */
+void operand_pin(struct task *task, struct operand *operand);

@@ -1,5 +1,6 @@
 #include "tracer/decode/peers.h"
 
+#include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/procfs.h"
@@ -19,29 +20,39 @@ struct member {
     uint64_t device, inode, born;
 };
 
-static void add_locked(struct recent_set *set, const struct member *member)
+/* Takes `name`. */
+static void add_locked(struct recent_set *set, const struct member *member, char *name)
 {
     if (set->young.count >= GENERATION_SIZE) {
-        map_free(&set->old, NULL);
+        map_free(&set->old, free);
         set->old = set->young;
         set->young = (struct map){0};
     }
-    map_entry(&set->young, member, sizeof *member)->value = set;
+    struct map_entry *entry = map_entry(&set->young, member, sizeof *member);
+    free(entry->value);
+    entry->value = name;
 }
 
-static void add(struct tracer *tracer, struct recent_set *set, struct member member)
+static void add(struct tracer *tracer, struct recent_set *set, struct member member, const char *name)
 {
     pthread_mutex_lock(&tracer->lock);
-    add_locked(set, &member);
+    add_locked(set, &member, xstrdup(name));
     pthread_mutex_unlock(&tracer->lock);
+}
+
+/* A member that is asked about is still in use, so it becomes young again. */
+static const char *find_locked(struct recent_set *set, const struct member *member)
+{
+    const char *old = map_get(&set->old, member, sizeof *member);
+    if (old && !map_get(&set->young, member, sizeof *member))
+        add_locked(set, member, xstrdup(old));
+    return map_get(&set->young, member, sizeof *member);
 }
 
 static bool contains(struct tracer *tracer, struct recent_set *set, struct member member)
 {
     pthread_mutex_lock(&tracer->lock);
-    bool found = map_get(&set->young, &member, sizeof member) || map_get(&set->old, &member, sizeof member);
-    if (found)
-        add_locked(set, &member);
+    bool found = find_locked(set, &member);
     pthread_mutex_unlock(&tracer->lock);
     return found;
 }
@@ -55,12 +66,23 @@ static bool owns_socket(struct tracer *tracer, uint64_t inode)
 
 void peers_add_socket(struct tracer *tracer, uint64_t inode, bool server)
 {
-    add(tracer, server ? &tracer->peers.servers : &tracer->peers.clients, (struct member){.inode = inode});
+    add(tracer, server ? &tracer->peers.servers : &tracer->peers.clients, (struct member){.inode = inode},
+        "");
+}
+
+void peers_add_binding(struct tracer *tracer, uint64_t inode, const char *name)
+{
+    add(tracer, &tracer->peers.bindings, (struct member){.inode = inode}, name);
+}
+
+const char *peers_find_binding(struct tracer *tracer, uint64_t inode)
+{
+    return find_locked(&tracer->peers.bindings, &(struct member){.inode = inode});
 }
 
 void peers_add_file(struct tracer *tracer, const struct identity *file)
 {
-    add(tracer, &tracer->peers.servers, (struct member){file->device, file->inode, (uint64_t)file->born});
+    add(tracer, &tracer->peers.servers, (struct member){file->device, file->inode, (uint64_t)file->born}, "");
 }
 
 bool peers_own_file(struct tracer *tracer, const struct identity *file)
@@ -128,8 +150,8 @@ bool peers_own_name(struct tracer *tracer, const char *name, int type)
             fields[i] = strtoul(at, &at, i == INODE ? 10 : 16);
         /* Accepted sockets show their listener's name. A name with a newline can forge a line, so
          * every socket that could receive must be the session's. */
-        if (*at != ' ' || !text_equal(at + 1, name) || fields[TYPE] != (unsigned long)type ||
-            (type != SOCK_DGRAM && !fields[FLAGS]))
+        if (*at != ' ' || !text_equal(at + 1, name) || (type && fields[TYPE] != (unsigned long)type) ||
+            (fields[TYPE] != SOCK_DGRAM && !fields[FLAGS]))
             continue;
         if (!owns_socket(tracer, fields[INODE]))
             return false;
@@ -154,8 +176,9 @@ bool socket_is_isolated(int other)
 
 void peers_free(struct peers *peers)
 {
-    struct map *maps[] = {&peers->servers.young, &peers->servers.old, &peers->clients.young,
-                          &peers->clients.old};
-    for (size_t i = 0; i < COUNT_OF(maps); i++)
-        map_free(maps[i], NULL);
+    struct recent_set *sets[] = {&peers->servers, &peers->clients, &peers->bindings};
+    for (size_t i = 0; i < COUNT_OF(sets); i++) {
+        map_free(&sets[i]->young, free);
+        map_free(&sets[i]->old, free);
+    }
 }

@@ -1,7 +1,7 @@
 #include "policy/util/text.h"
-#include "tracer/call/verdict.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/decode/operand.h"
+#include "tracer/pin/room.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/memory.h"
 
@@ -14,7 +14,7 @@ enum {
     TYPE_ROOM = 64
 };
 
-static enum step judge_sandbox(struct task *task, const char *target, enum refusal refusal)
+static void add_sandbox(struct task *task, const char *target, enum refusal refusal)
 {
     const struct request request = {
         .kind = KIND_SYSCALL,
@@ -24,28 +24,38 @@ static enum step judge_sandbox(struct task *task, const char *target, enum refus
         .target = target,
         .second = task->call.spec->name,
     };
-    enum step step = judge(task, &request);
-    task->process->sandboxed |= step == STEP_RUN;
-    return step;
+    plan_add(task, &request);
 }
 
-enum step decode_clone(struct task *task)
+static void prepare_clone(struct task *task)
+{
+    uint64_t flags = call_arg(&task->call, task->call.spec->flags);
+    task->forking = !(flags & CLONE_THREAD);
+    task->process->sandboxed |= (flags & NAMESPACE_FLAGS) != 0;
+}
+
+static bool is_at_process_limit(const struct tracer *tracer)
+{
+    unsigned limit = tracer->options.limits.max_processes, processes = tracer->processes;
+    if (!limit)
+        return false;
+    FOR_EACH_TASK (task, tracer)
+        processes += task->forking;
+    return processes >= limit;
+}
+
+void decode_clone(struct task *task)
 {
     struct call *call = &task->call;
     uint64_t flags = call_arg(call, call->spec->flags);
-    unsigned limit = task->tracer->options.limits.max_processes;
     if (flags & CLONE_UNTRACED)
-        return judge_refusal(task, REFUSAL_ESCAPE, "CLONE_UNTRACED");
-    call->unobserved = true;
-    if (limit && !(flags & CLONE_THREAD)) {
-        unsigned processes = task->tracer->processes;
-        FOR_EACH_TASK (other, task->tracer)
-            processes += other->forking;
-        if (processes >= limit)
-            return judge_refusal(task, REFUSAL_LIMIT, "processes");
-        task->forking = true;
-    }
-    return flags & NAMESPACE_FLAGS ? judge_sandbox(task, "namespaces", REFUSAL_NONE) : STEP_RUN;
+        plan_add_refusal(task, REFUSAL_ESCAPE, "CLONE_UNTRACED");
+    else if (!(flags & CLONE_THREAD) && is_at_process_limit(task->tracer))
+        plan_add_refusal(task, REFUSAL_LIMIT, "processes");
+    else if (flags & NAMESPACE_FLAGS)
+        add_sandbox(task, "namespaces", REFUSAL_NONE);
+    call->plan.unobserved = true;
+    call->plan.prepare = prepare_clone;
 }
 
 /* File systems that hold nothing from elsewhere. */
@@ -75,29 +85,39 @@ static long finish_reshaping(struct task *task, long result)
     return result;
 }
 
-/* Objects are judged by their host names, so where a mount goes is only recorded. */
-enum step decode_sandbox(struct task *task)
+static void prepare_sandbox(struct task *task)
 {
     struct call *call = &task->call;
+    task->process->sandboxed = true;
+    if (makes_file_system(call))
+        call->args[call->spec->text - 1] = room_pin(task, call->text.data, call->text.length + 1);
+}
+
+/* Objects are judged by their names on the host, so where a mount goes is only recorded. What matters is the
+ * type of a new file system. */
+void decode_sandbox(struct task *task)
+{
+    struct call *call = &task->call;
+    struct call_plan *plan = &call->plan;
     struct buf *target = &call->operands[0].path;
     if (call->given_number == SYS_unshare && !(call_arg(call, call->spec->flags) & NAMESPACE_FLAGS))
-        return STEP_RUN;
+        return;
     enum refusal refusal = REFUSAL_NONE;
     if (makes_file_system(call)) {
-        enum step step = call_reserve(task, TYPE_ROOM);
-        if (step != STEP_RUN)
-            return step;
         int code = memory_read_string(task->tid, call_arg(call, call->spec->text), TYPE_ROOM, &call->text);
-        if (code)
-            return judge_unreadable(task, code);
+        if (code) {
+            plan_unreadable(task, code);
+            return;
+        }
         refusal = is_transparent(call->text.data) ? REFUSAL_NONE : REFUSAL_OPAQUE_MOUNT;
-        call->args[call->spec->text - 1] = call_pin(task, call->text.data, call->text.length + 1);
+        plan->premises |= RESTS_ON_BYTES;
+        plan->room = TYPE_ROOM;
     }
-    if (!guard_hold(task, HOLD_ALONE))
-        return STEP_PARK;
     if (!call->spec->path ||
         memory_read_string(task->tid, call_arg(call, call->spec->path), PATH_MAX, target))
         buf_set(target, call->spec->path ? "" : "namespaces");
-    call->finish = finish_reshaping;
-    return judge_sandbox(task, refusal ? call->text.data : target->data, refusal);
+    add_sandbox(task, refusal ? call->text.data : target->data, refusal);
+    plan->premises |= RESTS_ON_LAYOUT;
+    plan->prepare = prepare_sandbox;
+    plan->finish = finish_reshaping;
 }

@@ -1,6 +1,5 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
-#include "tracer/call/verdict.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/process.h"
@@ -63,7 +62,7 @@ static bool describe(const struct task *sender, pid_t tid, int signal, struct re
                              (out->pid == own.parent ? RELATION_PARENT : 0);
         if (out->pid == 1 || out->pid == KERNEL_THREADS_PARENT || status.parent == KERNEL_THREADS_PARENT)
             request->relations |= RELATION_SYSTEM;
-        request->refusal = out->pid == getpid() ? REFUSAL_SUPERVISOR : REFUSAL_NONE;
+        request->refusal = pid_is_supervisor(out->pid) ? REFUSAL_SUPERVISOR : REFUSAL_NONE;
         if (procfs_read_link(tid, "exe", &out->program) < 0 && procfs_read(tid, "comm", &out->program) == 0)
             buf_truncate(&out->program, strcspn(buf_str(&out->program), "\n"));
     }
@@ -73,24 +72,28 @@ static bool describe(const struct task *sender, pid_t tid, int signal, struct re
     return true;
 }
 
-static enum step judge_one(struct task *task, pid_t tid, int signal)
+static void prepare_other_signal(struct task *task)
+{
+    struct call *call = &task->call;
+    call->args[call->spec->signal - 1] = (uint64_t)verdict_redirect_signal(&call->event.verdict);
+}
+
+static void add_one(struct task *task, pid_t tid, int signal)
 {
     struct call *call = &task->call;
     CLEANUP(recipient_free) struct recipient recipient = {0};
-    /* The pid could be taken again at any moment, so a call on a missing one must not run. */
-    if (!describe(task, tid, signal, &recipient))
-        return call_fail(call, kill(tid, 0) == 0 ? 0 : errno);
-    enum step step = judge(task, &recipient.request);
-    if (step != STEP_RUN)
-        return step;
-    if (judge_decision(task) == DECISION_ABSORB)
-        return call_fail(call, 0);
-    if (judge_decision(task) == DECISION_REDIRECT && call->spec->signal) {
-        signal = verdict_redirect_signal(&call->event.verdict);
-        call->args[call->spec->signal - 1] = (uint64_t)signal;
-        judge_note(task, NOTE_REDIRECT, signal_name(signal));
+    /* A free pid can be taken by any new process, so a call on a missing one must not run. */
+    if (!describe(task, tid, signal, &recipient)) {
+        plan_answer(task, kill(tid, 0) == 0 ? 0 : -errno);
+        return;
     }
-    return STEP_RUN;
+    struct plan_item *item = plan_add(task, &recipient.request);
+    if (item->effect == DECISION_ABSORB)
+        plan_answer(task, 0);
+    if (item->effect == DECISION_REDIRECT && call->spec->signal) {
+        plan_note(item, NOTE_REDIRECT, signal_name(verdict_redirect_signal(&item->verdict)));
+        call->plan.prepare = prepare_other_signal;
+    }
 }
 
 /* Whom a signal to many is meant for. */
@@ -101,6 +104,7 @@ struct audience {
         TO_EVERYONE
     } kind;
     pid_t group;
+    bool own;        /* the call says "my own group" */
     bool may_change; /* the call cannot name the group that was judged */
     pid_t *pids;
     size_t count;
@@ -151,114 +155,156 @@ static bool is_job_control(int signal)
            signal == SIGTTOU;
 }
 
-/* Judges each recipient. When all may have the signal the call runs. Otherwise the supervisor, which
- * is in the command's group and never among the recipients, sends it to those that may. */
-static enum step judge_many(struct task *task, struct audience *audience, int signal, bool may_split)
+/* What prepare_many() needs to know, besides the plan's item for each recipient. */
+struct broadcast {
+    pid_t own_group;  /* what a pid of 0 was taken to mean, or 0 */
+    bool must_split;  /* the call would reach processes that have no item */
+    bool stops_job;   /* it stops the job that the supervisor is in */
+    bool met_zombies; /* those count as reached */
+};
+
+/* The signal that the item's recipient gets, or 0. */
+static int signal_of(const struct plan_item *item)
 {
+    if (!item->granted || item->effect == DECISION_ABSORB)
+        return 0;
+    return item->effect == DECISION_REDIRECT ? verdict_redirect_signal(&item->verdict)
+                                             : item->request->signal;
+}
+
+/* When every recipient may have the signal, the call runs. Otherwise the supervisor sends it to those that
+ * may. That is the usual case for the command's own group, because the supervisor is in it. */
+static void prepare_many(struct task *task)
+{
+    struct call *call = &task->call;
+    const struct call_plan *plan = &call->plan;
+    const struct broadcast *broadcast = plan->state;
+    bool whole = !broadcast->must_split, reached = broadcast->met_zombies;
+    for (size_t i = 0; i < plan->count; i++) {
+        whole &= signal_of(&plan->items[i]) == plan->items[i].request->signal;
+        reached |= plan->items[i].granted;
+    }
+    if (whole) {
+        if (broadcast->own_group)
+            call->args[call->spec->pid - 1] = (uint64_t)-broadcast->own_group;
+        return;
+    }
+    task->tracer->lifetime.group_was_told_to_stop = broadcast->stops_job;
+    for (size_t i = 0; i < plan->count; i++)
+        if (signal_of(&plan->items[i]))
+            kill(plan->items[i].request->recipient, signal_of(&plan->items[i]));
+    plan_answer(task, reached ? 0 : -EPERM);
+}
+
+/* Adds an item for each recipient. A descriptor's owner is set as a whole, so that call cannot be split. */
+static void add_many(struct task *task, struct audience *audience, int signal)
+{
+    struct call_plan *plan = &task->call.plan;
     int code = gather(task, audience);
-    if (code)
-        return call_fail(&task->call, code);
+    if (code) {
+        plan_answer(task, -code);
+        return;
+    }
+    bool may_split = task->call.spec->class == CALL_SIGNAL;
     bool own_job = audience->kind == TO_GROUP && audience->group == getpgrp() && is_job_control(signal);
-    bool whole = audience->kind != TO_EVERYONE && !audience->may_change;
-    AUTO_FREE int *signals = xcalloc(audience->count, sizeof *signals);
-    code = EPERM;
+    struct broadcast broadcast = {.own_group = audience->own ? audience->group : 0,
+                                  .must_split = audience->kind == TO_EVERYONE || audience->may_change,
+                                  .stops_job = own_job && signal != SIGCONT};
     for (size_t i = 0; i < audience->count; i++) {
         pid_t pid = audience->pids[i];
         CLEANUP(recipient_free) struct recipient recipient = {0};
         /* The rest of the supervisor's job stops when the supervisor follows the command. */
-        if (pid == getpid() || (own_job && !task_find(task->tracer, pid)) || !sender_may_signal(task, pid)) {
-            whole = false;
-            continue;
+        if (pid_is_supervisor(pid) || (own_job && !task_find(task->tracer, pid)) ||
+            !sender_may_signal(task, pid)) {
+            broadcast.must_split = true;
+        } else if (describe(task, pid, signal, &recipient)) {
+            struct plan_item *item = plan_add(task, &recipient.request);
+            item->separable = may_split;
+            broadcast.must_split |= item->effect == DECISION_REDIRECT || item->effect == DECISION_ABSORB;
+        } else {
+            broadcast.met_zombies = true;
         }
-        if (!describe(task, pid, signal, &recipient)) {
-            code = 0;
-            continue;
-        }
-        enum step step = judge(task, &recipient.request);
-        if (step == STEP_PARK)
-            return step;
-        if (step == STEP_ANSWER)
-            judge_settle(task, EPERM);
-        else if (judge_decision(task) == DECISION_REDIRECT)
-            signals[i] = verdict_redirect_signal(&task->call.event.verdict);
-        else if (judge_decision(task) != DECISION_ABSORB)
-            signals[i] = signal;
-        whole &= signals[i] == signal;
-        code = step == STEP_RUN ? 0 : code;
     }
-    if (whole || !may_split)
-        return whole ? STEP_RUN : call_fail(&task->call, EPERM);
-    task->tracer->lifetime.group_was_told_to_stop = own_job && signal != SIGCONT;
-    for (size_t i = 0; i < audience->count; i++)
-        if (signals[i])
-            kill(audience->pids[i], signals[i]);
-    return call_fail(&task->call, code);
+    if (may_split) {
+        *(struct broadcast *)(plan->state = xmalloc(sizeof broadcast)) = broadcast;
+        plan->prepare = prepare_many;
+    } else if (broadcast.must_split) {
+        plan_fail(task, EPERM, "the group holds a process that must not get the descriptor's signals");
+    }
 }
 
 /* `pid` is as kill() takes it, in the task's own namespace. */
-static enum step judge_target(struct task *task, pid_t pid, int signal, bool may_split)
+static void add_target(struct task *task, pid_t pid, int signal)
 {
     if (pid > 0) {
+        /* A nested namespace holds none but the session's processes, so an unknown one is a zombie at most.
+         */
         pid_t tid = task_translate_pid(task, pid);
-        /* A nested namespace holds none but the session's processes, so this one is a zombie at most. */
-        return tid ? judge_one(task, tid, signal) : STEP_RUN;
+        if (tid)
+            add_one(task, tid, signal);
+        return;
     }
-    if (pid == INT32_MIN)
-        return call_fail(&task->call, ESRCH);
+    if (pid == INT32_MIN) {
+        plan_answer(task, -ESRCH);
+        return;
+    }
     CLEANUP(audience_free)
-    struct audience audience = {.kind = TO_GROUP, .group = pid ? -pid : getpgid(task->tid)};
+    struct audience audience = {.kind = TO_GROUP, .group = pid ? -pid : getpgid(task->tid), .own = !pid};
     if (pid == -1)
         audience.kind = TO_EVERYONE;
     else if (pid && task_pid_level(task))
         audience.kind = TO_NESTED_GROUP;
-    /* "My own group" can become another before the call runs. */
+    /* "My own group" can become another before the call runs, so the call must name the one that was judged.
+     */
     audience.may_change = !pid && (audience.group <= 1 || task_pid_level(task));
-    if (!pid && !audience.may_change)
-        task->call.args[task->call.spec->pid - 1] = (uint64_t)-audience.group;
-    return judge_many(task, &audience, signal, may_split);
+    add_many(task, &audience, signal);
 }
 
-enum step judge_signal_owner(struct task *task, pid_t owner)
+void decode_signal_owner(struct task *task, pid_t owner)
 {
-    return owner ? judge_target(task, owner, SIGIO, false) : STEP_RUN;
+    if (owner)
+        add_target(task, owner, SIGIO);
 }
 
 /* The descriptor is a pidfd or a directory of /proc. Negative ones name the caller itself. */
-static enum step decode_pidfd(struct task *task, int signal)
+static void decode_pidfd(struct task *task, int signal)
 {
     struct call *call = &task->call;
     struct lookup *lookup = &call->operands[0].lookup;
     int fd = (int)call_arg(call, call->spec->fd);
-    if (!guard_freeze(task, DEPENDS_ON_SHARERS))
-        return STEP_PARK;
     char name[32];
     snprintf(name, sizeof name, "fdinfo/%d", fd);
-    if (fd >= 0 && procfs_read(task->tid, name, &call->text) < 0)
-        return call_fail(call, EBADF);
+    if (fd >= 0 && procfs_read(task->tid, name, &call->text) < 0) {
+        plan_unreadable(task, errno == ENOENT ? EBADF : errno);
+        return;
+    }
     pid_t pid = fd < 0 ? task->tid : (pid_t)procfs_number(&call->text, "Pid", 0);
     if (pid == 0) {
         lookup_path(task, &(struct lookup_query){.dirfd = fd, .path = ""}, lookup);
         const char *number = text_after(lookup->name.data, "/proc/");
         pid = number ? (pid_t)strtol(number, NULL, 10) : 0;
     }
-    if (pid <= 0)
-        return call_fail(call, pid ? ESRCH : EBADF);
-    if (!(call_arg(call, call->spec->flags) & PIDFD_TO_GROUP))
-        return judge_one(task, pid, signal);
+    call->plan.premises |= RESTS_ON_DESCRIPTOR;
     CLEANUP(audience_free) struct audience audience = {.kind = TO_GROUP, .group = pid};
-    return judge_many(task, &audience, signal, true);
+    if (pid <= 0)
+        plan_answer(task, pid ? -ESRCH : -EBADF);
+    else if (call_arg(call, call->spec->flags) & PIDFD_TO_GROUP)
+        add_many(task, &audience, signal);
+    else
+        add_one(task, pid, signal);
 }
 
-enum step decode_signal(struct task *task)
+void decode_signal(struct task *task)
 {
     struct call *call = &task->call;
     const struct syscall_spec *spec = call->spec;
     int signal = (int)call_arg(call, spec->signal);
     pid_t pid = (pid_t)call_arg(call, spec->thread ? spec->thread : spec->pid);
     /* Signal 0 only asks whether a process exists, and the kernel rejects the other two. */
-    if (signal <= 0 || signal >= NSIG || (spec->thread && pid <= 0)) {
-        call->unobserved = true;
-        return STEP_RUN;
-    }
-    return spec->fd ? decode_pidfd(task, signal) : judge_target(task, pid, signal, true);
+    if (signal <= 0 || signal >= NSIG || (spec->thread && pid <= 0))
+        call->plan.unobserved = true;
+    else if (spec->fd)
+        decode_pidfd(task, signal);
+    else
+        add_target(task, pid, signal);
 }

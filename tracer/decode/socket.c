@@ -1,19 +1,21 @@
 #include "policy/util/address.h"
+#include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "tracer/call/verdict.h"
 #include "tracer/decode/address.h"
 #include "tracer/decode/decoders.h"
+#include "tracer/pin/room.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/memory.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/xattr.h>
 
 enum {
-    ADDRESS_ROOM = 256,
     TYPE_MASK = 0xf,
     PIDFD_FOR_THREAD = 0200
 };
@@ -39,7 +41,7 @@ static const char *opaque_family(int domain, int type, int protocol, char *name,
     return name;
 }
 
-enum step decode_socket(struct task *task)
+void decode_socket(struct task *task)
 {
     const uint64_t *args = task->call.given;
     char name[48];
@@ -48,57 +50,91 @@ enum step decode_socket(struct task *task)
         .operation = OP_CONNECT,
         .target = opaque_family((int)args[0], (int)args[1] & TYPE_MASK, (int)args[2], name, sizeof name),
     };
-    task->call.unobserved = !request.target;
-    return request.target ? judge(task, &request) : STEP_RUN;
+    task->call.plan.unobserved = !request.target;
+    if (request.target)
+        plan_add(task, &request);
 }
 
-static void destination_close(struct destination *destination)
+static void socket_close(void *state)
 {
-    close_fd(&destination->socket);
+    close_fd(&((struct socket_call *)state)->duplicate);
 }
 
-/* Learns about the call's socket. That only adds facts: the address alone is pinned. Returns an errno
- * value if the call is bound to fail. */
-static int fetch_socket(const struct task *task, struct destination *destination)
+static struct socket_call *socket_new(struct call_plan *plan)
 {
-    int fd = (int)call_arg(&task->call, task->call.spec->fd);
-    char path[48], protocol[32] = "";
+    struct socket_call *socket = plan->state = xcalloc(1, sizeof *socket);
+    socket->duplicate = -1;
+    plan->close = socket_close;
+    return socket;
+}
+
+/* Copies descriptor `fd` out of the table of `pid`, if it is the socket with that inode. Otherwise -1. */
+static int duplicate_socket(pid_t pid, unsigned pidfd_flags, int fd, uint64_t inode)
+{
     struct stat info;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", task->tid, fd);
-    if (stat(path, &info) < 0)
-        return EBADF;
-    if (!S_ISSOCK(info.st_mode))
-        return ENOTSOCK;
-    destination->inode = info.st_ino;
+    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, pidfd_flags);
+    AUTO_CLOSE int copy = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
+    return copy >= 0 && fstat(copy, &info) == 0 && info.st_ino == inode ? take_fd(&copy) : -1;
+}
 
-    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, task->process->pid, 0);
-    destination->socket = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
-    /* The leader's table may not be this thread's, and containers often forbid pidfd_getfd. */
-    if (fstat(destination->socket, &info) < 0 || info.st_ino != destination->inode)
-        close_fd(&destination->socket);
-    socklen_t size = sizeof destination->type;
-    if (getsockopt(destination->socket, SOL_SOCKET, SO_TYPE, &destination->type, &size) == 0)
+/* Containers often forbid pidfd_getfd. The name of the socket's protocol then tells most of what we need. */
+static int read_protocol(const char *path, struct socket_call *socket)
+{
+    char name[32] = "";
+    if (getxattr(path, "system.sockprotoname", name, sizeof name - 1) < 0)
+        return errno == ENOENT ? EBADF : EPERM;
+    if (text_after(name, "UNIX")) {
+        /* Datagram and packet sockets share the name "UNIX", and before Linux 5.15 streams did too. */
+        socket->family = AF_UNIX;
+        socket->type = text_equal(name, "UNIX-STREAM") ? SOCK_STREAM : 0;
         return 0;
-    bool named = getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1) > 0;
-    bool stream = text_after(protocol, "TCP") ||
-                  (text_after(protocol, "UNIX") && task->call.spec->operation != OP_SEND);
-    destination->type = named && stream ? SOCK_STREAM : SOCK_DGRAM;
+    }
+    bool stream = strstr(name, "TCP") || text_after(name, "SCTP");
+    socket->family = !stream ? AF_UNSPEC : text_ends_with(name, "v6") ? AF_INET6 : AF_INET;
+    socket->type = stream ? SOCK_STREAM : SOCK_DGRAM;
     return 0;
 }
 
-static enum step judge_destination(struct task *task, struct destination *destination)
+/* Learns about the call's socket. Returns 0, or an errno value for plan_unreadable(). */
+static int inspect_socket(const struct task *task, struct socket_call *socket)
 {
-    int family = destination->address.ss_family;
+    int fd = (int)call_arg(&task->call, task->call.spec->fd);
+    char path[48];
+    struct stat info;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", task->tid, fd);
+    if (stat(path, &info) < 0)
+        return errno == ENOENT ? EBADF : EPERM;
+    if (!S_ISSOCK(info.st_mode))
+        return ENOTSOCK;
+    socket->inode = info.st_ino;
+
+    /* A thread can have a table of its own. Linux 6.9 began to give pidfds for threads. */
+    socket->duplicate = duplicate_socket(task->process->pid, 0, fd, socket->inode);
+    if (socket->duplicate < 0 && !task_leads(task))
+        socket->duplicate = duplicate_socket(task->tid, PIDFD_FOR_THREAD, fd, socket->inode);
+    socklen_t size = sizeof socket->type;
+    if (socket->duplicate >= 0 &&
+        getsockopt(socket->duplicate, SOL_SOCKET, SO_TYPE, &socket->type, &size) == 0)
+        return 0;
+    return read_protocol(path, socket);
+}
+
+static void add_address(struct task *task, struct socket_call *socket)
+{
+    int family = socket->address.ss_family;
     /* A connect to AF_UNSPEC disconnects. An IPv4 socket's other calls read it as AF_INET. */
     bool ip = (family == AF_INET || (family == AF_UNSPEC && task->call.spec->operation != OP_CONNECT)) &&
-              destination->length >= sizeof(struct sockaddr_in);
-    ip |= family == AF_INET6 && destination->length >= offsetof(struct sockaddr_in6, sin6_scope_id);
+              socket->length >= sizeof(struct sockaddr_in);
+    ip |= family == AF_INET6 && socket->length >= offsetof(struct sockaddr_in6, sin6_scope_id);
     if (!ip && family != AF_UNIX)
-        return STEP_RUN;
-    int code = fetch_socket(task, destination);
+        return;
+    int code = inspect_socket(task, socket);
     if (code)
-        return call_fail(&task->call, code);
-    return ip ? judge_ip_address(task, destination) : judge_unix_address(task, destination);
+        plan_unreadable(task, code);
+    else if (ip)
+        address_add_ip(task, socket);
+    else
+        address_add_unix(task, socket);
 }
 
 /* sendmmsg writes into its argument, which therefore cannot be pinned. It runs as a sendmsg of the
@@ -113,95 +149,140 @@ static long finish_first_message(struct task *task, long result)
     return memory_write(task->tid, address, &length, sizeof length) ? -EFAULT : 1;
 }
 
-static enum step decode_message(struct task *task, struct destination *destination)
+static bool has_header(const struct call *call)
+{
+    return call->given_number == SYS_sendmsg || call->given_number == SYS_sendmmsg;
+}
+
+/* Copies the address, and the header that points to it. Returns 0 or an errno value. */
+static int read_address(const struct task *task, struct socket_call *socket)
+{
+    const struct call *call = &task->call;
+    uint64_t address = call_arg(call, call->spec->block);
+    if (has_header(call)) {
+        int code = memory_read(task->tid, address, &socket->header, sizeof socket->header);
+        if (code || !socket->header.msg_name)
+            return code;
+        if ((int)socket->header.msg_namelen < 0)
+            return EINVAL;
+        address = (uintptr_t)socket->header.msg_name;
+        socket->length = MIN(socket->header.msg_namelen, (socklen_t)sizeof socket->address);
+    } else {
+        socket->length = (socklen_t)call_arg(call, call->spec->block + 1);
+    }
+    return socket->length > sizeof socket->address
+               ? EINVAL
+               : memory_read(task->tid, address, &socket->address, socket->length);
+}
+
+static void prepare_address(struct task *task)
 {
     struct call *call = &task->call;
-    bool several = call->given_number == SYS_sendmmsg;
-    if (several && (unsigned)call->given[2] == 0)
-        return STEP_RUN;
-    struct msghdr header;
-    int code = memory_read(task->tid, call_arg(call, call->spec->block), &header, sizeof header);
-    if (code == 0 && header.msg_name) {
-        if ((int)header.msg_namelen < 0)
-            return call_fail(call, EINVAL);
-        destination->length = header.msg_namelen < sizeof destination->address ? header.msg_namelen
-                                                                               : sizeof destination->address;
-        code = memory_read(task->tid, (uintptr_t)header.msg_name, &destination->address, destination->length);
+    struct socket_call *socket = call->plan.state;
+    address_prepare(task, socket);
+    if (!PINNING)
+        return;
+    if (!has_header(call)) {
+        call->args[call->spec->block - 1] = room_pin(task, &socket->address, socket->length);
+        call->args[call->spec->block] = socket->length;
+        return;
     }
-    enum step step = code ? judge_unreadable(task, code) : judge_destination(task, destination);
-    if (step != STEP_RUN || !PINNING)
-        return step;
-    if (header.msg_name) {
-        header.msg_name = (void *)call_pin(task, &destination->address, destination->length);
-        header.msg_namelen = destination->length;
+    if (socket->header.msg_name) {
+        socket->header.msg_name = (void *)room_pin(task, &socket->address, socket->length);
+        socket->header.msg_namelen = socket->length;
     }
-    call->args[1] = call_pin(task, &header, sizeof header);
-    if (several) {
+    call->args[1] = room_pin(task, &socket->header, sizeof socket->header);
+    if (call->given_number == SYS_sendmmsg) {
         call->number = SYS_sendmsg;
         call->args[2] = call->given[3];
-        call->finish = finish_first_message;
+        call->plan.finish = finish_first_message;
     }
-    return STEP_RUN;
 }
 
-enum step decode_address(struct task *task)
+void decode_address(struct task *task)
 {
     struct call *call = &task->call;
-    CLEANUP(destination_close) struct destination destination = {.socket = -1};
-    enum step step = call_reserve(task, ADDRESS_ROOM);
-    if (step != STEP_RUN)
-        return step;
-    if (call->given_number == SYS_sendmsg || call->given_number == SYS_sendmmsg)
-        return decode_message(task, &destination);
-
-    uint8_t block = call->spec->block;
-    destination.length = (socklen_t)call_arg(call, block + 1);
-    if (!call_arg(call, block) && call->given_number == SYS_sendto)
-        return STEP_RUN;
-    if (destination.length > sizeof destination.address)
-        return call_fail(call, EINVAL);
-    int code = memory_read(task->tid, call_arg(call, block), &destination.address, destination.length);
-    step = code ? judge_unreadable(task, code) : judge_destination(task, &destination);
-    if (step == STEP_RUN && PINNING) {
-        call->args[block - 1] = call_pin(task, &destination.address, destination.length);
-        call->args[block] = destination.length;
+    if ((call->given_number == SYS_sendto && !call_arg(call, call->spec->block)) ||
+        (call->given_number == SYS_sendmmsg && (unsigned)call->given[2] == 0))
+        return;
+    struct socket_call *socket = socket_new(&call->plan);
+    int code = read_address(task, socket);
+    if (code) {
+        /* The kernel looks at the descriptor first. Only connect reads the address before it minds the type.
+         */
+        int earlier = inspect_socket(task, socket);
+        bool precedes = earlier == EBADF || (earlier == ENOTSOCK && call->spec->operation != OP_CONNECT);
+        plan_unreadable(task, precedes ? earlier : code);
+        return;
     }
-    return step;
+    add_address(task, socket);
+    call->plan.premises |= RESTS_ON_BYTES;
+    call->plan.room = sizeof socket->address + sizeof socket->header;
+    call->plan.prepare = prepare_address;
 }
 
-enum step decode_listen(struct task *task)
+/* `bound` is the name that the session's bind gave the socket, or NULL. */
+static void add_unix_listen(struct task *task, const struct socket_call *socket, const char *bound)
 {
     struct operand *operand = &task->call.operands[0];
-    CLEANUP(destination_close) struct destination local = {.socket = -1, .length = sizeof local.address};
-    if (fetch_socket(task, &local))
-        return STEP_RUN;
-    peers_add_socket(task->tracer, local.inode, true);
-    if (getsockname(local.socket, (struct sockaddr *)&local.address, &local.length) < 0)
-        return STEP_RUN;
-
-    if (local.address.ss_family == AF_UNIX && local.length > offsetof(struct sockaddr_un, sun_path)) {
-        unix_address_name(&local, &operand->path);
-        struct request request = {
-            .kind = KIND_UNIX, .operation = OP_LISTEN, .facts = FACT_OWN_PEER, .target = operand->path.data};
-        if (((const struct sockaddr_un *)&local.address)->sun_path[0]) {
-            lookup_path(task,
-                        &(struct lookup_query){.dirfd = AT_FDCWD, .path = request.target, .last = LAST_ENTRY},
-                        &operand->lookup);
-            request.target = operand->lookup.name.data;
-        }
-        return judge(task, &request);
+    struct request request = {
+        .kind = KIND_UNIX, .operation = OP_LISTEN, .facts = FACT_OWN_PEER, .target = bound};
+    if (!bound && socket->duplicate < 0) {
+        plan_fail(task, EACCES, "the socket was not bound in this session, and its name cannot be read");
+        return;
     }
+    if (!bound) {
+        /* The kernel refuses a socket without a name. Another process could give it one meanwhile. */
+        if (socket->length <= offsetof(struct sockaddr_un, sun_path)) {
+            plan_answer(task, socket->type == SOCK_DGRAM ? -EOPNOTSUPP : -EINVAL);
+            return;
+        }
+        unix_address_name(socket, &operand->path);
+        request.target = operand->path.data;
+    }
+    if (!bound && ((const struct sockaddr_un *)&socket->address)->sun_path[0]) {
+        lookup_path(task,
+                    &(struct lookup_query){.dirfd = AT_FDCWD, .path = request.target, .last = LAST_ENTRY},
+                    &operand->lookup);
+        request.target = operand->lookup.name.data;
+    }
+    plan_add(task, &request);
+}
 
-    /* Listening on a socket that has no port binds it to every interface. */
-    struct endpoint endpoint = {0};
+/* Listening on an IP socket that is not bound binds it to a free port on every interface. A port in the
+ * socket's name does not show that it is bound: after a failed connect the name keeps a port that the socket
+ * has lost. So only a bind that the session was seen to make counts. */
+static void add_implicit_bind(struct task *task, const struct socket_call *socket)
+{
     char target[ENDPOINT_SIZE];
-    if (!ip_from_sockaddr((const struct sockaddr *)&local.address, &endpoint.address, &endpoint.port) ||
-        endpoint.port)
-        return STEP_RUN;
-    memset(endpoint.address.bytes, 0, sizeof endpoint.address.bytes);
-    const struct request request = {.kind = KIND_NETWORK,
-                                    .operation = OP_BIND,
-                                    .target = endpoint_format(&endpoint, target),
-                                    .address = endpoint.address};
-    return judge(task, &request);
+    const struct request request = address_implicit_bind(socket->family, target);
+    struct endpoint named = {0};
+    /* It may also have been bound outside the session. Where no rule minds, that gets no misleading row. */
+    bool has_port =
+        ip_from_sockaddr((const struct sockaddr *)&socket->address, &named.address, &named.port) &&
+        named.port;
+    if (!has_port || verdict_for(task, &request).decision != DECISION_ALLOW)
+        plan_add(task, &request);
+}
+
+void decode_listen(struct task *task)
+{
+    struct socket_call *socket = socket_new(&task->call.plan);
+    int code = inspect_socket(task, socket);
+    if (code) {
+        plan_unreadable(task, code);
+        return;
+    }
+    peers_add_socket(task->tracer, socket->inode, true);
+    socket->length = sizeof socket->address;
+    if (socket->duplicate >= 0 &&
+        getsockname(socket->duplicate, (struct sockaddr *)&socket->address, &socket->length) == 0)
+        socket->family = socket->address.ss_family;
+
+    const char *bound = peers_find_binding(task->tracer, socket->inode);
+    if (socket->family == AF_UNIX)
+        add_unix_listen(task, socket, bound && *bound ? bound : NULL);
+    else if ((socket->family == AF_INET || socket->family == AF_INET6) && (!bound || *bound))
+        add_implicit_bind(task, socket);
+    task->call.plan.premises |= RESTS_ON_SOCKET;
 }

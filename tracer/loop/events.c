@@ -111,7 +111,7 @@ static void on_stop(struct task *task, int status)
         call_enter(task);
         return;
     case STOP_SYSCALL:
-        if (task->call.in_flight) {
+        if (call_is_in_kernel(&task->call)) {
             call_exit(task);
             return;
         }

@@ -22,7 +22,6 @@ static bool wait_in_queue(struct task *task, enum hold wanted)
     struct claim *claim = &task->call.claim;
     drop_lock(task);
     claim->wanted = wanted;
-    claim->waits = true;
     if (!claim->queued) {
         claim->queued = true;
         claim->next = NULL;
@@ -126,7 +125,7 @@ void guard_serve(struct tracer *tracer)
         if (!lock_is_free(task, task->call.claim.wanted) ||
             (guard->freezer == task && !freeze_is_complete(tracer)))
             return;
-        call_judge(task);
+        call_attempt(task);
         if (guard->first == task)
             return;
     }

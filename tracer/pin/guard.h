@@ -19,7 +19,6 @@ enum hold {
 struct claim {
     enum hold held, wanted;
     bool queued;
-    bool waits; /* the latest attempt ended in the queue */
     struct task *next;
 };
 

@@ -1,21 +1,25 @@
 /* Calls that need one stop instead of two.
  *
- * A rewritten call needs its registers put back, which normally takes a second stop. Here the call
- * returns into a few instructions in the pinned area instead. After a success they restore the
- * registers and jump back; after a failure they stop, and the task makes the call again the long
- * way. So the task's next stop, wherever it is, tells that the call succeeded.
+ * When a call's arguments were rewritten, the task must get its own registers back afterwards. That normally
+ * takes a second stop, at the call's end. On a shortcut the call returns into a few instructions in the
+ * pinned area instead, the "way back". After a success they restore the registers and jump to where the task
+ * was. After a failure they stop the task, and it makes the call again with two stops. So if the task's next
+ * stop is anywhere else, the call has succeeded.
  *
- * Nothing tells when such a call ends, so it holds no freeze, and keeps the tree lock only until another
- * task wants it. It must be harmless to repeat after a failure. The decoder says which calls qualify. */
+ * Nothing tells us when such a call ends. It can therefore hold no freeze, and it keeps the tree lock only
+ * until another task wants it. route_choose() decides which calls take a shortcut. */
 #pragma once
 
 #include "tracer/task/task.h"
 
-/* Pins the way back and points `registers` at it. False when the call must take the long way. */
-bool shortcut_take(struct task *task, struct registers *registers);
+/* Whether the task can take a shortcut at all. */
+bool shortcut_is_possible(const struct task *task);
 
-/* At the task's next stop, with its registers: concludes the call. Returns true when the task stood
- * on the way back, and has been moved to where it would be without it. */
+/* Pins the way back, and points `registers` at it. */
+void shortcut_take(struct task *task, struct registers *registers);
+
+/* Concludes the call at the task's next stop, whose registers are `now`. Returns true when the task stood on
+ * the way back, and has been moved to where it would be without the shortcut. */
 bool shortcut_settle(struct task *task, const struct registers *now, bool at_call_entry);
 
 /* Gets back the lock that the task keeps for a shortcut, if it does: at once, or at a stop that follows. */

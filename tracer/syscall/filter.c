@@ -2,6 +2,7 @@
 
 #include "policy/util/file.h"
 #include "tracer/pin/area.h"
+#include "tracer/syscall/ioctls.h"
 #include "tracer/syscall/table.h"
 
 #include <fcntl.h>
@@ -48,6 +49,14 @@ static int add_writing_opens(scmp_filter_ctx filter, int number, unsigned flags_
     return code;
 }
 
+static int add_ioctls(scmp_filter_ctx filter)
+{
+    int code = 0;
+    for (const struct ioctl_spec *each = ioctl_specs; each->name && code == 0; each++)
+        code = seccomp_rule_add(filter, STOP, SYS_ioctl, 1, masked(ARG(1), UINT32_MAX, each->request));
+    return code;
+}
+
 static int add_call(scmp_filter_ctx filter, int number, const struct filter_options *options)
 {
     const struct syscall_spec *spec = syscall_find(number);
@@ -58,6 +67,8 @@ static int add_call(scmp_filter_ctx filter, int number, const struct filter_opti
         return seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), number, 0);
     if (spec->class == CALL_OPEN && spec->flags && options->skip_reads)
         return add_writing_opens(filter, number, spec->flags);
+    if (number == SYS_ioctl)
+        return add_ioctls(filter);
     if (!spec->when)
         return spec->class == CALL_CLONE && !options->count_forks ? 0
                                                                   : seccomp_rule_add(filter, STOP, number, 0);

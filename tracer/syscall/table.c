@@ -4,12 +4,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/btrfs.h>
-#include <linux/fs.h>
-#include <linux/sockios.h>
 #include <sched.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
@@ -137,11 +133,7 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     CALL(prctl),     CALL_CONTROL,
                      WHEN(EQUAL(0, PR_SET_DUMPABLE), EQUAL(0, PR_GET_DUMPABLE), EQUAL(0, PR_SET_SECCOMP),
                           EQUAL(0, PR_SET_MM), EQUAL(0, TRACER_QUERY))},
-    CALL(ioctl),     CALL_CONTROL, OP_CHMOD, .fd = ARG(0),
-                     WHEN(EQUAL(1, TIOCSTI), EQUAL(1, TIOCLINUX), EQUAL(1, FIOSETOWN), EQUAL(1, SIOCSPGRP),
-                          EQUAL(1, FS_IOC_SETFLAGS), EQUAL(1, FS_IOC_FSSETXATTR), EQUAL(1, FS_IOC_SETVERSION),
-                          EQUAL(1, IOCTL_NEW_USERFAULTFD), EQUAL(1, BTRFS_IOC_SNAP_CREATE),
-                          EQUAL(1, BTRFS_IOC_SNAP_CREATE_V2))},
+    CALL(ioctl),     CALL_CONTROL, OP_CHMOD, .fd = ARG(0)}, /* stops for the requests of ioctls.c */
 
     CALL(ptrace),            CALL_REFUSED, .refusal = REFUSAL_DEBUGGER},
     CALL(process_vm_readv),  CALL_REFUSED, .refusal = REFUSAL_DEBUGGER},

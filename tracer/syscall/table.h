@@ -8,11 +8,6 @@ enum {
     SYSCALL_LAST = 469
 };
 
-/* /dev/userfaultfd's one command. */
-enum {
-    IOCTL_NEW_USERFAULTFD = 0xaa00
-};
-
 enum call_class {
     CALL_UNCLASSIFIED,
     CALL_PASSES, /* never stops */

@@ -70,11 +70,11 @@ void task_resume(struct task *task, int signal)
         task->held_signal = signal;
         return;
     }
-    task->state = task->call.in_flight ? TASK_IN_CALL : TASK_RUNNING;
+    task->state = call_is_in_kernel(&task->call) ? TASK_IN_CALL : TASK_RUNNING;
     task->saw_area = task->space->area == AREA_READY;
     /* This fails only for a task that was killed, and its death is reported next. */
-    ptrace(task->call.in_flight || task->restart.phase ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL,
-           (long)signal);
+    ptrace(call_is_in_kernel(&task->call) || task->restart.phase ? PTRACE_SYSCALL : PTRACE_CONT, task->tid,
+           NULL, (long)signal);
 }
 
 void task_interrupt(struct task *task)
