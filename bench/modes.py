@@ -1,6 +1,7 @@
 """The ways to run a command: natively, under agenttrace, and under the tools it is compared with."""
 
 import json
+import platform
 import re
 import shutil
 from collections.abc import Callable
@@ -31,7 +32,8 @@ def supervised_calls() -> list[str]:
     strace cannot filter on arguments, so it is spared those that stop only sometimes (mmap, fcntl, ioctl,
     clone) or only under some policies (getdents, fork).
     """
-    table = (SOURCE / "tracer/syscall/table.c").read_text()
+    files = ("tracer/syscall/table.c", f"tracer/arch/{platform.machine()}/calls.inc")
+    table = "".join((SOURCE / name).read_text() for name in files)
     rows = re.findall(r"(?:CALL\(|NEW\(\d+, )(\w+)\),\s+CALL_(\w+)([^}]*)}", table)
     never = ("PASSES", "ABSENT", "LIST", "CLONE")
     names = [

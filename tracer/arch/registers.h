@@ -1,11 +1,15 @@
-/* A stopped task's registers. Only registers_ARCH.c knows their names. */
+/* A stopped task's registers.
+ *
+ * Only the folder of the architecture knows their names. A port adds such a folder, named as `uname -m`
+ * prints it, with three files: registers.c implements this header, machine.h holds the constants, and
+ * calls.inc has the rows of the syscall table that other architectures lack. */
 #pragma once
 
 #include "policy/util/cleanup.h"
+#include "tracer/arch/x86_64/machine.h"
 
 #include <stdint.h>
 #include <sys/types.h>
-#include <sys/user.h>
 
 enum {
     SYSCALL_ARGS = 6
@@ -17,10 +21,6 @@ enum {
     RESTART_ALWAYS = 513,
     RESTART_NO_HANDLER = 514,
     RESTART_BLOCK = 516
-};
-
-struct registers {
-    struct user_regs_struct raw;
 };
 
 /* These three fail only when the task was killed meanwhile. */
@@ -43,9 +43,6 @@ void registers_skip_call(struct registers *registers, long result);
 void registers_repeat_call(struct registers *registers);
 
 /* The way back from a call that takes a shortcut; see shortcut.h. */
-enum {
-    RETURN_CODE_SIZE = 72
-};
 enum return_progress {
     RETURN_DONE,
     RETURN_SUCCEEDED,

@@ -115,6 +115,12 @@ static inline bool call_is_in_kernel(const struct call *call)
     return call->phase == CALL_IN_KERNEL || call->phase == CALL_MAPPING;
 }
 
+/* The call's flags argument, or the flags that its name implies. */
+static inline uint64_t call_flags(const struct syscall_spec *spec, const uint64_t args[SYSCALL_ARGS])
+{
+    return spec->flags ? args[spec->flags - 1] : spec->implied_flags;
+}
+
 /* The argument at a position of the syscall table, or 0 where the call has none. */
 static inline uint64_t call_arg(const struct call *call, uint8_t position)
 {

@@ -58,10 +58,9 @@ static int argument_error(const struct call *call, uint32_t flags)
 
 static unsigned empty_path_rule(const struct call *call, uint32_t flags)
 {
-    bool times = call->given_number == SYS_utimensat || call->given_number == SYS_futimesat;
     if (flags & AT_EMPTY_PATH)
         return EMPTY_IS_FD | NULL_IS_FD;
-    return times ? NULL_IS_FD : EMPTY_FAILS;
+    return call->spec->null_is_fd ? NULL_IS_FD : EMPTY_FAILS;
 }
 
 /* Reads a link's text, or an attribute's name. Returns 0 or an errno value. */

@@ -46,14 +46,17 @@ static void inspect_file(const struct lookup *file, struct executable *out, stru
         return;
 
     /* A program that its user cannot read runs non-dumpable, and so out of the tracer's sight. */
-    char header[HEADER_SIZE] = {0};
+    union {
+        char text[HEADER_SIZE];
+        Elf32_Ehdr elf;
+    } header = {{0}};
     AUTO_CLOSE int fd = object_reopen(&file->object);
-    if (fd < 0 || read(fd, header, sizeof header - 1) < 0)
+    if (fd < 0 || read(fd, header.text, sizeof header.text - 1) < 0)
         out->refusal = REFUSAL_UNREADABLE;
-    else if (memcmp(header, ELFMAG, SELFMAG) == 0 && header[EI_CLASS] == ELFCLASS32)
+    else if (memcmp(header.text, ELFMAG, SELFMAG) == 0 && MACHINE_RUNS_AS_32_BIT(header.elf))
         out->refusal = REFUSAL_FOREIGN_ABI;
-    else if (header[0] == '#' && header[1] == '!')
-        split_script_line(header + 2, words);
+    else if (header.text[0] == '#' && header.text[1] == '!')
+        split_script_line(header.text + 2, words);
 }
 
 void executable_inspect(struct task *task, const struct lookup *file, struct executable *out)

@@ -12,13 +12,12 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-/* The C library defines O_LARGEFILE as 0, and counts O_DIRECTORY as part of O_TMPFILE. */
+/* The C library counts O_DIRECTORY as part of O_TMPFILE. */
 enum {
-    KERNEL_LARGEFILE = 0100000,
     TMPFILE_BIT = O_TMPFILE & ~O_DIRECTORY,
     PATH_FLAGS = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC,
     KNOWN_FLAGS = O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC |
-                  O_ASYNC | O_DIRECT | KERNEL_LARGEFILE | O_NOATIME | TMPFILE_BIT | PATH_FLAGS,
+                  O_ASYNC | O_DIRECT | MACHINE_O_LARGEFILE | O_NOATIME | TMPFILE_BIT | PATH_FLAGS,
     KNOWN_RESOLVE = RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH |
                     RESOLVE_IN_ROOT | 0x20,
 };
@@ -26,7 +25,7 @@ enum {
 /* open() ignores what openat2() rejects. */
 static struct open_how normalise(const struct call *call)
 {
-    uint64_t flags = call->spec->flags ? call_arg(call, call->spec->flags) : O_CREAT | O_WRONLY | O_TRUNC;
+    uint64_t flags = call_flags(call->spec, call->given);
     flags &= flags & O_PATH ? PATH_FLAGS : KNOWN_FLAGS;
     uint64_t mode = flags & (O_CREAT | TMPFILE_BIT) ? call_arg(call, call->spec->mode) & ALLPERMS : 0;
     return (struct open_how){.flags = flags, .mode = mode};

@@ -47,8 +47,8 @@ static uint64_t clone_flags(const struct registers *registers)
 {
     uint64_t args[SYSCALL_ARGS];
     registers_get_args(registers, args);
-    int number = registers_number(registers);
-    return number == SYS_clone ? args[0] : number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0;
+    const struct syscall_spec *spec = syscall_find(registers_number(registers));
+    return spec ? call_flags(spec, args) : 0;
 }
 
 static bool is_traced(pid_t tid)

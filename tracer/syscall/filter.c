@@ -1,6 +1,7 @@
 #include "tracer/syscall/filter.h"
 
 #include "policy/util/file.h"
+#include "tracer/arch/registers.h"
 #include "tracer/pin/area.h"
 #include "tracer/syscall/ioctls.h"
 #include "tracer/syscall/table.h"
@@ -85,16 +86,12 @@ static int add_call(scmp_filter_ctx filter, int number, const struct filter_opti
  * turn away unknown calls, x32 ones among them, and the unassigned numbers in the table's middle. */
 static void add_range_checks(struct buf *program)
 {
-    enum {
-        GAP_FIRST = 337,
-        GAP_LAST = 423
-    };
     const struct sock_filter checks[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, SYSCALL_LAST, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, GAP_FIRST, 0, 2),
-        BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, GAP_LAST, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, MACHINE_GAP_FIRST, 0, 2),
+        BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, MACHINE_GAP_LAST, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
     };
     buf_add(program, checks, sizeof checks);

@@ -1,5 +1,6 @@
 #include "tracer/syscall/table.h"
 
+#include "tracer/arch/registers.h"
 #include "tracer/tracer.h"
 
 #include <errno.h>
@@ -13,7 +14,8 @@
 #include <unistd.h>
 
 // clang-format off
-/* Calls newer than the oldest supported headers go by number. */
+/* The calls that every architecture has; tracer/arch/ adds the rest. Those newer than the oldest supported
+ * headers go by number, which is the same everywhere from 424 on. */
 #define NEW(number, call) [number] = {.name = #call
 #define CALL(call) [SYS_##call] = {.name = #call
 #define PASS(call) CALL(call), CALL_PASSES}
@@ -31,37 +33,23 @@
 #define AT_FLAGS(n) .flags = ARG(n), .valid_flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH
 
 static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
-    CALL(open),    CALL_OPEN, .path = ARG(0), .flags = ARG(1), .mode = ARG(2)},
-    CALL(creat),   CALL_OPEN, .path = ARG(0), .mode = ARG(1)},
     CALL(openat),  CALL_OPEN, AT(0, 1), .flags = ARG(2), .mode = ARG(3)},
     CALL(openat2), CALL_OPEN, AT(0, 1), .block = ARG(2)},
-    CALL(getdents),   CALL_LIST, OP_LIST, .fd = ARG(0)},
     CALL(getdents64), CALL_LIST, OP_LIST, .fd = ARG(0)},
 
-    CALL(unlink),    CALL_CHANGE, OP_DELETE,  .path = ARG(0)},
     CALL(unlinkat),  CALL_CHANGE, OP_DELETE,  AT(0, 1), .flags = ARG(2), .valid_flags = AT_REMOVEDIR},
-    CALL(rmdir),     CALL_CHANGE, OP_RMDIR,   .path = ARG(0)},
-    CALL(mkdir),     CALL_CHANGE, OP_MKDIR,   .path = ARG(0)},
     CALL(mkdirat),   CALL_CHANGE, OP_MKDIR,   AT(0, 1)},
-    CALL(mknod),     CALL_CHANGE, OP_MKNOD,   .path = ARG(0), .mode = ARG(1)},
     CALL(mknodat),   CALL_CHANGE, OP_MKNOD,   AT(0, 1), .mode = ARG(2)},
-    CALL(symlink),   CALL_CHANGE, OP_SYMLINK, .text = ARG(0), .path = ARG(1)},
     CALL(symlinkat), CALL_CHANGE, OP_SYMLINK, .text = ARG(0), AT(1, 2)},
     CALL(truncate),  CALL_CHANGE, OP_WRITE,   .path = ARG(0)},
     CALL(ftruncate), CALL_CHANGE, OP_WRITE,   .fd = ARG(0)},
-    CALL(chown),     CALL_CHANGE, OP_CHOWN,   .path = ARG(0)},
-    CALL(lchown),    CALL_CHANGE, OP_CHOWN,   .path = ARG(0), .no_follow = true},
     CALL(fchown),    CALL_CHANGE, OP_CHOWN,   .fd = ARG(0)},
     CALL(fchownat),  CALL_CHANGE, OP_CHOWN,   AT(0, 1), AT_FLAGS(4)},
 
-    CALL(chmod),             CALL_CHANGE, OP_CHMOD, .path = ARG(0)},
     CALL(fchmod),            CALL_CHANGE, OP_CHMOD, .fd = ARG(0)},
     CALL(fchmodat),          CALL_CHANGE, OP_CHMOD, AT(0, 1)},
     NEW(452, fchmodat2),     CALL_CHANGE, OP_CHMOD, AT(0, 1), AT_FLAGS(3)},
-    CALL(utime),             CALL_CHANGE, OP_CHMOD, .path = ARG(0)},
-    CALL(utimes),            CALL_CHANGE, OP_CHMOD, .path = ARG(0)},
-    CALL(futimesat),         CALL_CHANGE, OP_CHMOD, AT(0, 1)},
-    CALL(utimensat),         CALL_CHANGE, OP_CHMOD, AT(0, 1), AT_FLAGS(3)},
+    CALL(utimensat),         CALL_CHANGE, OP_CHMOD, AT(0, 1), AT_FLAGS(3), .null_is_fd = true},
     CALL(setxattr),          CALL_CHANGE, OP_CHMOD, .path = ARG(0), .text = ARG(1)},
     CALL(lsetxattr),         CALL_CHANGE, OP_CHMOD, .path = ARG(0), .text = ARG(1), .no_follow = true},
     CALL(fsetxattr),         CALL_CHANGE, OP_CHMOD, .fd = ARG(0), .text = ARG(1)},
@@ -72,11 +60,8 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     NEW(466, removexattrat), CALL_CHANGE, OP_CHMOD, AT(0, 1), AT_FLAGS(2)},
     NEW(469, file_setattr),  CALL_CHANGE, OP_CHMOD, AT(0, 1), AT_FLAGS(4)},
 
-    CALL(rename),    CALL_MOVE, OP_RENAME, .path = ARG(0), .new_path = ARG(1)},
-    CALL(renameat),  CALL_MOVE, OP_RENAME, AT(0, 1), TO(2, 3)},
     CALL(renameat2), CALL_MOVE, OP_RENAME, AT(0, 1), TO(2, 3), .flags = ARG(4),
                      .valid_flags = RENAME_NOREPLACE | RENAME_EXCHANGE | RENAME_WHITEOUT},
-    CALL(link),      CALL_MOVE, OP_LINK, .path = ARG(0), .new_path = ARG(1)},
     CALL(linkat),    CALL_MOVE, OP_LINK, AT(0, 1), TO(2, 3), .flags = ARG(4),
                      .valid_flags = AT_SYMLINK_FOLLOW | AT_EMPTY_PATH},
 
@@ -98,8 +83,6 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     CALL(rt_tgsigqueueinfo), CALL_SIGNAL, .thread = ARG(1), .signal = ARG(2)},
     CALL(pidfd_send_signal), CALL_SIGNAL, .fd = ARG(0), .signal = ARG(1), .flags = ARG(3)},
 
-    CALL(fork),  CALL_CLONE},
-    CALL(vfork), CALL_CLONE},
     CALL(clone), CALL_CLONE, .flags = ARG(0),
                  WHEN(BITS(0, CLONE_UNTRACED), BITS(0, CLONE_NEWUSER), BITS(0, CLONE_NEWNS), BITS(0, CLONE_NEWPID))},
 
@@ -149,56 +132,48 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     CALL(delete_module),     CALL_REFUSED, .refusal = REFUSAL_KERNEL},
     CALL(kexec_load),        CALL_REFUSED, .refusal = REFUSAL_KERNEL},
     CALL(kexec_file_load),   CALL_REFUSED, .refusal = REFUSAL_KERNEL},
-    CALL(iopl),              CALL_REFUSED, .refusal = REFUSAL_KERNEL},
-    CALL(ioperm),            CALL_REFUSED, .refusal = REFUSAL_KERNEL},
     CALL(acct),              CALL_REFUSED, .refusal = REFUSAL_KERNEL},
     CALL(swapon),            CALL_REFUSED, .refusal = REFUSAL_KERNEL},
     CALL(swapoff),           CALL_REFUSED, .refusal = REFUSAL_KERNEL},
 
     /* clone3 keeps its flags in memory, and io_uring does its work without system calls. */
-    CALL(clone3), CALL_ABSENT}, CALL(uselib), CALL_ABSENT},
+    CALL(clone3), CALL_ABSENT},
     CALL(io_uring_setup), CALL_ABSENT}, CALL(io_uring_enter), CALL_ABSENT}, CALL(io_uring_register), CALL_ABSENT},
 
     /* These reach no file by name, no address and no other process's signals or memory, or only look. */
-    PASS(read), PASS(write), PASS(close), PASS(stat), PASS(fstat), PASS(lstat), PASS(poll), PASS(lseek),
-    PASS(brk), PASS(rt_sigaction), PASS(rt_sigprocmask), PASS(rt_sigreturn), PASS(pread64), PASS(pwrite64),
-    PASS(readv), PASS(writev), PASS(access), PASS(pipe), PASS(select), PASS(sched_yield), PASS(msync),
-    PASS(mincore), PASS(shmget), PASS(shmctl), PASS(dup), PASS(dup2), PASS(pause), PASS(nanosleep),
-    PASS(getitimer), PASS(alarm), PASS(setitimer), PASS(getpid), PASS(sendfile), PASS(accept), PASS(recvfrom),
+    PASS(read), PASS(write), PASS(close), PASS(fstat), PASS(lseek), PASS(brk), PASS(rt_sigaction),
+    PASS(rt_sigprocmask), PASS(rt_sigreturn), PASS(pread64), PASS(pwrite64), PASS(readv), PASS(writev),
+    PASS(sched_yield), PASS(msync), PASS(mincore), PASS(shmget), PASS(shmctl), PASS(dup), PASS(nanosleep),
+    PASS(getitimer), PASS(setitimer), PASS(getpid), PASS(sendfile), PASS(accept), PASS(recvfrom),
     PASS(recvmsg), PASS(shutdown), PASS(getsockname), PASS(getpeername), PASS(socketpair), PASS(setsockopt),
     PASS(getsockopt), PASS(exit), PASS(wait4), PASS(uname), PASS(semget), PASS(semop), PASS(semctl),
     PASS(shmdt), PASS(msgget), PASS(msgsnd), PASS(msgrcv), PASS(msgctl), PASS(flock), PASS(fsync),
-    PASS(fdatasync), PASS(getcwd), PASS(chdir), PASS(fchdir), PASS(readlink), PASS(umask),
-    PASS(gettimeofday), PASS(getrlimit), PASS(getrusage), PASS(sysinfo), PASS(times), PASS(getuid),
-    PASS(syslog), PASS(getgid), PASS(setuid), PASS(setgid), PASS(geteuid), PASS(getegid), PASS(setpgid),
-    PASS(getppid), PASS(getpgrp), PASS(setsid), PASS(setreuid), PASS(setregid), PASS(getgroups),
-    PASS(setgroups), PASS(setresuid), PASS(getresuid), PASS(setresgid), PASS(getresgid), PASS(getpgid),
-    PASS(setfsuid), PASS(setfsgid), PASS(getsid), PASS(capget), PASS(capset), PASS(rt_sigpending),
-    PASS(rt_sigtimedwait), PASS(rt_sigsuspend), PASS(sigaltstack), PASS(personality), PASS(ustat),
-    PASS(statfs), PASS(fstatfs), PASS(sysfs), PASS(getpriority), PASS(setpriority), PASS(sched_setparam),
-    PASS(sched_getparam), PASS(sched_setscheduler), PASS(sched_getscheduler), PASS(sched_get_priority_max),
-    PASS(sched_get_priority_min), PASS(sched_rr_get_interval), PASS(mlock), PASS(munlock), PASS(mlockall),
-    PASS(munlockall), PASS(vhangup), PASS(modify_ldt), PASS(_sysctl), PASS(arch_prctl), PASS(adjtimex),
-    PASS(setrlimit), PASS(sync), PASS(settimeofday), PASS(reboot), PASS(sethostname), PASS(setdomainname),
-    PASS(create_module), PASS(get_kernel_syms), PASS(query_module), PASS(quotactl), PASS(nfsservctl),
-    PASS(getpmsg), PASS(putpmsg), PASS(afs_syscall), PASS(tuxcall), PASS(security), PASS(gettid),
-    PASS(readahead), PASS(getxattr), PASS(lgetxattr), PASS(fgetxattr), PASS(listxattr), PASS(llistxattr),
-    PASS(flistxattr), PASS(time), PASS(futex), PASS(sched_setaffinity), PASS(sched_getaffinity),
-    PASS(set_thread_area), PASS(io_setup), PASS(io_destroy), PASS(io_getevents), PASS(io_submit),
-    PASS(io_cancel), PASS(get_thread_area), PASS(lookup_dcookie), PASS(epoll_create), PASS(epoll_ctl_old),
-    PASS(epoll_wait_old), PASS(set_tid_address), PASS(restart_syscall), PASS(semtimedop),
+    PASS(fdatasync), PASS(getcwd), PASS(chdir), PASS(fchdir), PASS(umask), PASS(gettimeofday),
+    PASS(getrlimit), PASS(getrusage), PASS(sysinfo), PASS(times), PASS(getuid), PASS(syslog), PASS(getgid),
+    PASS(setuid), PASS(setgid), PASS(geteuid), PASS(getegid), PASS(setpgid), PASS(getppid), PASS(setsid),
+    PASS(setreuid), PASS(setregid), PASS(getgroups), PASS(setgroups), PASS(setresuid), PASS(getresuid),
+    PASS(setresgid), PASS(getresgid), PASS(getpgid), PASS(setfsuid), PASS(setfsgid), PASS(getsid),
+    PASS(capget), PASS(capset), PASS(rt_sigpending), PASS(rt_sigtimedwait), PASS(rt_sigsuspend),
+    PASS(sigaltstack), PASS(personality), PASS(statfs), PASS(fstatfs), PASS(getpriority), PASS(setpriority),
+    PASS(sched_setparam), PASS(sched_getparam), PASS(sched_setscheduler), PASS(sched_getscheduler),
+    PASS(sched_get_priority_max), PASS(sched_get_priority_min), PASS(sched_rr_get_interval), PASS(mlock),
+    PASS(munlock), PASS(mlockall), PASS(munlockall), PASS(vhangup), PASS(adjtimex), PASS(setrlimit),
+    PASS(sync), PASS(settimeofday), PASS(reboot), PASS(sethostname), PASS(setdomainname), PASS(quotactl),
+    PASS(nfsservctl), PASS(gettid), PASS(readahead), PASS(getxattr), PASS(lgetxattr), PASS(fgetxattr),
+    PASS(listxattr), PASS(llistxattr), PASS(flistxattr), PASS(futex), PASS(sched_setaffinity),
+    PASS(sched_getaffinity), PASS(io_setup), PASS(io_destroy), PASS(io_getevents), PASS(io_submit),
+    PASS(io_cancel), PASS(lookup_dcookie), PASS(set_tid_address), PASS(restart_syscall), PASS(semtimedop),
     PASS(fadvise64), PASS(timer_create), PASS(timer_settime), PASS(timer_gettime), PASS(timer_getoverrun),
     PASS(timer_delete), PASS(clock_settime), PASS(clock_gettime), PASS(clock_getres), PASS(clock_nanosleep),
-    PASS(exit_group), PASS(epoll_wait), PASS(epoll_ctl), PASS(vserver), PASS(mbind), PASS(set_mempolicy),
-    PASS(get_mempolicy), PASS(mq_open), PASS(mq_unlink), PASS(mq_timedsend), PASS(mq_timedreceive),
-    PASS(mq_notify), PASS(mq_getsetattr), PASS(waitid), PASS(add_key), PASS(request_key), PASS(keyctl),
-    PASS(ioprio_set), PASS(ioprio_get), PASS(inotify_init), PASS(inotify_add_watch), PASS(inotify_rm_watch),
-    PASS(migrate_pages), PASS(newfstatat), PASS(readlinkat), PASS(faccessat), PASS(pselect6), PASS(ppoll),
-    PASS(set_robust_list), PASS(get_robust_list), PASS(splice), PASS(tee), PASS(sync_file_range),
-    PASS(vmsplice), PASS(move_pages), PASS(epoll_pwait), PASS(signalfd), PASS(timerfd_create), PASS(eventfd),
-    PASS(fallocate), PASS(timerfd_settime), PASS(timerfd_gettime), PASS(accept4), PASS(signalfd4),
-    PASS(eventfd2), PASS(epoll_create1), PASS(dup3), PASS(pipe2), PASS(inotify_init1), PASS(preadv),
-    PASS(pwritev), PASS(recvmmsg), PASS(fanotify_mark), PASS(name_to_handle_at),
+    PASS(exit_group), PASS(epoll_ctl), PASS(mbind), PASS(set_mempolicy), PASS(get_mempolicy), PASS(mq_open),
+    PASS(mq_unlink), PASS(mq_timedsend), PASS(mq_timedreceive), PASS(mq_notify), PASS(mq_getsetattr),
+    PASS(waitid), PASS(add_key), PASS(request_key), PASS(keyctl), PASS(ioprio_set), PASS(ioprio_get),
+    PASS(inotify_add_watch), PASS(inotify_rm_watch), PASS(migrate_pages), PASS(newfstatat), PASS(readlinkat),
+    PASS(faccessat), PASS(pselect6), PASS(ppoll), PASS(set_robust_list), PASS(get_robust_list), PASS(splice),
+    PASS(tee), PASS(sync_file_range), PASS(vmsplice), PASS(move_pages), PASS(epoll_pwait),
+    PASS(timerfd_create), PASS(fallocate), PASS(timerfd_settime), PASS(timerfd_gettime), PASS(accept4),
+    PASS(signalfd4), PASS(eventfd2), PASS(epoll_create1), PASS(dup3), PASS(pipe2), PASS(inotify_init1),
+    PASS(preadv), PASS(pwritev), PASS(recvmmsg), PASS(fanotify_mark), PASS(name_to_handle_at),
     PASS(clock_adjtime), PASS(syncfs), PASS(getcpu), PASS(kcmp), PASS(sched_setattr), PASS(sched_getattr),
     PASS(getrandom), PASS(memfd_create), PASS(membarrier), PASS(mlock2), PASS(copy_file_range), PASS(preadv2),
     PASS(pwritev2), PASS(pkey_alloc), PASS(pkey_free), PASS(statx), PASS(io_pgetevents), PASS(rseq),
@@ -206,11 +181,13 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     PASS_NEW(441, epoll_pwait2), PASS_NEW(443, quotactl_fd), PASS_NEW(444, landlock_create_ruleset),
     PASS_NEW(445, landlock_add_rule), PASS_NEW(446, landlock_restrict_self), PASS_NEW(447, memfd_secret),
     PASS_NEW(448, process_mrelease), PASS_NEW(449, futex_waitv), PASS_NEW(450, set_mempolicy_home_node),
-    PASS_NEW(335, uretprobe), PASS_NEW(336, uprobe), PASS_NEW(451, cachestat),
-    PASS_NEW(453, map_shadow_stack), PASS_NEW(454, futex_wake), PASS_NEW(455, futex_wait),
-    PASS_NEW(456, futex_requeue), PASS_NEW(457, statmount), PASS_NEW(458, listmount),
-    PASS_NEW(459, lsm_get_self_attr), PASS_NEW(460, lsm_set_self_attr), PASS_NEW(461, lsm_list_modules),
-    PASS_NEW(462, mseal), PASS_NEW(464, getxattrat), PASS_NEW(465, listxattrat), PASS_NEW(468, file_getattr),
+    PASS_NEW(451, cachestat), PASS_NEW(453, map_shadow_stack), PASS_NEW(454, futex_wake),
+    PASS_NEW(455, futex_wait), PASS_NEW(456, futex_requeue), PASS_NEW(457, statmount),
+    PASS_NEW(458, listmount), PASS_NEW(459, lsm_get_self_attr), PASS_NEW(460, lsm_set_self_attr),
+    PASS_NEW(461, lsm_list_modules), PASS_NEW(462, mseal), PASS_NEW(464, getxattrat),
+    PASS_NEW(465, listxattrat), PASS_NEW(468, file_getattr),
+
+#include MACHINE_CALLS
 };
 // clang-format on
 

@@ -69,8 +69,10 @@ struct syscall_spec {
     uint8_t thread;
     uint8_t signal;
 
-    uint32_t valid_flags; /* others give EINVAL */
-    bool no_follow;       /* acts on a last symlink itself */
+    uint32_t valid_flags;   /* others give EINVAL */
+    uint32_t implied_flags; /* of a call without a flags argument, such as creat */
+    bool null_is_fd;        /* a null path means the descriptor itself */
+    bool no_follow;         /* acts on a last symlink itself */
 };
 
 /* The row of a call, or NULL above SYSCALL_LAST. */

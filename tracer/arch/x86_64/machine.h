@@ -1,0 +1,27 @@
+/* What the rest of the tracer needs to know about x86-64. See ../registers.h for what a port consists of. */
+#pragma once
+
+#include <sys/user.h>
+
+#define MACHINE_CALLS "tracer/arch/x86_64/calls.inc"
+
+struct registers {
+    struct user_regs_struct raw;
+};
+
+enum {
+    /* No call has a number in this range. */
+    MACHINE_GAP_FIRST = 337,
+    MACHINE_GAP_LAST = 423,
+
+    /* The kernel's O_LARGEFILE. The C library defines that name as 0. */
+    MACHINE_O_LARGEFILE = 0100000,
+
+    /* Of a shortcut's way back; see registers_make_return_code(). */
+    RETURN_CODE_SIZE = 72,
+};
+
+/* Whether the kernel would run a program with this ELF header as a 32-bit one: i386, i486 or x32. */
+#define MACHINE_RUNS_AS_32_BIT(header)                                 \
+    ((header).e_machine == EM_386 || (header).e_machine == EM_IAMCU || \
+     ((header).e_machine == EM_X86_64 && (header).e_ident[EI_CLASS] == ELFCLASS32))
