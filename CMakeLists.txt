@@ -28,9 +28,9 @@ include_directories(${PROJECT_SOURCE_DIR})
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(POLICY_LIBS REQUIRED IMPORTED_TARGET yaml-0.1 libpcre2-8 jansson nettle)
-pkg_check_modules(AUDIT_LIBS REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(AUDIT_LIBS REQUIRED IMPORTED_TARGET sqlite3 expat)
 pkg_check_modules(TRACER_LIBS REQUIRED IMPORTED_TARGET libseccomp libcap libunwind-ptrace libunwind-generic
-                  libevent_core)
+                  libevent_core zlib)
 # libcurl is loaded only by `export --otlp`, so only its headers are needed here.
 find_path(CURL_HEADERS curl/curl.h REQUIRED)
 

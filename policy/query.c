@@ -106,7 +106,7 @@ struct file_pattern policy_file_pattern_at(const struct policy *policy, size_t i
         .operations = rule->operations,
         .decision = rule->decision,
         .conditional = rule->written[FIELD_PROGRAMS].count > 0 || rule->exceptions.count > 0 ||
-                       rule->unless || rule->after,
+                       (rule->unless & ~FACT_SETTINGS_COPY) || rule->after,
         .yields = rule->is_grant,
     };
 }

@@ -68,6 +68,7 @@ enum fact {
     FACT_FUTILE = 1 << 18, /* the call cannot succeed (no such file, name taken); the tracer answers it */
     FACT_XATTR = 1 << 19,  /* chmod: an extended attribute is set or removed */
     FACT_UNPERMITTED = 1 << 20, /* the kernel's own permissions forbid it; found out only for a denied call */
+    FACT_SETTINGS_COPY = 1 << 21, /* read: the caller gets a copy that has only the file's harmless keys */
 };
 
 /* Refusals that no rule can lift. The tracer finds them, and the decide function names them. */

@@ -74,6 +74,8 @@ struct tracer_options {
     struct change_hook change;
     struct network_hook network;
     struct query_hook query;
+    /* Replaces `out` with the harmless part of a settings file; see policy/copy.h. False: there is none. */
+    bool (*make_copy)(const char *kind, const char *path, struct buf *out);
     struct tracer_limits limits;
     bool audit_only;
     bool skip_reads; /* --fast: read-only opens do not stop */

@@ -3,6 +3,7 @@
 #include "audit/sessions/sessions.h"
 #include "cli/directories.h"
 #include "cli/policy/setup.h"
+#include "cli/run/settings.h"
 #include "cli/run/shown.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
@@ -44,6 +45,7 @@ static void take_arguments(struct run *run)
     run->audit_only = arguments_flag(run->arguments, "audit-only");
     run->headless = arguments_flag(run->arguments, "headless") || arguments_value(run->arguments, "task");
     run->options.audit_only = run->audit_only;
+    run->options.make_copy = run->audit_only ? settings_make_whole_copy : settings_make_copy;
     run->options.stacks = arguments_flag(run->arguments, "stacks");
     run->session_id = session_new_id();
     run->session_directory = xasprintf("%s/%s", directories_sessions(), run->session_id);

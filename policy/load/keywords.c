@@ -76,7 +76,22 @@ int unless_parse(const char *word, uint32_t *out, struct error *err)
 {
     static const struct keyword facts[] = {{"inert_git_config", FACT_INERT_CONFIG},
                                            {"mount_point", FACT_MOUNT_POINT},
-                                           {"own_peer", FACT_OWN_PEER}};
+                                           {"own_peer", FACT_OWN_PEER},
+                                           {"harmless_npm", FACT_SETTINGS_COPY},
+                                           {"harmless_pnpm", FACT_SETTINGS_COPY},
+                                           {"harmless_yarn", FACT_SETTINGS_COPY},
+                                           {"harmless_yarn_classic", FACT_SETTINGS_COPY},
+                                           {"harmless_bun", FACT_SETTINGS_COPY},
+                                           {"harmless_pip", FACT_SETTINGS_COPY},
+                                           {"harmless_uv", FACT_SETTINGS_COPY},
+                                           {"harmless_conda", FACT_SETTINGS_COPY},
+                                           {"harmless_cargo", FACT_SETTINGS_COPY},
+                                           {"harmless_go", FACT_SETTINGS_COPY},
+                                           {"harmless_maven", FACT_SETTINGS_COPY},
+                                           {"harmless_gradle", FACT_SETTINGS_COPY},
+                                           {"harmless_bundler", FACT_SETTINGS_COPY},
+                                           {"harmless_gem", FACT_SETTINGS_COPY},
+                                           {"harmless_nuget", FACT_SETTINGS_COPY}};
     uint64_t set = 0;
     int result = look_up("exemption", word, facts, COUNT_OF(facts), &set, err);
     *out = (uint32_t)set;

@@ -1,6 +1,7 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "tracer/call/verdict.h"
+#include "tracer/decode/copy.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/decode/operand.h"
 #include "tracer/pin/room.h"
@@ -249,6 +250,8 @@ static bool add_request(struct task *task, struct operand *operand, struct open_
     struct request request = (how->flags & TMPFILE_BIT) && (lookup->facts & FACT_DIRECTORY)
                                  ? describe_unnamed(task, operand)
                                  : describe(task, operand, how->flags, lookup->facts);
+    if (!futile && copy_plan(task, &request, how->flags))
+        return false;
     /* libgit2 makes an empty config and fills it by a rename, and sandboxes make empty mount points.
      * An empty file is inert, and stays so behind a descriptor that cannot write. */
     if (!lookup->exists && !futile && !task->tracer->options.audit_only &&
@@ -289,7 +292,7 @@ void decode_open(struct task *task)
     do
         operand_look_up(task, operand, query);
     while (add_request(task, operand, how));
-    if (!plan_may_run(plan))
+    if (!plan_may_run(plan) || plan->prepare) /* A copy's plan is complete. */
         return;
 
     /* When no rule is enforced, winning a race on a read gains nothing. It runs as it is, with one stop. */

@@ -3,6 +3,7 @@
 
 #include "cli/directories.h"
 #include "cli/run/placeholders.h"
+#include "cli/run/settings.h"
 #include "policy/util/text.h"
 #include "tracer/confine/privileges.h"
 #include "tracer/confine/wall.h"
@@ -113,12 +114,16 @@ static void leave_reads_to_kernel(struct run *run, struct confinement *confineme
 {
     struct error why;
     const char *obstacle = without_file_wall(run, confinement->landlock_abi);
-    if (!obstacle && wall_plan_reads(&confinement->wall, run->policy, &why) < 0)
+    AUTO_STRV struct strv settings = {0};
+    if (!obstacle && (settings_without_copies(run->policy, &settings, &why) < 0 ||
+                      wall_plan_reads(&confinement->wall, run->policy, &why) < 0))
         obstacle = why.message;
     if (obstacle) {
         run_say(run, "--fast has no effect, and reads keep stopping: %s", obstacle);
         return;
     }
+    for (size_t i = 0; i < settings.count; i++)
+        strv_add(&confinement->wall.readable, settings.items[i]);
     run->options.skip_reads = true;
     strv_add(&run->not_recorded, "reads (--fast)");
 }

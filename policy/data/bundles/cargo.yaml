@@ -1,7 +1,7 @@
 # Cargo's registry tokens.
 file_rules:
   - name: with-cargo
-    paths: ["${CARGO_HOME:-~/.cargo}/credentials{,.toml}"]
+    paths: ["${CARGO_HOME:-~/.cargo}/{credentials,config}{,.toml}"]
     operations: [read, list]
     decision: allow
     grant: true

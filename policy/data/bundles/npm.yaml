@@ -1,7 +1,11 @@
-# Registry settings and tokens of npm, pnpm and yarn.
+# Registry settings and tokens of npm, pnpm, yarn and bun.
 file_rules:
   - name: with-npm
-    paths: ["~/.{npmrc,yarnrc.yml}", "${XDG_CONFIG_HOME:-~/.config}/pnpm/rc"]
+    paths:
+      - "~/.{npmrc,yarnrc,yarnrc.yml,bunfig.toml}"
+      - "${XDG_CONFIG_HOME:-~/.config}/{pnpm/{rc,config.yaml,auth.ini},.bunfig.toml}"
+      - "${NPM_CONFIG_USERCONFIG[@]}"
+      - "${npm_config_userconfig[@]}"
     operations: [read, list]
     decision: allow
     grant: true
