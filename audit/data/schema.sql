@@ -35,7 +35,7 @@ CREATE TABLE exits(id INTEGER PRIMARY KEY, process INTEGER, end_ns INTEGER, stat
 CREATE INDEX exits_process ON exits(process);
 
 -- Each change of policy; the event `seq` announces it. Policy 0, the first, is among the facts.
-CREATE TABLE revisions(id INTEGER PRIMARY KEY, seq INTEGER, time_ns INTEGER, origin TEXT, options TEXT,
+CREATE TABLE revisions(id INTEGER PRIMARY KEY, seq INTEGER, time_ns INTEGER, options TEXT,
   policy TEXT, policy_state TEXT);
 
 -- A link names the last row of each table that it covers. The newest link is rewritten as it grows.
@@ -81,7 +81,7 @@ SELECT i.process AS id, nullif(i.parent, 0) AS parent_id, i.pid,
 FROM images i LEFT JOIN exits e ON e.process = i.process;
 
 CREATE VIEW policies AS
-SELECT id, seq, time_ns, origin, options, policy FROM revisions;
+SELECT id, seq, time_ns, options, policy FROM revisions;
 
 CREATE VIEW notes AS
 SELECT seq, CASE kind WHEN 0 THEN 'stack' WHEN 1 THEN 'approval' WHEN 2 THEN 'redirect'

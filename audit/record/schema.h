@@ -107,7 +107,6 @@ enum exit_column {
 enum revision_column {
     REVISION_SEQ,
     REVISION_TIME,
-    REVISION_ORIGIN,
     REVISION_OPTIONS,
     REVISION_POLICY,
     REVISION_STATE,
