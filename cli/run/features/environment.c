@@ -1,6 +1,7 @@
 /* --env and --clean-env, and the policy's say on variables. */
 #include "audit/mask/mask.h"
 #include "audit/mask/variables.h"
+#include "cli/run/daemons.h"
 #include "cli/run/environment_file.h"
 #include "cli/run/run.h"
 #include "policy/glob.h"
@@ -223,6 +224,14 @@ static void describe(const struct run *run, void *state, struct buf *out)
     buf_printf(out, "variables: %s\nremoved variables: %s\n", passed, *removed ? removed : "none");
 }
 
+static int start(struct run *run, void *state, struct error *err)
+{
+    (void)state;
+    (void)err;
+    daemons_keep_inside(run);
+    return 0;
+}
+
 static void finish(struct run *run, void *state)
 {
     (void)run;
@@ -235,5 +244,6 @@ const struct feature feature_environment = {
     .layers = read_options,
     .prepare = prepare,
     .describe = describe,
+    .start = start,
     .finish = finish,
 };
