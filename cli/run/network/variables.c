@@ -21,6 +21,23 @@ static const char *const proxy_suffixes[] = {"http_proxy", "https_proxy",      "
                                              "grpc_proxy", "npm_config_proxy", "pip_proxy", "yarn_proxy"};
 static const char *const bypass_suffixes[] = {"no_proxy", "npm_config_noproxy"};
 
+/* Tools that look for their own updates or send telemetry. Behind an allow-list each try would be a denial. */
+static const char *const quiet_settings[][2] = {
+    {"npm_config_update_notifier", "false"},
+    {"pnpm_config_update_notifier", "false"},
+    {"NO_UPDATE_NOTIFIER", "1"},
+    {"YARN_ENABLE_TELEMETRY", "0"},
+    {"COREPACK_DEFAULT_TO_LATEST", "0"},
+    {"DENO_NO_UPDATE_CHECK", "1"},
+    {"NEXT_TELEMETRY_DISABLED", "1"},
+    {"ASTRO_TELEMETRY_DISABLED", "1"},
+    {"PIP_DISABLE_PIP_VERSION_CHECK", "1"},
+    {"PDM_CHECK_UPDATE", "false"},
+    {"DOTNET_CLI_TELEMETRY_OPTOUT", "1"},
+    {"GH_NO_UPDATE_NOTIFIER", "1"},
+    {"CHECKPOINT_DISABLE", "1"},
+};
+
 bool network_is_former_gate(const char *url)
 {
     const char *gate = getenv(GATE_VARIABLE), *address = text_after(url, "http://");
@@ -43,6 +60,15 @@ static void list_names(const struct run *run, struct strv *out)
     for (size_t i = 0; i < run->environment.count; i++)
         if (strchr(run->environment.items[i], '='))
             strv_add_owned(out, xstrndup(run->environment.items[i], strcspn(run->environment.items[i], "=")));
+}
+
+/* In any letter case, as npm reads its variables. */
+static bool has_name(const struct strv *names, const char *name)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (span_is(span_of(names->items[i]), name))
+            return true;
+    return false;
 }
 
 static void clear_ssh_option(struct run *run)
@@ -96,8 +122,12 @@ void network_variables_set(struct run *run, uint16_t port)
     run_setenv(run, "NODE_USE_ENV_PROXY", "1");
     run_setenv(run, GATE_VARIABLE, text_after(url, "http://"));
     /* On an open network a JVM can connect by itself, and is spared its line about JAVA_TOOL_OPTIONS. */
-    if (policy_default(run->policy, KIND_NETWORK, OP_CONNECT) != DECISION_ALLOW)
-        java_use_gate(run, port);
+    if (policy_default(run->policy, KIND_NETWORK, OP_CONNECT) == DECISION_ALLOW)
+        return;
+    java_use_gate(run, port);
+    for (size_t i = 0; i < COUNT_OF(quiet_settings); i++)
+        if (!has_name(&names, quiet_settings[i][0]))
+            run_setenv(run, quiet_settings[i][0], quiet_settings[i][1]);
 }
 
 /* The path passes through git's shell inside single quotes, then ssh's % tokens, then ssh's shell. */
