@@ -22,6 +22,7 @@ void daemons_keep_inside(struct run *run)
 {
     move_gradle_registry(run);
     const char *given = run_getenv(run, "TMPDIR");
-    AUTO_FREE char *socket = xasprintf("%s/sccache-%s", given && *given == '/' ? given : "/tmp", run->session_id);
+    AUTO_FREE char *socket =
+        xasprintf("%s/sccache-%s", given && *given == '/' ? given : "/tmp", run->session_id);
     run_setenv(run, "SCCACHE_SERVER_UDS", socket);
 }

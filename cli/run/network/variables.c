@@ -21,7 +21,8 @@ static const char *const proxy_suffixes[] = {"http_proxy", "https_proxy",      "
                                              "grpc_proxy", "npm_config_proxy", "pip_proxy", "yarn_proxy"};
 static const char *const bypass_suffixes[] = {"no_proxy", "npm_config_noproxy"};
 
-/* Tools that look for their own updates or send telemetry. Behind an allow-list each try would be a denial. */
+/* Tools that look for their own updates or send telemetry. Behind an allow-list each try would be a denial.
+ */
 static const char *const quiet_settings[][2] = {
     {"npm_config_update_notifier", "false"},
     {"pnpm_config_update_notifier", "false"},

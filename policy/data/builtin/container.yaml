@@ -16,13 +16,16 @@ file_rules:
 
   - name: startup-path
     paths: ["${PATH_DIRS[@]}/**"]
-    except: &system ["/{usr,bin,sbin,lib,lib32,lib64,libx32,etc,opt,srv,run,var}/**"]
+    except:
+      - &system "/{usr,bin,sbin,lib,lib32,lib64,libx32,etc,opt,srv,run,var}/**"
+      - "${PNPM_HOME:-${XDG_DATA_HOME:-~/.local/share}/pnpm}/{store,_tmp_*,.tools}/**"
+      - "/**/shims/.{pyenv,pyenv-source,rbenv,nodenv,goenv,jenv}-shim"
     operations: [write, create, delete, rmdir, rename, link, symlink, chmod, chown, mknod]
     decision: deny
     message: "{{.Path}} is in a directory on PATH, where it could be run later, outside the session"
 
   - name: system-directories
-    paths: *system
+    paths: [*system]
     decision: allow
 
 command_rules:

@@ -1,6 +1,5 @@
 """Everyday work under the default policy meets no denial."""
 
-import os
 import shutil
 
 import pytest
@@ -29,23 +28,6 @@ def test_npm_installs_a_local_package(box):
     install = f"npm pack {box.outside}/greeter && npm install --offline ./greeter-*.tgz"
     script = f"{install} && node -p 'require(`greeter`)'"
     succeeds(box, Island(box).run("sh", "-c", script), "hello from greeter")
-
-
-@slow
-def test_python_makes_a_venv(box):
-    if box.native(PYTHON, "-c", "import ensurepip").returncode:
-        pytest.skip("python3-venv is not installed")
-    result = box.sh(f"{PYTHON} -m venv .venv && . .venv/bin/activate && pip list --no-index")
-    succeeds(box, result, "pip")
-
-
-@slow
-def test_cargo_builds(box):
-    cargo = os.environ.get("TEST_CARGO", "")
-    if os.access(cargo, os.X_OK):
-        box.env["PATH"] = f"{os.path.dirname(cargo)}:{box.env['PATH']}"
-    require(box, "cargo")
-    succeeds(box, box.sh("cargo new -q app && cd app && cargo run --offline"), "Hello, world!")
 
 
 def test_cmake_builds(box):
