@@ -1,5 +1,10 @@
 /* Command and signal requests. */
 #include "policy/decide/judge.h"
+#include "policy/subcommand.h"
+
+enum {
+    MAX_READINGS = 32 /* of where a subcommand starts */
+};
 
 void request_join_arguments(const struct request *request, struct buf *out)
 {
@@ -20,19 +25,56 @@ static bool fits_command(const struct rule *rule, const struct request *request)
            pattern_list_match(&rule->subjects, request->interpreter);
 }
 
+static bool holds_back(const struct rule *rule)
+{
+    return rule->decision == DECISION_DENY || rule->decision == DECISION_APPROVE;
+}
+
+/* Where the arguments can be read in several ways, one reading is enough to hold a command back, and it takes
+ * all of them to let it through. */
+static bool fits_subcommand(const struct rule *rule, const struct request *request)
+{
+    const struct strv *wanted = &rule->written[FIELD_SUBCOMMANDS];
+    for (size_t i = 0; i < wanted->count; i++)
+        if (subcommand_match(request, wanted->items[i]) >= (holds_back(rule) ? SUBCOMMAND_PERHAPS : SUBCOMMAND_YES))
+            return true;
+    return wanted->count == 0;
+}
+
+static enum regex_result match_patterns(const struct rule *rule, const struct buf *arguments)
+{
+    enum regex_result result = REGEX_NO;
+    for (size_t i = 0; i < rule->argument_count && result == REGEX_NO; i++)
+        result = regex_match(rule->arguments[i], buf_str(arguments), arguments->length);
+    return result;
+}
+
+/* Whoever denies `^push` means `git -C . push` too. */
+static enum regex_result match_from_subcommand(const struct rule *rule, const struct request *request)
+{
+    AUTO_BUF struct buf rest = {0};
+    for (size_t reading = 0; subcommand_join(request, reading, &rest); reading++) {
+        enum regex_result result = reading < MAX_READINGS ? match_patterns(rule, &rest) : REGEX_GAVE_UP;
+        if (result != REGEX_NO)
+            return result;
+        buf_truncate(&rest, 0);
+    }
+    return REGEX_NO;
+}
+
 struct verdict judge_command(const struct policy *policy, const struct request *request)
 {
     const struct rule_list *rules = &policy->rules[KIND_COMMAND];
     AUTO_BUF struct buf arguments = {0};
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = rules->items[i];
-        if (!fits_command(rule, request))
+        if (!fits_command(rule, request) || !fits_subcommand(rule, request))
             continue;
         if (rule->argument_count > 0 && !arguments.data)
             request_join_arguments(request, &arguments);
-        enum regex_result result = rule->argument_count > 0 ? REGEX_NO : REGEX_YES;
-        for (size_t j = 0; j < rule->argument_count && result == REGEX_NO; j++)
-            result = regex_match(rule->arguments[j], buf_str(&arguments), arguments.length);
+        enum regex_result result = rule->argument_count > 0 ? match_patterns(rule, &arguments) : REGEX_YES;
+        if (result == REGEX_NO && holds_back(rule))
+            result = match_from_subcommand(rule, request);
         if (result == REGEX_NO)
             continue;
         struct verdict verdict = verdict_of_rule(rule);
@@ -48,7 +90,7 @@ bool policy_reads_arguments(const struct policy *policy, const struct request *r
     const struct rule_list *rules = &policy->rules[KIND_COMMAND];
     for (size_t i = 0; request->kind == KIND_COMMAND && i < rules->count; i++) {
         if (fits_command(rules->items[i], request))
-            return rules->items[i]->argument_count > 0;
+            return rules->items[i]->argument_count > 0 || rules->items[i]->written[FIELD_SUBCOMMANDS].count > 0;
     }
     return false;
 }

@@ -1,5 +1,6 @@
 /* Compiles the entries of a rule's lists. */
 #include "policy/load/load.h"
+#include "policy/subcommand.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
@@ -199,6 +200,8 @@ int rule_add_entry(struct policy *policy, struct rule *rule, enum field field, c
         return add_glob(policy, &rule->programs, text, FORM_PROGRAM, err);
     case FIELD_DOMAINS:
         return add_glob(policy, &rule->subjects, text, FORM_DOMAIN, err);
+    case FIELD_SUBCOMMANDS:
+        return subcommand_check(text, err);
     case FIELD_ARGS_PATTERNS:
         return add_regex(policy, rule, text, err);
     case FIELD_CIDRS:
