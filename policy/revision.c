@@ -18,6 +18,13 @@ const struct policy *policy_current(const struct policy *policy)
     return policy;
 }
 
+const struct policy *policy_numbered(const struct policy *first, uint32_t number)
+{
+    for (; first && number && first->successor; number--)
+        first = first->successor;
+    return first;
+}
+
 void policy_succeed(const struct policy *current, struct policy *next)
 {
     policy_inherit_memory(next, current);
@@ -84,6 +91,8 @@ static struct opening *add_opening(struct openings *out, const struct policy *ne
     struct opening *opening = ARRAY_PUSH(out->items, out->count);
     opening->kind = sample->kind;
     opening->subject = buf_take(subject);
+    opening->serves = SERVING_OPERATIONS & BIT(sample->operation);
+    opening->by_name = sample->second && !text_equal(sample->second, "localhost");
     /* A default is no obstacle: it shows only that the sample missed the pattern. */
     bool denied = verdict.decision == DECISION_DENY && !text_after(verdict.rule_name, "default-");
     opening->obstacle = denied ? verdict.rule_name : NULL;

@@ -10,9 +10,9 @@ const char *const rule_section_keys[] = {
     NULL};
 static_assert(COUNT_OF(rule_section_keys) == RULE_KIND_COUNT + 1, "every kind has a section");
 
-const char *const rule_field_keys[] = {"paths",    "except", "commands", "subcommands", "args_patterns", "domains",
-                                       "cidrs",    "ports",  "methods",  "signals",       "operations",
-                                       "programs", "unless", NULL};
+const char *const rule_field_keys[] = {"paths",      "except",   "commands", "subcommands", "args_patterns",
+                                       "domains",    "cidrs",    "ports",    "methods",     "signals",
+                                       "operations", "programs", "unless",   NULL};
 static_assert(COUNT_OF(rule_field_keys) == FIELD_COUNT + 1, "every field has a key");
 
 const char *const signal_target_names[] = {"any",     "self",      "children", "descendants", "siblings",

@@ -3,12 +3,15 @@
 #include "policy/util/text.h"
 
 /* Lists of words, each with a space on both sides. */
-#define TOOLS                                                                                               \
+#define TOOLS                                                                                                \
     " git hg svn jj gh glab docker podman kubectl helm terraform tofu aws gcloud az npm pnpm yarn bun deno " \
-    "cargo rustup go pip pip3 pipx uv poetry conda gem bundle composer dotnet apt apt-get dnf brew systemctl "
-#define GIT_OPTIONS_WITH_VALUE " -C -c --git-dir --work-tree --namespace --config-env --attr-source --super-prefix --shallow-file "
-#define GIT_SWITCHES                                                                                      \
-    " -p -P --paginate --no-pager --bare --no-replace-objects --no-lazy-fetch --no-optional-locks --no-advice " \
+    "cargo rustup go pip pip3 pipx uv poetry conda gem bundle composer dotnet apt apt-get dnf brew "         \
+    "systemctl "
+#define GIT_OPTIONS_WITH_VALUE \
+    " -C -c --git-dir --work-tree --namespace --config-env --attr-source --super-prefix --shallow-file "
+#define GIT_SWITCHES                                                                                \
+    " -p -P --paginate --no-pager --bare --no-replace-objects --no-lazy-fetch --no-optional-locks " \
+    "--no-advice "                                                                                  \
     "--literal-pathspecs --no-literal-pathspecs --glob-pathspecs --noglob-pathspecs --icase-pathspecs "
 
 static bool is_listed(const char *list, const char *word)
@@ -22,8 +25,9 @@ static bool is_listed(const char *list, const char *word)
 
 static bool is_one_of(const struct request *request, const char *tools)
 {
-    return request->kind == KIND_COMMAND && (is_listed(tools, path_basename(request->target)) ||
-                                             (request->second && is_listed(tools, path_basename(request->second))));
+    return request->kind == KIND_COMMAND &&
+           (is_listed(tools, path_basename(request->target)) ||
+            (request->second && is_listed(tools, path_basename(request->second))));
 }
 
 bool command_has_subcommands(const struct request *request)
@@ -41,7 +45,8 @@ struct words {
 static struct words words_of(const struct request *request)
 {
     bool is_git = is_one_of(request, " git ");
-    return (struct words){request, is_git, !(is_git && request->argc && text_after(path_basename(request->argv[0]), "git-"))};
+    return (struct words){request, is_git,
+                          !(is_git && request->argc && text_after(path_basename(request->argv[0]), "git-"))};
 }
 
 static const char *word_at(const struct words *words, size_t index)
@@ -63,7 +68,8 @@ static unsigned option_readings(const struct words *words, const char *word, boo
         return STANDS_ALONE;
     if (words->is_git && before_subcommand && is_listed(GIT_OPTIONS_WITH_VALUE, word))
         return TAKES_NEXT;
-    return words->is_git && before_subcommand && is_listed(GIT_SWITCHES, word) ? STANDS_ALONE : STANDS_ALONE | TAKES_NEXT;
+    return words->is_git && before_subcommand && is_listed(GIT_SWITCHES, word) ? STANDS_ALONE
+                                                                               : STANDS_ALONE | TAKES_NEXT;
 }
 
 /* The index of the word where the reading with this number finds the subcommand; argc after the last. */
@@ -141,6 +147,8 @@ int subcommand_check(const char *wanted, struct error *err)
         plain &= *at != '-' && *at != '+';
     if (plain && count > 0 && count <= SUBCOMMAND_MAX_WORDS)
         return 0;
-    return error_set(err, 0, "\"%.40s\" is not a subcommand: write up to %d plain words, such as push or \"remote add\"; options and patterns go in args_patterns",
+    return error_set(err, 0,
+                     "\"%.40s\" is not a subcommand: write up to %d plain words, such as push or \"remote "
+                     "add\"; options and patterns go in args_patterns",
                      wanted, SUBCOMMAND_MAX_WORDS);
 }

@@ -27,7 +27,8 @@ MUST_USE int subcommand_check(const char *wanted, struct error *err);
 /* Whether the program is one of the common tools that are known to have subcommands. */
 bool command_has_subcommands(const struct request *request);
 
-/* The first word of such a tool's subcommand, if all readings agree; else NULL. It points into the request. */
+/* The first word of such a tool's subcommand, if all readings agree; else NULL. It points into the request.
+ */
 const char *subcommand_of(const struct request *request);
 
 /* For such a tool: appends the arguments from the subcommand on, with spaces between them, in the reading

@@ -59,6 +59,16 @@ struct query_hook {
     int (*answer)(void *context, const char *question, struct buf *answer, struct error *err);
 };
 
+/* The supervisor stops itself when the command does, as after Ctrl-Z, and all its threads with it. `begin`
+ * comes before that, and returns a descriptor or -1. Whenever that is readable, the supervisor wakes, calls
+ * `serve` and stops again; the command stays stopped. These may block. */
+struct suspension_hook {
+    void *context;
+    int (*begin)(void *context);
+    void (*serve)(void *context);
+    void (*end)(void *context);
+};
+
 /* Zero means no limit. */
 struct tracer_limits {
     unsigned max_processes;
@@ -74,6 +84,7 @@ struct tracer_options {
     struct change_hook change;
     struct network_hook network;
     struct query_hook query;
+    struct suspension_hook suspension;
     /* Replaces `out` with the harmless part of a settings file; see policy/copy.h. False: there is none. */
     bool (*make_copy)(const char *kind, const char *path, struct buf *out);
     struct tracer_limits limits;
@@ -118,7 +129,7 @@ struct outcome {
 
 /* Copies the options; what they point to must outlive the tracer. One tracer to a process. From here
  * on it handles INT, QUIT, TERM, HUP, the job-control signals and SIGRTMIN. Other threads of the process
- * must block every signal (see thread_start()) and may start no child while tracer_run() runs. */
+ * must block every signal (see thread_start()) and must wait for their own children. */
 MUST_USE int tracer_new(const struct tracer_options *options, struct tracer **out, struct error *err);
 
 /* Runs one command, and returns when it and all its descendants are gone. May be called again, on

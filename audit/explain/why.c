@@ -6,6 +6,7 @@
 #include "audit/read/denial.h"
 #include "audit/read/setting.h"
 #include "audit/report/summary.h"
+#include "policy/revision.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/progress.h"
@@ -23,6 +24,7 @@ struct explainer {
     struct reader *reader;
     struct policy *policy; /* the session's own; NULL when it does not load */
     bool brief;            /* for the agent: no chain, no stack */
+    const char *program;   /* how to call agenttrace for a live grant; NULL when the session takes none */
     struct buf *out;
 };
 
@@ -47,7 +49,7 @@ static void add_verdict_line(struct buf *out, const struct recorded_event *event
 
 static void add_rule(const struct explainer *explainer, const struct recorded_event *event)
 {
-    const struct policy *policy = explainer->policy;
+    const struct policy *policy = policy_numbered(explainer->policy, event->policy);
     const struct rule *rule = policy ? policy_find_rule(policy, event->request.kind, event->rule) : NULL;
     struct rule_info info = rule ? rule_describe(rule) : (struct rule_info){0};
     AUTO_BUF struct buf text = {0};
@@ -74,10 +76,42 @@ static void add_rule(const struct explainer *explainer, const struct recorded_ev
         add_field(explainer->out, "message", text.data);
 }
 
+/* The options are spelled out where there are any, so that the user sees what the command opens. A lone
+ * word is a switch such as --nested, which a running session cannot take. */
+static void add_live_command(const struct explainer *explainer, const struct recorded_event *event,
+                             const struct remedy *remedy)
+{
+    const struct session *session = reader_session(explainer->reader);
+    if (!explainer->program || !session->live || (remedy->words.count < 2 && !remedy->rule.length))
+        return;
+    AUTO_BUF struct buf command = {0};
+    escape_shell_words(&command, (const char *[]){explainer->program, "allow", session->start.id}, 3);
+    if (remedy->rule.length)
+        buf_printf(&command, " %" PRId64, event->seq);
+    else
+        buf_printf(&command, " %s", remedy->flags.data);
+    add_field(explainer->out, "allow now", command.data);
+}
+
+static void add_policy(const struct explainer *explainer, const struct recorded_event *event)
+{
+    const struct session *session = reader_session(explainer->reader);
+    if (!event->policy || event->policy > session->revision_count)
+        return;
+    AUTO_FREE char *text = xasprintf("%" PRIu32 ", in force since the grant of event %" PRId64, event->policy,
+                                     session->revisions[event->policy - 1].seq);
+    add_field(explainer->out, "policy", text);
+}
+
 static void add_remedy(const struct explainer *explainer, const struct recorded_event *event)
 {
+    if (setting_granted_since(explainer->policy, event)) {
+        add_field(explainer->out, "since", "the user has allowed this, so it would pass now");
+        return;
+    }
     AUTO_REMEDY struct remedy remedy = {0};
-    remedy_find(explainer->policy, event, &remedy);
+    remedy_find(policy_numbered(explainer->policy, event->policy), event, &remedy);
+    add_live_command(explainer, event, &remedy);
     if (remedy.flags.length)
         add_field(explainer->out, "allow with", remedy.flags.data);
     if (remedy.rule.length) {
@@ -147,6 +181,7 @@ static int explain(const struct explainer *explainer, int64_t seq, struct error 
     struct buf *out = explainer->out;
     add_verdict_line(out, event, denied);
     add_rule(explainer, event);
+    add_policy(explainer, event);
     if (event->request.program)
         add_field(out, "program", event->request.program);
     if (event->result > 0)
@@ -241,7 +276,8 @@ static int explain_matches(struct explainer *explainer, const struct why_query *
 
 int why_explain(struct reader *reader, const struct why_query *query, struct buf *out, struct error *err)
 {
-    return explain_matches(&(struct explainer){.reader = reader, .out = out}, query, err);
+    return explain_matches(&(struct explainer){.reader = reader, .program = "agenttrace", .out = out}, query,
+                           err);
 }
 
 bool why_explain_variables(const struct session *session, const char *name, struct buf *out)
@@ -266,7 +302,8 @@ static int may_tell(struct reader *reader, int64_t seq, struct error *err)
     return found > 0 && !denial_is_expected(event) ? denial_test(reader, event, err) : found;
 }
 
-int summary_latest_denials(const char *database, const char *subject, struct buf *out, struct error *err)
+int summary_latest_denials(const char *database, const char *subject, const char *program, struct buf *out,
+                           struct error *err)
 {
     AUTO_READER struct reader *reader = NULL;
     if (reader_open(database, &reader, err) < 0)
@@ -276,9 +313,15 @@ int summary_latest_denials(const char *database, const char *subject, struct buf
     struct why_query query = why_query_parse(subject);
     int found = query.seq ? may_tell(reader, query.seq, err) : 1;
     if (found > 0)
-        found =
-            explain_matches(&(struct explainer){.reader = reader, .brief = true, .out = out}, &query, err);
-    if (found > 0)
+        found = explain_matches(
+            &(struct explainer){.reader = reader, .brief = true, .program = program, .out = out}, &query,
+            err);
+    if (found > 0 && program)
+        buf_add_str(out, "\nOnly the user can change the policy. Do not work around a denial: say what you "
+                         "need it for, and\n"
+                         "ask them to run its `allow now` command, in another terminal or after Ctrl-Z. Then "
+                         "try again.\n");
+    else if (found > 0)
         buf_add_str(out,
                     "\nOnly the user can change the policy, by restarting the session. Do not work around a "
                     "denial:\nsay what you need it for, and name the option that would allow it.\n");

@@ -21,6 +21,7 @@ struct pass {
     struct lessons *lessons;
     struct places places;
     const struct policy *floor; /* the preamble and the agent's profile: what holds with nothing learned */
+    const struct policy *own;   /* NULL when it does not load */
 };
 
 struct lessons *lessons_new(void)
@@ -257,7 +258,9 @@ static int learn_events(const struct pass *pass, struct reader *reader, struct e
     while ((status = scan_next(scan, &event, err)) > 0 && (status = denial_test(reader, event, err)) >= 0) {
         /* Only an approval's answer can differ between repeats. */
         if (event->decision == DECISION_APPROVE || !memo_has(seen, event))
-            learn_event(pass, event, status && event->enforced && !event->unkept);
+            learn_event(pass, event,
+                        status && event->enforced && !event->unkept &&
+                            !setting_granted_since(pass->own, event));
         memo_add(seen, event);
         progress_update(&progress, event->seq);
     }
@@ -285,5 +288,5 @@ int lessons_add_session(struct lessons *lessons, struct reader *reader, struct e
     note_session(lessons, &session->start);
     free(lessons->surroundings);
     lessons->surroundings = xstrdup(session->start.policy_state);
-    return learn_events(&(struct pass){lessons, setting_places(session), floor}, reader, err);
+    return learn_events(&(struct pass){lessons, setting_places(session), floor, own}, reader, err);
 }

@@ -1,6 +1,7 @@
 #include "audit/read/setting.h"
 
 #include "policy/profile.h"
+#include "policy/revision.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "policy/util/yaml.h"
@@ -29,20 +30,52 @@ int setting_new_policy(const struct session *session, struct policy **out, struc
     return 0;
 }
 
-int setting_add_own_rules(const struct session *session, struct policy *policy, struct error *err)
+static int load_policy(const char *text, const char *state, const struct strv *overlays, struct policy **out,
+                       struct error *err)
 {
-    const char *text = session->start.policy;
-    return policy_add_text(policy, RECORDED_SOURCE, text, strlen(text), err);
+    AUTO_POLICY struct policy *policy = NULL;
+    if (policy_new_recorded(state, &policy, err) < 0 ||
+        policy_add_text(policy, RECORDED_SOURCE, text, strlen(text), err) < 0)
+        return -1;
+    for (size_t i = 0; overlays && i < overlays->count; i++)
+        if (policy_add_file(policy, overlays->items[i], err) < 0)
+            return -1;
+    if (policy_finish(policy, err) < 0)
+        return -1;
+    *out = TAKE(policy);
+    return 0;
+}
+
+int setting_load_policies(const struct session *session, const struct strv *overlays, struct policy **out,
+                          struct error *err)
+{
+    AUTO_POLICY struct policy *first = NULL;
+    if (load_policy(session->start.policy, session->start.policy_state, overlays, &first, err) < 0)
+        return -1;
+    for (size_t i = 0; i < session->revision_count && i < POLICY_MAX_REVISIONS; i++) {
+        struct policy *next = NULL;
+        if (load_policy(session->revisions[i].policy, session->revisions[i].policy_state, overlays, &next,
+                        err) < 0)
+            return error_prefix(err, "policy %zu of the session", i + 1);
+        policy_succeed(policy_current(first), next);
+    }
+    *out = TAKE(first);
+    return 0;
 }
 
 struct policy *setting_own_policy(const struct session *session)
 {
-    AUTO_POLICY struct policy *policy = NULL;
+    struct policy *policy = NULL;
     struct error ignored;
-    if (setting_new_policy(session, &policy, &ignored) < 0 ||
-        setting_add_own_rules(session, policy, &ignored) < 0 || policy_finish(policy, &ignored) < 0)
-        return NULL;
-    return TAKE(policy);
+    return setting_load_policies(session, NULL, &policy, &ignored) < 0 ? NULL : policy;
+}
+
+bool setting_granted_since(const struct policy *own, const struct recorded_event *event)
+{
+    const struct policy *last = own ? policy_current(own) : NULL;
+    return last != policy_numbered(own, event->policy) && !event->unkept &&
+           !decision_grants(event->decision) &&
+           decision_grants(policy_decide(last, &event->request).decision);
 }
 
 static bool is_from_run(const struct policy *own, enum request_kind kind, const struct yaml_value *item)

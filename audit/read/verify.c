@@ -132,9 +132,24 @@ static int check_indexes(sqlite3 *db, struct error *err)
     return text_equal(sql_text(row, 0), "ok") ? 1 : DIFFERS("the file is damaged: %s", sql_text(row, 0));
 }
 
+static int check_policies(sqlite3 *db, struct error *err)
+{
+    int64_t named, kept;
+    if (schema_format(db, err) == 1)
+        return 1;
+    if (sql_number(db, "SELECT max(policy) FROM shapes", &named, err) < 0 ||
+        sql_number(db, "SELECT count(*) FROM revisions", &kept, err) < 0)
+        return -1;
+    return named <= kept
+               ? 1
+               : DIFFERS("a verdict names policy %" PRId64 ", which the record does not hold", named);
+}
+
 static int check_all(struct reader *reader, struct session_totals *totals, struct error *err)
 {
     int status = check_chain(reader, totals, err);
+    if (status > 0)
+        status = check_policies(reader->db, err);
     if (status <= 0)
         return status;
     if (schema_check_views(reader->db, err) < 0)

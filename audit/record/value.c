@@ -125,6 +125,14 @@ size_t words_from_json(const char *json, struct buf *words)
     return count;
 }
 
+void strv_to_json(const struct strv *list, struct buf *out)
+{
+    AUTO_BUF struct buf words = {0};
+    for (size_t i = 0; i < list->count; i++)
+        buf_add(&words, list->items[i], strlen(list->items[i]) + 1);
+    words_to_json(&words, out);
+}
+
 void strv_from_json(const char *json, struct strv *list)
 {
     AUTO_BUF struct buf words = {0};

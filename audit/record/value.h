@@ -40,4 +40,5 @@ void words_to_json(const struct buf *words, struct buf *out);
 /* Appends the words, each with its NUL, and returns how many there were. It reads only what words_to_json()
  * writes, and makes the best of anything else. */
 size_t words_from_json(const char *json, struct buf *words);
+void strv_to_json(const struct strv *list, struct buf *out);
 void strv_from_json(const char *json, struct strv *list);

@@ -5,6 +5,7 @@
 #include "audit/read/memo.h"
 #include "audit/read/setting.h"
 #include "policy/memory.h"
+#include "policy/revision.h"
 #include "policy/util/alloc.h"
 #include "policy/util/progress.h"
 #include "policy/util/text.h"
@@ -38,11 +39,12 @@ static bool is_undecidable(const struct pass *pass, const struct recorded_event 
     const struct request *request = &event->request;
     if (event->masked && !verdict->fixed && !(request->facts & FACT_FUTILE) &&
         (is_masked(request->target) || is_masked(request->second) || is_masked(request->program) ||
-         (request->kind == KIND_COMMAND && policy_reads_arguments(pass->policy, request))))
+         (request->kind == KIND_COMMAND &&
+          policy_reads_arguments(policy_numbered(pass->policy, event->policy), request))))
         return true;
     /* The tracer looks into a moved directory or a git config only when its own policy asks. */
     return verdict->inquiry != INQUIRY_NONE && pass->own && outcome_of(event->decision) == DECISION_ALLOW &&
-           policy_decide(pass->own, request).inquiry != verdict->inquiry;
+           policy_decide(policy_numbered(pass->own, event->policy), request).inquiry != verdict->inquiry;
 }
 
 static void add_difference(struct pass *pass, enum difference_type type, const struct recorded_event *event,
@@ -77,7 +79,7 @@ static void judge(struct pass *pass, const struct recorded_event *event)
     if (memo_has(pass->unchanged, event))
         return;
 
-    struct verdict verdict = policy_decide(pass->policy, &event->request);
+    struct verdict verdict = policy_decide(policy_numbered(pass->policy, event->policy), &event->request);
     if (verdict.rule)
         map_entry(&pass->matched, &verdict.rule, sizeof verdict.rule)->value = pass;
     /* Once a rule has woken, the same call may get another verdict. */
@@ -117,11 +119,11 @@ static int judge_events(struct pass *pass, struct reader *reader, struct error *
     return more;
 }
 
-static void note_rules(const struct pass *pass)
+static void note_rules(const struct pass *pass, const struct policy *policy)
 {
     struct tally *rules = &pass->replay->rules;
-    for (size_t i = 0; i < policy_rule_count(pass->policy); i++) {
-        const struct rule *rule = policy_rule_at(pass->policy, i);
+    for (size_t i = 0; i < policy_rule_count(policy); i++) {
+        const struct rule *rule = policy_rule_at(policy, i);
         struct rule_info info = rule_describe(rule);
         struct rule_use *use =
             TALLY_ROW(rules, struct rule_use, MAX_RULES, request_kind_name(info.kind), info.name);
@@ -151,7 +153,11 @@ int replay_session(struct replay *replay, struct reader *reader, const struct po
     struct pass pass = {replay, session, setting_places(session), policy, own, .unchanged = unchanged};
     policy_forget(policy);
     int status = judge_events(&pass, reader, err);
-    note_rules(&pass);
+    for (uint32_t number = 0; number <= session->revision_count; number++) {
+        note_rules(&pass, policy_numbered(policy, number));
+        if (policy_numbered(policy, number) == policy_current(policy))
+            break;
+    }
     map_free(&pass.matched, NULL);
     return status;
 }

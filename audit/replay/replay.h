@@ -48,7 +48,8 @@ struct replay {
     struct tally rules;                         /* of struct rule_use */
 };
 
-/* `policy` is finished, and was built in this session's surroundings: see audit/read/setting.h. */
+/* `policy` is finished, and was built in this session's surroundings: see audit/read/setting.h.
+ * If it has revisions, each call is judged by the one that has its verdict's number. */
 MUST_USE int replay_session(struct replay *replay, struct reader *reader, const struct policy *policy,
                             struct error *err);
 

@@ -33,6 +33,7 @@ void summary_print_without_denials(const struct session *session);
 
 /* Appends, as text for the agent, the latest denials of a record that may still be written: each with
  * its rule, the rule's message and what to ask the user for. `subject` is NULL, or narrows them to a
- * sequence number, an absolute path or a name. Any thread may call it. */
-MUST_USE int summary_latest_denials(const char *database, const char *subject, struct buf *out,
-                                    struct error *err);
+ * sequence number, an absolute path or a name. `program` is how the user calls agenttrace, or NULL when
+ * the session accepts no live grant. Any thread may call it. */
+MUST_USE int summary_latest_denials(const char *database, const char *subject, const char *program,
+                                    struct buf *out, struct error *err);

@@ -1,6 +1,5 @@
 #include "cli/command.h"
-#include "cli/control/protocol.h"
-#include "policy/util/alloc.h"
+#include "cli/control/client.h"
 #include "policy/util/text.h"
 
 #include <inttypes.h>
@@ -16,8 +15,9 @@ static const struct cli_option options[] = {
     {.name = "yes", .letter = 'y', .help = "Allow the oldest waiting call, without asking"},
     {.name = "no", .letter = 'n', .help = "Deny it"},
     {.name = "always",
-     .help = "Give the same answer (default: yes) to like calls for the rest of the session"},
+     .help = "Give the same answer (default: yes) to all that the request's `always` line names"},
     {.name = "request", .value = "N", .help = "Answer the request with this number rather than the oldest"},
+    {.name = "once", .help = "End when nothing waits, at a terminal too"},
     {.name = "list", .letter = 'l', .help = "Show the waiting calls and answer none"},
     {0},
 };
@@ -26,16 +26,12 @@ static const struct reply {
     const char *word; /* as the supervisor takes it */
     const char *letter;
     const char *effect;
+    bool lasting;
 } replies[] = {
-    {"yes", "y", "allowed"},
-    {"no", "n", "denied"},
-    {"always", "a", "allowed, and so are like calls for the rest of the session"},
-    {"never", "v", "denied, and so are like calls for the rest of the session"},
-};
-
-struct question {
-    uint64_t id;
-    const char *text;
+    {"yes", "y", "allowed", false},
+    {"no", "n", "denied", false},
+    {"always", "a", "allowed", true},
+    {"never", "v", "denied", true},
 };
 
 static const struct reply *reply_named(const char *typed)
@@ -46,41 +42,29 @@ static const struct reply *reply_named(const char *typed)
     return NULL;
 }
 
-/* Reads the question at *offset of the supervisor's list, and moves past it. */
-static bool next_question(const struct buf *list, size_t *offset, struct question *question)
+/* The question with this id, or with 0 the oldest; NULL when there is none. */
+static const struct waiting_question *find_question(const struct question_list *list, uint64_t id)
 {
-    if (*offset >= list->length)
-        return false;
-    char *end = NULL;
-    question->id = strtoull(list->data + *offset, &end, 10);
-    question->text = end + (*end == ' ');
-    *offset += strlen(list->data + *offset) + 1;
-    return true;
+    for (size_t i = 0; i < list->count; i++)
+        if (id == 0 || list->items[i].id == id)
+            return &list->items[i];
+    return NULL;
 }
 
-/* The question with this id, or with 0 the oldest. */
-static bool find_question(const struct buf *list, uint64_t id, struct question *question)
+static void print_question(const struct session_entry *session, const struct waiting_question *question)
 {
-    for (size_t offset = 0; next_question(list, &offset, question);)
-        if (id == 0 || question->id == id)
-            return true;
-    return false;
+    printf("Request %" PRIu64 " of session %s\n%s  denied in: %" PRId64 " s, unless answered\n", question->id,
+           session->id, question->text, question->seconds_left);
 }
 
-static void print_question(const struct session_entry *session, const struct question *question)
-{
-    printf("Request %" PRIu64 " of session %s\n%s", question->id, session->id, question->text);
-}
-
-static int send_reply(const struct session_entry *session, uint64_t id, const struct reply *reply)
+static int send_reply(const struct session_entry *session, const struct waiting_question *question,
+                      const struct reply *reply)
 {
     struct error err;
-    AUTO_BUF struct buf answer = {0};
-    AUTO_FREE char *request = xasprintf(CONTROL_ANSWER "%" PRIu64 " %s", id, reply->word);
     fflush(stdout);
-    if (control_request(session->directory, request, false, &answer, &err) < 0)
+    if (client_answer(session, question->id, reply->word, &err) < 0)
         return cli_fail(EXIT_NO, &err);
-    printf("%s\n", reply->effect);
+    printf(reply->lasting ? "%s for the rest of the session: %s\n" : "%s\n", reply->effect, question->always);
     return 0;
 }
 
@@ -91,26 +75,36 @@ static int say_none_waiting(const struct session_entry *session, uint64_t id, in
     return cli_failf(status, "no call is waiting for approval in session %s", session->id);
 }
 
-static int print_all(const struct session_entry *session, const struct buf *list)
+static int print_all(const struct session_entry *session, const struct question_list *list)
 {
-    struct question question;
-    for (size_t offset = 0; next_question(list, &offset, &question);)
-        print_question(session, &question);
-    return list->length > 0 ? 0 : say_none_waiting(session, 0, 0);
+    for (size_t i = 0; i < list->count; i++)
+        print_question(session, &list->items[i]);
+    return list->count > 0 ? 0 : say_none_waiting(session, 0, 0);
 }
 
-static int answer_one(const struct session_entry *session, const struct buf *list, uint64_t id,
+static int answer_one(const struct session_entry *session, const struct question_list *list, uint64_t id,
                       const struct reply *reply)
 {
-    struct question question;
-    if (!find_question(list, id, &question))
+    const struct waiting_question *question = find_question(list, id);
+    if (!question)
         return say_none_waiting(session, id, EXIT_NO);
-    print_question(session, &question);
-    return send_reply(session, question.id, reply);
+    print_question(session, question);
+    return send_reply(session, question, reply);
 }
 
-/* Asks until it understands. Returns NULL at the end of the input. */
-static const struct reply *prompt(void)
+/* Waits for a line at the terminal. Returns false when the question is settled elsewhere first. */
+static bool await_line(const struct session_entry *session, uint64_t id)
+{
+    AUTO_QUESTION_LIST struct question_list list = {0};
+    struct error err;
+    while (isatty(STDIN_FILENO) && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, POLL_MS) == 0)
+        if (client_questions(session, &list, &err) < 0 || !find_question(&list, id))
+            return false;
+    return true;
+}
+
+/* Asks until it understands. Returns NULL when the question has gone, and at the end of the input. */
+static const struct reply *prompt(const struct session_entry *session, uint64_t id)
 {
     AUTO_FREE char *line = NULL;
     size_t size = 0;
@@ -119,6 +113,10 @@ static const struct reply *prompt(void)
     for (;;) {
         fputs("Allow? [y]es, [n]o, [a]lways or ne[v]er in this session: ", stdout);
         fflush(stdout);
+        if (!await_line(session, id)) {
+            puts("\nThat request no longer waits.");
+            return NULL;
+        }
         bool ended = getline(&line, &size, stdin) < 0;
         if (ended || !isatty(STDIN_FILENO))
             putchar('\n');
@@ -132,23 +130,22 @@ static const struct reply *prompt(void)
     }
 }
 
-/* At a terminal this lasts as long as the session. Otherwise it ends when nothing waits. */
-static int converse(const struct session_entry *session, struct buf *list, uint64_t id)
+/* If it `stays`, this lasts as long as the session. Otherwise it ends when nothing waits. */
+static int converse(const struct session_entry *session, struct question_list *list, uint64_t id, bool stays)
 {
-    bool watching = isatty(STDIN_FILENO) && id == 0;
-    if (watching)
+    if (stays)
         printf("Waiting for requests of session %s; Ctrl-C leaves.\n", session->id);
     for (bool first = true;; first = false) {
-        struct question question;
-        if (find_question(list, id, &question)) {
-            fputs(watching ? "\a\n" : "", stdout);
-            print_question(session, &question);
-            const struct reply *reply = prompt();
-            if (!reply)
+        const struct waiting_question *question = find_question(list, id);
+        if (question) {
+            fputs(stays ? "\a\n" : "", stdout);
+            print_question(session, question);
+            const struct reply *reply = prompt(session, question->id);
+            if (!reply && (feof(stdin) || ferror(stdin)))
                 return 0;
-            if (send_reply(session, question.id, reply) != 0 && !watching)
+            if (reply && send_reply(session, question, reply) != 0 && !stays)
                 return EXIT_NO;
-        } else if (watching) {
+        } else if (stays) {
             fflush(stdout);
             poll(NULL, 0, POLL_MS);
         } else {
@@ -156,12 +153,11 @@ static int converse(const struct session_entry *session, struct buf *list, uint6
         }
 
         struct error err;
-        if (control_request(session->directory, CONTROL_LIST, false, list, &err) == 0 ||
-            (watching && err.code == ETIMEDOUT))
+        if (client_questions(session, list, &err) == 0 || (stays && err.code == ETIMEDOUT))
             continue;
         if (err.code != ECONNREFUSED)
             return cli_fail(EXIT_BAD_SESSION, &err);
-        fputs(watching ? "The session has ended.\n" : "", stdout);
+        fputs(stays ? "The session has ended.\n" : "", stdout);
         return 0;
     }
 }
@@ -189,19 +185,24 @@ static int approve(const struct arguments *arguments)
         return cli_fail(EXIT_USAGE, &err);
     if (control_inside_session())
         return cli_failf(EXIT_NO, "a session's own processes cannot answer approvals; ask the user to run "
-                                  "'agenttrace approve' in another terminal");
+                                  "'agenttrace approve' in another terminal, or after Ctrl-Z");
 
     AUTO_SESSION_ENTRY struct session_entry session = {0};
     int status = control_find_session(arguments_operand(arguments, 0), &session);
     if (status != 0)
         return status;
 
-    AUTO_BUF struct buf list = {0};
-    if (control_request(session.directory, CONTROL_LIST, false, &list, &err) < 0)
+    AUTO_QUESTION_LIST struct question_list list = {0};
+    if (client_questions(&session, &list, &err) < 0)
         return cli_fail(EXIT_BAD_SESSION, &err);
     if (arguments_flag(arguments, "list"))
         return print_all(&session, &list);
-    return reply ? answer_one(&session, &list, id, reply) : converse(&session, &list, id);
+    /* After Ctrl-Z no new question can come, and the user needs the terminal back. */
+    bool stays = isatty(STDIN_FILENO) && !id && !list.suspended && !arguments_flag(arguments, "once");
+    status = reply ? answer_one(&session, &list, id, reply) : converse(&session, &list, id, stays);
+    if (list.suspended)
+        puts(CONTROL_RESUME_HINT);
+    return status;
 }
 
 const struct command command_approve = {
@@ -210,9 +211,10 @@ const struct command command_approve = {
     .max_operands = 1,
     .summary = "Answer the calls that wait for approval",
     .description =
-        "Shows who wants what and why, and asks. At a terminal it keeps asking until the session "
-        "ends. Like calls are those with the same rule, the same kind of access, and the same file, "
-        "program or host. The exit status is 1 when an answer found nothing waiting.",
+        "Shows who wants what and why, and asks. Run it in another terminal, where it keeps asking until the "
+        "session "
+        "ends; or press Ctrl-Z, run it, and type `fg`. Each request says which directory, host or subcommand "
+        "\"always\" would cover. The exit status is 1 when an answer found nothing waiting.",
     .options = {options},
     .run = approve,
 };

@@ -6,7 +6,9 @@
 #include "policy/util/text.h"
 
 static const struct cli_option options[] = {
-    {.name = "policy", .value = "NAME|FILE", .help = "Judge by this policy (default: the session's own)"},
+    {.name = "policy",
+     .value = "NAME|FILE",
+     .help = "Judge by this policy (default: for each call, the one that was in force)"},
     {.name = "overlay", .value = "FILE", .repeatable = true, .help = "Merge this file on top"},
     {.name = "format", .value = "FORMAT", .choices = "text|json", .help = "Default: text"},
     {.name = "all", .help = "List every target"},
@@ -17,14 +19,13 @@ static const struct cli_option options[] = {
 static int add_layers(const struct arguments *arguments, const struct session *session, struct policy *policy,
                       struct error *err)
 {
-    const char *name = arguments_value(arguments, "policy");
     const struct strv *overlays = arguments_values(arguments, "overlay");
-    if (name ? policy_add(policy, name, err) < 0 : setting_add_own_rules(session, policy, err) < 0)
+    if (policy_add(policy, arguments_value(arguments, "policy"), err) < 0)
         return -1;
     for (size_t i = 0; i < overlays->count; i++)
         if (policy_add_file(policy, overlays->items[i], err) < 0)
             return -1;
-    AUTO_POLICY struct policy *own = name ? setting_own_policy(session) : NULL;
+    AUTO_POLICY struct policy *own = setting_own_policy(session);
     if (setting_add_run_rules(session, own, policy, err) < 0)
         return -1;
     return policy_finish(policy, err);
@@ -41,7 +42,11 @@ static int replay_one(const struct arguments *arguments, const char *name, struc
     struct error err;
     if (setting_new_policy(session, &policy, &err) < 0)
         return cli_fail(EXIT_BAD_SESSION, &err);
-    if (add_layers(arguments, session, policy, &err) < 0)
+    bool own = !arguments_flag(arguments, "policy");
+    if (own)
+        policy_free(TAKE(policy));
+    if (own ? setting_load_policies(session, arguments_values(arguments, "overlay"), &policy, &err) < 0
+            : add_layers(arguments, session, policy, &err) < 0)
         return cli_fail(EXIT_BAD_POLICY, &err);
     const struct strv *warnings = policy_warnings(policy);
     for (size_t i = 0; !replay->sessions.count && i < warnings->count; i++)

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/control/protocol.h"
+#include "cli/control/client.h"
 
 #include <poll.h>
 
@@ -22,8 +22,7 @@ static int stop(const struct arguments *arguments)
             return cli_failf(EXIT_NO, "session %s has not ended after %d s", session.id, PATIENCE_MS / 1000);
         if (!asked) {
             struct error err;
-            AUTO_BUF struct buf answer = {0};
-            asked = control_request(session.directory, CONTROL_STOP, true, &answer, &err) == 0;
+            asked = client_stop(&session, &err) == 0;
             if (!asked && err.code != ECONNREFUSED)
                 return cli_fail(EXIT_BAD_SESSION, &err);
         }

@@ -4,10 +4,13 @@
 #include "cli/commands/session.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
+#include "policy/util/path.h"
 #include "policy/util/text.h"
 #include "tracer/tracer.h"
 
 #include <fcntl.h>
+#include <glob.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -17,6 +20,7 @@ enum {
     REPLY_LIMIT = 64 << 20,
     REPLY_TIMEOUT_SECONDS = 30,
     WHY_LIMIT = 1 << 20,
+    STOP_PATIENCE_MS = 2000,
 };
 
 struct control_address control_address_in(int dirfd)
@@ -51,7 +55,7 @@ static int exchange(int fd, const char *request, struct buf *answer, struct erro
     bool failed = send(fd, request, strlen(request), MSG_NOSIGNAL) < 0 || shutdown(fd, SHUT_WR) < 0 ||
                   fd_read_all(fd, REPLY_LIMIT, &reply) < 0;
     if (failed && errno == EAGAIN)
-        return error_set(err, ETIMEDOUT, "the session's supervisor, which may be suspended, does not reply");
+        return error_set(err, ETIMEDOUT, "the session's supervisor, which may be stopped, does not reply");
     if (failed && errno != EPIPE && errno != ECONNRESET)
         return error_set(err, errno, "cannot talk to the session's supervisor");
     if (failed || reply.length == 0)
@@ -62,12 +66,26 @@ static int exchange(int fd, const char *request, struct buf *answer, struct erro
     return 0;
 }
 
-static void wake_peer(int fd)
+/* 0 when it is in another pid namespace. */
+static pid_t peer_of(int fd)
 {
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid > 0)
-        kill(peer.pid, SIGCONT);
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+}
+
+/* A parent hears of a stop once every thread has stopped. */
+static bool is_running(pid_t pid)
+{
+    AUTO_FREE char *pattern = xasprintf("/proc/%d/task/*/status", pid);
+    AUTO_BUF struct buf status = {0};
+    CLEANUP(globfree) glob_t threads = {0};
+    glob(pattern, GLOB_NOSORT, NULL, &threads);
+    for (size_t i = 0; i < threads.gl_pathc; i++)
+        if (file_read_at(AT_FDCWD, threads.gl_pathv[i], 1 << 20, &status) == 0 &&
+            !strstr(buf_str(&status), "\nState:\tT"))
+            return true;
+    return false;
 }
 
 static int connect_failure(struct error *err)
@@ -77,8 +95,7 @@ static int connect_failure(struct error *err)
     return error_set(err, errno, "cannot reach the session's supervisor");
 }
 
-int control_request(const char *directory, const char *request, bool wake, struct buf *answer,
-                    struct error *err)
+int control_request(const char *directory, const char *request, struct buf *answer, struct error *err)
 {
     AUTO_CLOSE int dirfd = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (dirfd < 0)
@@ -87,10 +104,24 @@ int control_request(const char *directory, const char *request, bool wake, struc
     AUTO_CLOSE int fd = connect_to(&address);
     if (fd < 0)
         return connect_failure(err);
-    if (wake)
-        wake_peer(fd);
+    pid_t supervisor = peer_of(fd);
+    /* Someone's SIGSTOP leaves no watcher that would wake it. */
+    if (supervisor > 0 && text_equal(request, CONTROL_STOP))
+        kill(supervisor, SIGCONT);
     buf_truncate(answer, 0);
-    return exchange(fd, request, answer, err);
+    int status = exchange(fd, request, answer, err);
+    /* A shell that takes the job for running would not continue it at `fg`. */
+    for (int waited = 0; waited < STOP_PATIENCE_MS && faccessat(dirfd, CONTROL_SUSPENDED, F_OK, 0) == 0 &&
+                         is_running(supervisor);
+         waited++)
+        poll(NULL, 0, 1);
+    return status;
+}
+
+bool control_read_suspended(const char *directory, struct buf *questions)
+{
+    AUTO_FREE char *path = path_child(directory, CONTROL_SUSPENDED);
+    return file_read_at(AT_FDCWD, path, REPLY_LIMIT, questions) == 0;
 }
 
 /* The pid of the process's tracer: 0 for none, and -1 when it is gone or cannot be examined. */

@@ -4,9 +4,9 @@
 #include "audit/mask/mask.h"
 #include "policy/event.h"
 
-/* Lines that say who wants what and why, masked and safe for a terminal. The caller frees them. */
-MUST_USE char *question_describe(const struct event *event, const struct masker *masker);
+#include <jansson.h>
 
-/* A text that is equal for the calls that one "always" covers: the same rule, the same kind of access and
- * the same file, program or host. The caller frees it. */
-MUST_USE char *question_scope(const struct event *event);
+/* A new JSON object with the texts that docs/approvals.md lists, each masked and safe for a terminal.
+ * `always` says what that answer would cover. */
+MUST_USE json_t *question_describe(const struct event *event, const char *always,
+                                   const struct masker *masker);

@@ -10,7 +10,7 @@
 #include <sys/time.h>
 
 enum {
-    REQUEST_LIMIT = 16384,
+    REQUEST_LIMIT = 1 << 20,
     CLIENT_TIMEOUT_SECONDS = 5,
     ACCEPT_RETRY_MS = 100,
 };
@@ -21,6 +21,7 @@ struct server {
     int wakeup;
     atomic_bool stopping;
     pthread_t thread;
+    pthread_mutex_t busy; /* held while a handler runs */
 };
 
 static void serve_client(const struct server *server, int fd)
@@ -45,25 +46,30 @@ static void serve_client(const struct server *server, int fd)
     send(fd, reply.data, reply.length, MSG_NOSIGNAL);
 }
 
+/* Returns false when a client waits that cannot be taken. */
+static bool serve_next(const struct server *server)
+{
+    AUTO_CLOSE int client = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (client >= 0)
+        serve_client(server, client);
+    return client >= 0 || errno == EAGAIN;
+}
+
 static void *serve(void *argument)
 {
     struct server *server = argument;
+    struct pollfd waits[] = {{.fd = server->wakeup, .events = POLLIN},
+                             {.fd = server->listener, .events = POLLIN}};
     while (!server->stopping) {
-        struct pollfd waits[] = {{.fd = server->wakeup, .events = POLLIN},
-                                 {.fd = server->listener, .events = POLLIN}};
-        int timeout = server->handlers.tick ? server->handlers.tick(server->handlers.context) : -1;
-        if (poll(waits, COUNT_OF(waits), timeout) <= 0)
-            continue;
+        pthread_mutex_lock(&server->busy);
+        bool served = !waits[1].revents || serve_next(server);
+        int timeout = server->handlers.tick(server->handlers.context);
+        pthread_mutex_unlock(&server->busy);
+        /* Out of descriptors: the listener stays readable, so pause rather than spin. */
         eventfd_t count = 0;
-        if (waits[0].revents)
+        if (poll(waits, served ? COUNT_OF(waits) : 1, served ? timeout : ACCEPT_RETRY_MS) > 0 &&
+            waits[0].revents)
             eventfd_read(server->wakeup, &count);
-        if (!waits[1].revents)
-            continue;
-        AUTO_CLOSE int client = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
-        if (client >= 0)
-            serve_client(server, client);
-        else /* out of descriptors: the listener stays readable, so pause rather than spin */
-            poll(waits, 1, ACCEPT_RETRY_MS);
     }
     return NULL;
 }
@@ -82,6 +88,7 @@ int server_start(const struct control_address *address, const struct server_hand
     server->handlers = *handlers;
     server->listener = listener;
     server->wakeup = wakeup;
+    pthread_mutex_init(&server->busy, NULL);
     if (thread_start(&server->thread, serve, server, err) < 0)
         return -1;
     take_fd(&listener);
@@ -93,6 +100,28 @@ int server_start(const struct control_address *address, const struct server_hand
 void server_wake(struct server *server)
 {
     eventfd_write(server->wakeup, 1);
+}
+
+int server_hold(struct server *server)
+{
+    if (!server)
+        return -1;
+    pthread_mutex_lock(&server->busy);
+    return server->listener;
+}
+
+void server_serve_waiting(struct server *server)
+{
+    if (server)
+        serve_next(server);
+}
+
+void server_release(struct server *server)
+{
+    if (!server)
+        return;
+    pthread_mutex_unlock(&server->busy);
+    server_wake(server);
 }
 
 void server_stop(struct server *server)

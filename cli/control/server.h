@@ -5,7 +5,7 @@
 
 struct server;
 
-/* Both run on the server's thread. */
+/* Both run on the server's thread, or a request on the one that called server_hold(); never two at once. */
 struct server_handlers {
     void *context;
 
@@ -13,7 +13,7 @@ struct server_handlers {
     int (*request)(void *context, const struct ucred *peer, const char *request, struct buf *answer,
                    struct error *err);
 
-    /* Unless NULL, called before each wait. Returns the longest wait in milliseconds, or -1 for no limit. */
+    /* Called before each wait. Returns the longest wait in milliseconds, or -1 for no limit. */
     int (*tick)(void *context);
 };
 
@@ -22,6 +22,13 @@ MUST_USE int server_start(const struct control_address *address, const struct se
 
 /* Makes the thread call `tick` again; from any thread. */
 void server_wake(struct server *server);
+
+/* For a supervisor that is about to stop itself. server_hold() waits until no request is half served, keeps
+ * the thread from taking another, and returns a descriptor that is readable while one waits. Until
+ * server_release(), the caller serves those itself. With a NULL server they do nothing, and it is -1. */
+int server_hold(struct server *server);
+void server_serve_waiting(struct server *server);
+void server_release(struct server *server);
 
 /* Ends the thread and frees the server, which may be NULL. */
 void server_stop(struct server *server);

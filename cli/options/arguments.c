@@ -199,6 +199,7 @@ void arguments_free(struct arguments *arguments)
 {
     for (size_t i = 0; i < arguments->setting_count; i++) {
         strv_free(&arguments->settings[i].values);
+        strv_free(&arguments->settings[i].replaced);
         free(arguments->settings[i].origin);
     }
     free(arguments->settings);

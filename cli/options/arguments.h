@@ -9,6 +9,7 @@ struct setting {
     bool given;   /* by some source, so that the weaker ones are ignored */
     char *origin; /* the variable, or the file and line; NULL for the command line */
     struct strv values;
+    struct strv replaced; /* the values of the weaker sources, which were ignored */
 };
 
 struct arguments {

@@ -95,6 +95,18 @@ static int read_entry(struct setting *setting, const struct yaml_value *value, s
     return 0;
 }
 
+/* A source that a stronger one has overruled is read into a spare setting, where a mistake does no harm. */
+static void keep_replaced(struct setting *setting, const struct yaml_value *entry)
+{
+    struct setting spare = {.option = setting->option};
+    struct error ignored;
+    (void)!(entry ? read_entry(&spare, entry, &ignored) : read_variable(&spare, &ignored));
+    for (size_t i = 0; i < spare.values.count; i++)
+        strv_add_unique(&setting->replaced, spare.values.items[i]);
+    strv_free(&spare.values);
+    free(spare.origin);
+}
+
 static int read_file(struct arguments *arguments, const char *path, struct error *err)
 {
     AUTO_YAML struct yaml_file *file = NULL;
@@ -117,8 +129,11 @@ static int read_file(struct arguments *arguments, const char *path, struct error
         strv_add(&seen, name);
 
         struct setting *setting = arguments_setting(arguments, name);
-        if (setting && setting->option->configurable && !setting->given &&
-            read_entry(setting, value, err) < 0)
+        if (!setting || !setting->option->configurable)
+            continue;
+        if (setting->given)
+            keep_replaced(setting, value);
+        else if (read_entry(setting, value, err) < 0)
             return -1;
     }
     return 0;
@@ -130,7 +145,9 @@ int arguments_configure(struct arguments *arguments, const char *config_path, st
     for (size_t i = 0; i < arguments->setting_count; i++) {
         struct setting *setting = &arguments->settings[i];
         configurable |= setting->option->configurable;
-        if (setting->option->configurable && !setting->given && read_variable(setting, err) < 0)
+        if (setting->option->configurable && setting->given)
+            keep_replaced(setting, NULL);
+        else if (setting->option->configurable && read_variable(setting, err) < 0)
             return -1;
     }
     return configurable ? read_file(arguments, config_path, err) : 0;

@@ -1,9 +1,14 @@
 #include "cli/policy/setup.h"
 
 #include "cli/directories.h"
+#include "cli/options/arguments.h"
+#include "cli/policy/path_option.h"
 #include "cli/policy/repository.h"
-#include "policy/glob.h"
+#include "cli/policy/saved.h"
+#include "cli/policy/set_aside.h"
+#include "cli/run/network/layer.h"
 #include "policy/lint.h"
+#include "policy/revision.h"
 #include "policy/util/alloc.h"
 #include "policy/util/path.h"
 #include "policy/util/text.h"
@@ -88,6 +93,19 @@ static void protect_directory(struct policy *policy, const char *resolved, const
                                                 .hidden = hidden});
 }
 
+/* A file of the configuration may be a link into a collection of dotfiles, which a session can be working on.
+ */
+static void protect_linked_settings(struct policy *policy)
+{
+    static const char *const names[] = {"config.yaml", "policy.yaml", SAVED_GRANTS_FILE};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_FREE char *path = path_child(directories_config(), names[i]);
+        struct stat info;
+        if (lstat(path, &info) == 0 && S_ISLNK(info.st_mode))
+            policy_protect(policy, &(struct protection){.path = path});
+    }
+}
+
 static int add_base(const struct arguments *arguments, struct policy *policy, struct error *err)
 {
     const char *chosen = arguments_value(arguments, "policy");
@@ -145,120 +163,148 @@ int policy_setup_begin(const struct arguments *arguments, struct policy **out, s
     policy_protect(policy, &(struct protection){.path = directories_binary()});
     protect_directory(policy, directories_config(), "XDG_CONFIG_HOME", ".config", false);
     protect_directory(policy, directories_state(), "XDG_STATE_HOME", ".local/state", true);
+    protect_linked_settings(policy);
+    set_aside_warn(arguments, policy);
     *out = TAKE(policy);
     return 0;
 }
 
-/* Such as /var/run. For root, the owner does not tell one from a session's. */
-static bool is_system_link(const char *directory, const struct stat *link)
+/* Where a grant comes from. It is part of its rule's name. */
+enum origin {
+    ORIGIN_FLAG,
+    ORIGIN_SAVED,
+    ORIGIN_LIVE,
+};
+
+/* In the order in which flags are added: each goes in front of those before it. */
+static const struct path_option {
+    const char *name;
+    enum grant_kind kind;
+} path_options[] = {
+    {"--socket", GRANT_SOCKET},
+    {"--rw", GRANT_WRITE},
+    {"--ro", GRANT_READ_ONLY},
+    {"--deny", GRANT_DENY},
+};
+
+static const struct path_option *path_option_named(const char *name)
 {
-    return link->st_uid == 0 &&
-           (geteuid() != 0 || text_equal(directory, "/") || text_equal(directory, "/var"));
+    for (size_t i = 0; i < COUNT_OF(path_options); i++)
+        if (text_equal(path_options[i].name, name))
+            return &path_options[i];
+    return NULL;
 }
 
-/* Resolves where a path starts, and moves *path past that. The shell spells two directories its own way. */
-static char *resolve_start(const char **path)
+void grant_words_add(struct strv *words, const char *option, const char *value)
 {
-    static const char *const variables[] = {"PWD", "HOME"};
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *start = getenv(variables[i]);
-        const char *rest = start && start[0] == '/' ? path_below(*path, start) : NULL;
-        if (rest) {
-            *path = rest;
-            return directories_resolve(start);
-        }
-    }
-    return directories_resolve(**path == '/' ? "/" : ".");
-}
-
-/* Stops at a link that a session may have made. The policy follows that one, and lets it open nothing
- * protected. */
-static char *resolve_for_grant(const char *path)
-{
-    char *resolved = resolve_start(&path);
-    AUTO_FREE char *names = xstrdup(path);
-    bool following = true;
-    for (char *rest = names, *name = NULL; (name = strsep(&rest, "/"));) {
+    const struct path_option *path = path_option_named(option);
+    AUTO_FREE char *names = xstrdup(value);
+    for (char *rest = names, *name; (name = strsep(&rest, text_equal(option, "--with") ? ", " : ""));) {
         if (!name[0])
             continue;
-        AUTO_FREE char *directory = resolved;
-        AUTO_FREE char *child = path_child(directory, name);
-        struct stat info;
-        if (following && lstat(child, &info) == 0 && S_ISLNK(info.st_mode))
-            following = is_system_link(directory, &info);
-        resolved = following ? directories_resolve(child) : TAKE(child);
+        strv_add(words, option);
+        strv_add_owned(words, path ? path_option_pattern(name, path->kind) : xstrdup(name));
     }
-    return resolved;
 }
 
-/* The last component is always left to the policy. */
-static void add_literal_path(const char *value, enum grant_kind kind, struct buf *pattern)
+bool grant_option_is_live(const char *option)
 {
-    AUTO_BUF struct buf path = {0};
-    buf_add_str(&path, value);
-    while (path.length > 1 && (text_ends_with(path.data, "/") || text_ends_with(path.data, "/.")))
-        buf_truncate(&path, path.length - 1);
-    const char *name = path_basename(path.data);
-    AUTO_FREE char *directory = xstrndup(path.data, (size_t)(name - path.data));
-    AUTO_FREE char *resolved = kind == GRANT_DENY ? directories_resolve(directory[0] ? directory : ".")
-                                                  : resolve_for_grant(directory);
-    glob_escape(resolved, pattern);
-    buf_add_str(pattern, text_equal(resolved, "/") ? "" : "/");
-    glob_escape(name, pattern);
+    const struct path_option *path = path_option_named(option);
+    return path ? path->kind != GRANT_DENY
+                : text_equal(option, "--allow") || text_equal(option, "--with") ||
+                      text_equal(option, GRANT_RULE);
 }
 
-/* A path on the command line is relative to the current directory, and is no glob if it exists as typed. */
-static char *flag_pattern(const char *value, enum grant_kind kind)
+/* Every grant passes through here, whether it is a flag, was saved, or is made while the session runs. */
+static int add_grant(struct policy *policy, enum origin origin, const char *option, const char *value,
+                     struct error *err)
 {
-    struct stat info;
-    bool literal = lstat(value, &info) == 0 || (!strpbrk(value, "*?[{\\$") && value[0] != '~');
-    bool abstract = kind == GRANT_SOCKET && value[0] == '@';
-    struct buf pattern = {0};
-    if (literal && !abstract && value[0]) {
-        add_literal_path(value, kind, &pattern);
-        return buf_take(&pattern);
-    }
-    if (!abstract && !strchr("/~$", value[0]) && !text_after(value, "**")) {
-        AUTO_FREE char *here = directories_resolve(".");
-        glob_escape(here, &pattern);
-        buf_add_char(&pattern, '/');
-    }
-    buf_add_str(&pattern, value);
-    return buf_take(&pattern);
+    static const char *const origins[] = {"flag", "saved", "live"};
+    if (origin != ORIGIN_FLAG && !grant_option_is_live(option))
+        return error_set(err, 0, "%s can only be given to `agenttrace run`", option);
+    if (text_equal(option, "--with"))
+        return policy_add_bundle(policy, value, err);
+    if (text_equal(option, GRANT_RULE))
+        return policy_add_granting(policy, "agenttrace allow", value, err);
+    AUTO_FREE char *name = xasprintf("%s-%s", origins[origin], option + 2);
+    const struct path_option *path = path_option_named(option);
+    if (!path)
+        return network_grant(policy, value, name, err) == 0 ? 0 : -1;
+    /* `agenttrace allow` only widens, so its --ro takes no right to write away. */
+    enum grant_kind kind = path->kind == GRANT_READ_ONLY && origin != ORIGIN_FLAG ? GRANT_READ : path->kind;
+    return policy_grant(policy,
+                        &(struct grant){.kind = kind, .pattern = value, .name = name, .source = option}, err);
 }
 
-static int add_path_flags(const struct arguments *arguments, struct policy *policy, struct error *err)
+static int add_grants(struct policy *policy, enum origin origin, const struct strv *words, struct error *err)
 {
-    /* Each goes in front of those before it. */
-    static const struct {
-        const char *option, *rule;
-        enum grant_kind kind;
-    } flags[] = {
-        {"--socket", "flag-socket", GRANT_SOCKET},
-        {"--rw", "flag-rw", GRANT_WRITE},
-        {"--ro", "flag-ro", GRANT_READ_ONLY},
-        {"--deny", "flag-deny", GRANT_DENY},
-    };
-    for (size_t i = 0; i < COUNT_OF(flags); i++) {
-        const struct strv *values = arguments_values(arguments, flags[i].option + 2);
-        for (size_t j = 0; j < values->count; j++) {
-            AUTO_FREE char *pattern = flag_pattern(values->items[j], flags[i].kind);
-            struct grant grant = {
-                .kind = flags[i].kind, .pattern = pattern, .name = flags[i].rule, .source = flags[i].option};
-            if (policy_grant(policy, &grant, err) < 0)
-                return -1;
-        }
-    }
+    for (size_t i = 0; i + 1 < words->count; i += 2)
+        if (add_grant(policy, origin, words->items[i], words->items[i + 1], err) < 0)
+            return -1;
     return 0;
 }
 
-static int add_bundles(const struct arguments *arguments, struct policy *policy, struct error *err)
+static void take_flag(const struct arguments *arguments, const char *option, struct strv *words)
 {
-    AUTO_FREE char *names = strv_join(arguments_values(arguments, "with"), ",");
-    for (char *rest = names, *name = NULL; (name = strsep(&rest, ", "));) {
-        if (name[0] && policy_add_bundle(policy, name, err) < 0)
-            return -1;
+    const struct strv *values = arguments_values(arguments, option + 2);
+    for (size_t i = 0; i < values->count; i++)
+        grant_words_add(words, option, values->items[i]);
+}
+
+static int add_flags(const struct arguments *arguments, struct policy *policy, struct error *err)
+{
+    AUTO_STRV struct strv words = {0};
+    take_flag(arguments, "--with", &words);
+    for (size_t i = 0; i < COUNT_OF(path_options); i++)
+        take_flag(arguments, path_options[i].name, &words);
+    return add_grants(policy, ORIGIN_FLAG, &words, err);
+}
+
+static int add_saved(const struct arguments *arguments, struct policy *policy, bool quiet, struct error *err)
+{
+    AUTO_STRV struct strv words = {0};
+    if (saved_grants_list(policy_variable(policy, "PROJECT_ROOT"), &words, err) < 0)
+        return -1;
+    bool offline = text_equal(arguments_value(arguments, "net") ?: "", "none");
+    size_t used = 0;
+    for (size_t i = 0; i < words.count; i += 2) {
+        if (offline && text_equal(words.items[i], "--allow"))
+            continue;
+        if (add_grant(policy, ORIGIN_SAVED, words.items[i], words.items[i + 1], err) < 0)
+            return error_prefix(err, "saved grant %zu (`agenttrace allow --remove %zu` drops it)", i / 2 + 1,
+                                i / 2 + 1);
+        used++;
     }
+    if (used && !quiet)
+        cli_say("using %zu grant%s saved for this workspace; see `agenttrace allow --list`", used,
+                used == 1 ? "" : "s");
+    return 0;
+}
+
+int policy_setup_default(const char *workspace, struct policy **out, struct error *err)
+{
+    struct setting setting = {.option = &(struct cli_option){.name = "workspace"}};
+    strv_add(&setting.values, workspace);
+    const struct arguments arguments = {.settings = &setting, .setting_count = 1};
+    AUTO_POLICY struct policy *policy = NULL;
+    int status = policy_setup_begin(&arguments, &policy, err) < 0
+                     ? -1
+                     : policy_setup_finish(&arguments, policy, true, err);
+    strv_free(&setting.values);
+    *out = status < 0 ? NULL : TAKE(policy);
+    return status;
+}
+
+int policy_setup_revise(const struct policy *current, const struct strv *words, struct policy **out,
+                        struct error *err)
+{
+    AUTO_POLICY struct policy *policy = NULL;
+    if (policy_reopen(current, &policy, err) < 0 || add_grants(policy, ORIGIN_LIVE, words, err) < 0)
+        return -1;
+    policy_raise_rules(policy, "--deny");
+    if (policy_finish(policy, err) < 0)
+        return -1;
+    *out = TAKE(policy);
     return 0;
 }
 
@@ -270,7 +316,7 @@ int policy_setup_finish(const struct arguments *arguments, struct policy *policy
     };
     if (arguments_flag(arguments, "nested"))
         policy_allow_nested_sandboxes(policy);
-    if (add_bundles(arguments, policy, err) < 0 || add_path_flags(arguments, policy, err) < 0 ||
+    if (add_saved(arguments, policy, quiet, err) < 0 || add_flags(arguments, policy, err) < 0 ||
         policy_finish(policy, err) < 0)
         return -1;
     if (quiet)

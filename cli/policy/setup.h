@@ -4,7 +4,8 @@
  *   2. each --overlay
  *   3. the repository's .agenttrace/policy.yaml: whole if trusted, else its denials
  *   4. what the caller adds: an agent's profile, a private home, the network options
- *   5. --with, --socket, --rw, --ro, --deny and --nested */
+ *   5. the workspace's saved grants; then --with, --socket, --rw, --ro, --deny and --nested
+ *   6. while the session runs, `agenttrace allow`; --deny stays in front */
 #pragma once
 
 #include "cli/command.h"
@@ -26,4 +27,21 @@ MUST_USE int policy_setup_begin(const struct arguments *arguments, struct policy
 
 /* Step 5 and policy_finish(). Unless `quiet`, prints the warnings and any denial that is shadowed. */
 MUST_USE int policy_setup_finish(const struct arguments *arguments, struct policy *policy, bool quiet,
+                                 struct error *err);
+
+/* The finished policy that `run` would build in this workspace with no option and no agent. */
+MUST_USE int policy_setup_default(const char *workspace, struct policy **out, struct error *err);
+
+/* Grants travel as words, an option and its value in turn: "--rw", "/a b", "--with", "gh". This adds the
+ * option as it was typed here and now, in a form that means the same from any directory. */
+void grant_words_add(struct strv *words, const char *option, const char *value);
+
+/* Stands for a hint that no option can express. Its value is a policy text of rules with `grant: true`. */
+#define GRANT_RULE "--rule"
+
+/* Whether a running session can take the option. */
+bool grant_option_is_live(const char *option);
+
+/* Step 6: the finished revision of `current` with these grants, not yet in force. See policy/revision.h. */
+MUST_USE int policy_setup_revise(const struct policy *current, const struct strv *words, struct policy **out,
                                  struct error *err);

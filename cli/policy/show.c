@@ -4,6 +4,15 @@
 #include "cli/policy/preview.h"
 #include "policy/util/escape.h"
 
+#include <inttypes.h>
+
+static const struct cli_option options[] = {
+    {.name = "at",
+     .value = "SEQ",
+     .help = "With SESSION: the policy that judged this event (default: the last one)"},
+    {0},
+};
+
 static void add_comment(struct buf *out, const char *label, const char *text)
 {
     buf_printf(out, "# %s", label);
@@ -11,26 +20,56 @@ static void add_comment(struct buf *out, const char *label, const char *text)
     buf_add_char(out, '\n');
 }
 
+static int choose_number(const struct arguments *arguments, struct reader *reader, size_t *number)
+{
+    const struct recorded_event *event = NULL;
+    struct error err;
+    unsigned seq = 0;
+    if (arguments_count(arguments, "at", &seq, &err) != 0)
+        return cli_fail(EXIT_USAGE, &err);
+    int found = seq ? reader_event(reader, seq, &event, &err) : 1;
+    if (found <= 0)
+        return found < 0 ? cli_fail(EXIT_BAD_SESSION, &err)
+                         : cli_failf(EXIT_NO, "the session has no event %u", seq);
+    size_t count = reader_session(reader)->revision_count;
+    *number = event && event->policy < count ? event->policy : count;
+    return 0;
+}
+
+static void add_changes(struct buf *out, const struct session *session, size_t number)
+{
+    for (size_t i = 0; i < session->revision_count; i++) {
+        const struct revision *revision = &session->revisions[i];
+        buf_printf(out, "# %s at event %" PRId64 ": ", i < number ? "With the grant" : "Before the grant",
+                   revision->seq);
+        escape_shell_words(out, (const char *const *)revision->options.items, revision->options.count);
+        buf_add_char(out, '\n');
+    }
+}
+
 static int show_session(const struct arguments *arguments)
 {
     for (size_t i = 0; i < arguments->setting_count; i++) {
         const struct setting *setting = &arguments->settings[i];
-        if (setting->values.count > 0 && !setting->origin)
+        if (setting->values.count > 0 && !setting->origin && setting->option != options)
             return cli_failf(EXIT_USAGE, "--%s cannot change the policy that a session ran under",
                              setting->option->name);
     }
     AUTO_READER struct reader *reader = NULL;
     int status = cli_session_open(arguments_operand(arguments, 0), &reader);
-    if (status != 0)
+    size_t number = 0;
+    if (status != 0 || (status = choose_number(arguments, reader, &number)) != 0)
         return status;
-    const struct session_start *start = &reader_session(reader)->start;
+    const struct session *session = reader_session(reader);
+    const struct session_start *start = &session->start;
     AUTO_BUF struct buf out = {0};
     add_comment(&out, "The policy of session ", start->id);
+    add_changes(&out, session, number);
     if (start->audit_only)
         add_comment(&out, "It was not enforced: ", "--audit-only");
     for (size_t i = 0; i < start->variables.count; i++)
         add_comment(&out, "", start->variables.items[i]);
-    escape_terminal_lines(&out, start->policy);
+    escape_terminal_lines(&out, number ? session->revisions[number - 1].policy : start->policy);
     fputs(out.data, stdout);
     return 0;
 }
@@ -39,6 +78,8 @@ static int show(const struct arguments *arguments)
 {
     if (arguments_operand(arguments, 0))
         return show_session(arguments);
+    if (arguments_flag(arguments, "at"))
+        return cli_failf(EXIT_USAGE, "--at needs a SESSION");
     AUTO_POLICY struct policy *policy = NULL;
     struct error err;
     int status = policy_preview(arguments, &policy, &err);
@@ -70,6 +111,6 @@ const struct command command_policy_show = {
     .description =
         "Prints, as YAML that loads again, the policy that the options add up to, or the one that a "
         "session really ran under. A comment says where each rule came from.",
-    .options = {policy_options, preview_options},
+    .options = {policy_options, preview_options, options},
     .run = show,
 };

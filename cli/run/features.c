@@ -55,6 +55,22 @@ void features_describe(struct features *features, const struct run *run, struct 
             table[i]->describe(run, features->states[i], out);
 }
 
+int features_admit(struct features *features, const struct run *run, const struct opening *opening,
+                   struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (table[i]->admit && table[i]->admit(run, features->states[i], opening, err) < 0)
+            return -1;
+    return 0;
+}
+
+void features_follow_policy(struct features *features, struct run *run, const struct policy *next)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++)
+        if (table[i]->follow_policy)
+            table[i]->follow_policy(run, features->states[i], next);
+}
+
 void features_finish(struct features *features, struct run *run)
 {
     for (size_t i = COUNT_OF(table); i-- > 0;)

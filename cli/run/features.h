@@ -21,6 +21,10 @@ MUST_USE int features_advance(struct features *features, enum feature_phase phas
 
 void features_describe(struct features *features, const struct run *run, struct buf *out);
 
+MUST_USE int features_admit(struct features *features, const struct run *run, const struct opening *opening,
+                            struct error *err);
+void features_follow_policy(struct features *features, struct run *run, const struct policy *next);
+
 /* Runs the `finish` phase and frees the states. */
 void features_finish(struct features *features, struct run *run);
 

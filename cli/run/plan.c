@@ -103,6 +103,7 @@ static void learn_secrets(struct run *run)
 int plan_make(struct plan *plan, struct run *run, struct features *features, struct error *err)
 {
     take_arguments(run);
+    run->features = features;
     int status = check_labels(arguments_values(run->arguments, "label"), err);
     if (status == 0)
         status = choose_database(plan, arguments_value(run->arguments, "db"), err);

@@ -6,7 +6,9 @@
 #include "tracer/tracer.h"
 
 struct approvals;
+struct features;
 struct masker;
+struct opening;
 struct profile;
 struct recorder;
 struct step_tracker;
@@ -15,6 +17,7 @@ struct step_tracker;
 struct run {
     /* From the start. */
     const struct arguments *arguments;
+    struct features *features;
     bool dry_run;
     bool quiet;
     bool audit_only;
@@ -30,9 +33,10 @@ struct run {
     const struct profile *profile; /* set by feature_profile; NULL when the command is no known agent */
 
     /* For `prepare` to read. */
-    const struct policy *policy;
-    struct step_tracker *steps; /* see audit/steps/live/tracker.h */
-    char *task;                 /* the text of --task, or NULL */
+    const char *fixed_by;        /* why the session accepts no live grant, or NULL */
+    const struct policy *policy; /* the first; policy_current() gives the one in force */
+    struct step_tracker *steps;  /* see audit/steps/live/tracker.h */
+    char *task;                  /* the text of --task, or NULL */
 
     /* For `prepare` and `start` to edit. */
     size_t task_index; /* the word of `argv` that is the task; 0 while no profile has put it there */
@@ -87,6 +91,11 @@ struct feature {
     /* run->tracer exists and run->launch is complete, so a feature may run a command of its own. It may
      * still edit run->argv. */
     int (*ready)(struct run *run, void *state, struct error *err);
+
+    /* While the session runs, from any one thread: `admit` sees each thing that a live grant would open, and
+     * may refuse it with -1. `follow_policy` sees the new policy just before it comes into force. */
+    int (*admit)(const struct run *run, void *state, const struct opening *opening, struct error *err);
+    void (*follow_policy)(struct run *run, void *state, const struct policy *next);
 
     /* Called exactly once, however far the run got, even if no other phase was: stops threads and frees
      * the state's contents. Every process of the session is gone, and the record, if any, is still open. */

@@ -36,7 +36,8 @@ static bool fits_subcommand(const struct rule *rule, const struct request *reque
 {
     const struct strv *wanted = &rule->written[FIELD_SUBCOMMANDS];
     for (size_t i = 0; i < wanted->count; i++)
-        if (subcommand_match(request, wanted->items[i]) >= (holds_back(rule) ? SUBCOMMAND_PERHAPS : SUBCOMMAND_YES))
+        if (subcommand_match(request, wanted->items[i]) >=
+            (holds_back(rule) ? SUBCOMMAND_PERHAPS : SUBCOMMAND_YES))
             return true;
     return wanted->count == 0;
 }
@@ -90,7 +91,8 @@ bool policy_reads_arguments(const struct policy *policy, const struct request *r
     const struct rule_list *rules = &policy->rules[KIND_COMMAND];
     for (size_t i = 0; request->kind == KIND_COMMAND && i < rules->count; i++) {
         if (fits_command(rules->items[i], request))
-            return rules->items[i]->argument_count > 0 || rules->items[i]->written[FIELD_SUBCOMMANDS].count > 0;
+            return rules->items[i]->argument_count > 0 ||
+                   rules->items[i]->written[FIELD_SUBCOMMANDS].count > 0;
     }
     return false;
 }

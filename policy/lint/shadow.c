@@ -62,7 +62,8 @@ static bool conditions_cover(const struct rule *outer, const struct rule *inner)
     bool always = !outer->after || (inner->after && text_equal(outer->after, inner->after));
     return !yields && requests_covered && always && outer->exceptions.count == 0 &&
            !(outer->unless & ~inner->unless) && outer->min_depth <= inner->min_depth &&
-           inner->max_depth <= outer->max_depth && entries_cover(outer, inner, FIELD_PROGRAMS) && entries_cover(outer, inner, FIELD_SUBCOMMANDS) &&
+           inner->max_depth <= outer->max_depth && entries_cover(outer, inner, FIELD_PROGRAMS) &&
+           entries_cover(outer, inner, FIELD_SUBCOMMANDS) &&
            entries_cover(outer, inner, FIELD_ARGS_PATTERNS) && subnets_cover(outer, inner) &&
            ports_cover(outer, inner) && target_covers(outer, inner);
 }

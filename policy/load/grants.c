@@ -1,7 +1,19 @@
 /* Changes that come from options rather than from a file. Each becomes ordinary rules. */
 #include "policy/load/load.h"
+#include "policy/revision.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
+
+static char *free_name(const struct policy *policy, enum request_kind kind, const char *stem,
+                       const char *suffix)
+{
+    char *name = xasprintf("%s%s", stem, suffix);
+    for (unsigned number = 2; policy_find_rule(policy, kind, name); number++) {
+        free(name);
+        name = xasprintf("%s%s-%u", stem, suffix, number);
+    }
+    return name;
+}
 
 static struct rule *start_rule(const struct policy *policy, const struct grant *grant, enum request_kind kind,
                                enum decision decision, const char *suffix)
@@ -9,11 +21,7 @@ static struct rule *start_rule(const struct policy *policy, const struct grant *
     struct rule *rule = rule_new(kind, grant->source ?: "a grant", 0);
     rule->decision = decision;
     rule->is_grant = decision == DECISION_ALLOW;
-    rule->name = xasprintf("%s%s", grant->name ?: "grant", suffix);
-    for (unsigned number = 2; policy_find_rule(policy, kind, rule->name); number++) {
-        free(rule->name);
-        rule->name = xasprintf("%s%s-%u", grant->name ?: "grant", suffix, number);
-    }
+    rule->name = free_name(policy, kind, grant->name ?: "grant", suffix);
     return rule;
 }
 
@@ -171,6 +179,29 @@ static int add_grant(struct policy *policy, const struct grant *grant, struct er
 int policy_grant(struct policy *policy, const struct grant *grant, struct error *err)
 {
     return add_grant(policy, grant, err) < 0 ? error_prefix(err, "%s", grant->source ?: "a grant") : 0;
+}
+
+int policy_add_granting(struct policy *policy, const char *source, const char *text, struct error *err)
+{
+    AUTO_YAML struct yaml_file *file = NULL;
+    const struct yaml_value *document = NULL;
+    if (yaml_parse(source, text, strlen(text), &file, err) < 0 || yaml_root(file, &document, err) < 0 ||
+        yaml_check_keys(document, rule_section_keys, err) < 0)
+        return -1;
+    for (enum request_kind kind = 0; kind < RULE_KIND_COUNT; kind++) {
+        const struct yaml_value *section = yaml_get(document, rule_section_keys[kind]);
+        for (size_t i = 0; i < yaml_length(section); i++) {
+            AUTO_RULE struct rule *rule = NULL;
+            if (rule_read(policy, kind, yaml_item(section, i), &rule, err) < 0)
+                return -1;
+            if (!rule->is_grant)
+                return yaml_fail(section, err, "the rule %s is no grant", rule->name);
+            AUTO_FREE char *written = rule->name;
+            rule->name = free_name(policy, kind, written, "");
+            put_first(policy, TAKE(rule));
+        }
+    }
+    return 0;
 }
 
 /* Leaves the rule only what it says about binding. Returns whether that is anything. */

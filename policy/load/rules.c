@@ -18,8 +18,8 @@ static const struct {
     [KIND_FILE] = {.keys = {COMMON_KEYS, "paths", "except", "operations", "unless", "redirect_to",
                             "preserve_tree"},
                    .decisions = COMMON_DECISIONS | BIT(DECISION_SOFT_DELETE) | BIT(DECISION_REDIRECT)},
-    [KIND_COMMAND] = {.keys = {COMMON_KEYS, "commands", "subcommands", "args_patterns", "context", "redirect_to",
-                               COMMAND_ENV_KEYS},
+    [KIND_COMMAND] = {.keys = {COMMON_KEYS, "commands", "subcommands", "args_patterns", "context",
+                               "redirect_to", COMMAND_ENV_KEYS},
                       .unenforced = {COMMAND_ENV_KEYS},
                       .decisions = COMMON_DECISIONS | BIT(DECISION_REDIRECT)},
     [KIND_NETWORK] = {.keys = {COMMON_KEYS, "domains", "cidrs", "ports", "operations", "unless"},
@@ -48,8 +48,8 @@ int prose_read(const struct yaml_value *value, char **out, struct error *err)
 static int read_lists(struct policy *policy, struct rule *rule, const struct yaml_value *map,
                       struct error *err)
 {
-    const uint32_t never_empty = BIT(FIELD_PATHS) | BIT(FIELD_COMMANDS) | BIT(FIELD_SUBCOMMANDS) | BIT(FIELD_SIGNALS) |
-                                 BIT(FIELD_PROGRAMS) | BIT(FIELD_METHODS);
+    const uint32_t never_empty = BIT(FIELD_PATHS) | BIT(FIELD_COMMANDS) | BIT(FIELD_SUBCOMMANDS) |
+                                 BIT(FIELD_SIGNALS) | BIT(FIELD_PROGRAMS) | BIT(FIELD_METHODS);
     const struct yaml_value *empty = NULL;
     for (enum field field = 0; field < FIELD_COUNT; field++) {
         const struct yaml_value *list = yaml_get(map, rule_field_keys[field]);

@@ -5,6 +5,7 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -80,9 +81,10 @@ static void add_redirect(struct wall *wall, const struct file_pattern *pattern)
 void wall_plan_files(struct wall *wall, const struct policy *policy)
 {
     wall->restricts_files = true;
-    if (policy_default(policy, KIND_FILE, OP_LIST) != DECISION_DENY)
+    bool asks = policy_settings(policy)->ask;
+    if (asks || policy_default(policy, KIND_FILE, OP_LIST) != DECISION_DENY)
         strv_add(&wall->listable, "/");
-    if (policy_default(policy, KIND_FILE, OP_WRITE) != DECISION_DENY)
+    if (asks || policy_default(policy, KIND_FILE, OP_WRITE) != DECISION_DENY)
         strv_add(&wall->changeable, "/");
 
     for (size_t i = 0, count = policy_file_pattern_count(policy); i < count; i++) {
@@ -92,4 +94,42 @@ void wall_plan_files(struct wall *wall, const struct policy *policy)
         else if (pattern.decision != DECISION_DENY)
             add_grant(wall, &pattern, pattern.prefix);
     }
+}
+
+static bool belongs_to_system(const char *name)
+{
+    static const char *const names[] = {".",     "..",    "bin",    "boot", "efi", "etc", "lib",
+                                        "lib32", "lib64", "libx32", "sbin", "sys", "usr"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(names[i], name))
+            return true;
+    return false;
+}
+
+/* An ordinary user cannot change the system's trees anyway. Root can, even without capabilities, and there
+ * the wall still guards the programs and settings that run outside the session. */
+void wall_plan_live_grants(struct wall *wall)
+{
+    strv_add_unique(&wall->listable, "/");
+    strv_add_unique(&wall->changeable, "/usr/local");
+    DIR *root = opendir("/");
+    for (const struct dirent *entry; root && (entry = readdir(root));) {
+        AUTO_FREE char *path = xasprintf("/%s", entry->d_name);
+        struct stat found;
+        if (!belongs_to_system(entry->d_name) && lstat(path, &found) == 0 && S_ISDIR(found.st_mode))
+            strv_add_unique(&wall->changeable, path);
+    }
+    if (root)
+        closedir(root);
+}
+
+bool wall_admits_reading(const struct wall *wall, const char *path)
+{
+    return !wall->restricts_reading || is_covered(&wall->readable, path);
+}
+
+/* A pattern that starts at the root, such as one for a name at any depth, works wherever the wall lets it. */
+bool wall_admits_changing(const struct wall *wall, const char *path)
+{
+    return !wall->restricts_files || text_equal(path, "/") || is_covered(&wall->changeable, path);
 }

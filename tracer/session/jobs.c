@@ -5,6 +5,7 @@
 #include "tracer/task/procfs.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -40,8 +41,10 @@ static bool is_pending(pid_t pid, int signal)
            (status.pending & (UINT64_C(1) << (signal - 1)));
 }
 
-/* A stopped tracer cannot hear that its tracee was continued or killed, so a child looks out for it. */
-static _Noreturn void watch_while_suspended(const struct lifetime *lifetime, pid_t supervisor)
+/* A stopped tracer cannot hear that its tracee was continued or killed, or that the user has a request, so a
+ * child looks out for it. For a request it sends SIGCONT by sigqueue(), which the supervisor can tell apart.
+ */
+static _Noreturn void watch_while_suspended(const struct lifetime *lifetime, pid_t supervisor, int requests)
 {
     sigset_t all;
     sigfillset(&all);
@@ -49,10 +52,14 @@ static _Noreturn void watch_while_suspended(const struct lifetime *lifetime, pid
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     setpgid(0, 0);
     while (getppid() == supervisor) {
-        usleep(WAKE_SLOW_NS / 1000);
+        bool asked = poll(&(struct pollfd){requests, POLLIN, 0}, 1, WAKE_SLOW_NS / NS_PER_MS) > 0;
         if (is_pending(lifetime->command, SIGCONT) || is_pending(supervisor, SIGTERM) ||
             (lifetime->deadline_ns && clock_steady_ns() > lifetime->deadline_ns))
             kill(supervisor, SIGCONT);
+        else if (asked)
+            sigqueue(supervisor, SIGCONT, (union sigval){0});
+        if (asked)
+            usleep(WAKE_SLOW_NS / 1000);
     }
     _exit(0);
 }
@@ -63,27 +70,62 @@ static bool in_foreground(void)
     return terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
 }
 
-static void suspend(struct lifetime *lifetime, int signal)
+/* Sends `signal` to `target`, which includes the supervisor, and returns when that is continued: true if only
+ * to serve a request. Every other signal is blocked, so SIGCONT stays pending and tells who sent it. */
+static bool stop_once(const struct lifetime *lifetime, pid_t target, int signal, int requests)
 {
     pid_t supervisor = getpid(), watcher = fork();
     if (watcher == 0)
-        watch_while_suspended(lifetime, supervisor);
+        watch_while_suspended(lifetime, supervisor, requests);
+    kill(target, signal);
+    if (watcher > 0) {
+        kill(watcher, SIGKILL);
+        waitpid(watcher, NULL, 0);
+    }
+    sigset_t continuing;
+    siginfo_t sender;
+    sigemptyset(&continuing);
+    sigaddset(&continuing, SIGCONT);
+    return sigtimedwait(&continuing, &sender, &(struct timespec){0}) == SIGCONT &&
+           sender.si_code == SI_QUEUE && sender.si_pid == watcher;
+}
 
-    /* An agent that suspends itself means the whole job, as Ctrl-Z does: wrapper scripts too. */
-    bool whole_job = lifetime->group_was_told_to_stop && in_foreground();
+/* Returns whether the job is to stay suspended. A shell sends no SIGCONT at `fg` while it sees the supervisor
+ * running: it only hands over the terminal. */
+static bool serve_request(const struct tracer *tracer)
+{
+    const struct suspension_hook *hook = &tracer->options.suspension;
+    bool had_terminal = in_foreground();
+    hook->serve(hook->context);
+    return !is_pending(getpid(), SIGCONT) && !is_pending(tracer->lifetime.command, SIGCONT) &&
+           (had_terminal || !in_foreground());
+}
+
+static void suspend(struct tracer *tracer, int signal)
+{
+    struct lifetime *lifetime = &tracer->lifetime;
+    const struct suspension_hook *hook = &tracer->options.suspension;
+    int requests = hook->begin ? hook->begin(hook->context) : -1;
+    sigset_t others, mask;
+    sigfillset(&others);
+    sigdelset(&others, signal);
+    pthread_sigmask(SIG_SETMASK, &others, &mask);
     const struct sigaction stopping = {.sa_handler = SIG_DFL};
     struct sigaction before;
     bool replaced = sigaction(signal, &stopping, &before) == 0;
-    kill(whole_job ? 0 : supervisor, signal);
+
+    /* An agent that suspends itself means the whole job, as Ctrl-Z does: wrapper scripts too. */
+    pid_t target = lifetime->group_was_told_to_stop && in_foreground() ? 0 : getpid();
+    while (!is_pending(lifetime->command, SIGCONT) && stop_once(lifetime, target, signal, requests) &&
+           serve_request(tracer))
+        target = getpid();
+
     if (replaced)
         sigaction(signal, &before, NULL);
-
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    if (hook->end)
+        hook->end(hook->context);
     lifetime->group_was_told_to_stop = false;
-    if (watcher > 0) {
-        kill(watcher, SIGKILL);
-        while (waitpid(watcher, NULL, 0) < 0 && errno == EINTR)
-            continue;
-    }
     if (!is_pending(lifetime->command, SIGCONT))
         kill(getpgid(lifetime->command) == getpgrp() ? 0 : lifetime->command, SIGCONT);
 }
@@ -110,7 +152,7 @@ static void follow_stop(struct tracer *tracer, int64_t now)
     int signal = command ? command->process->stop_signal : 0;
     if (signal && lifetime->phase == PHASE_RUNNING && getpid() != 1 && !others_need_serving(tracer, signal) &&
         !is_pending(lifetime->command, SIGCONT))
-        suspend(lifetime, signal);
+        suspend(tracer, signal);
 }
 
 static bool relay(struct tracer *tracer, int signal, int64_t now)

@@ -4,6 +4,7 @@
 #include "cli/directories.h"
 #include "cli/run/placeholders.h"
 #include "cli/run/settings.h"
+#include "policy/revision.h"
 #include "policy/util/text.h"
 #include "tracer/confine/privileges.h"
 #include "tracer/confine/wall.h"
@@ -213,9 +214,32 @@ static int start(struct run *run, void *state, struct error *err)
     struct confinement *confinement = state;
     placeholders_hold(&confinement->placeholders);
     placeholders_add(&confinement->placeholders, &confinement->wall.missing);
-    if (strv_contains(&run->layers, "landlock"))
-        wall_plan_files(&confinement->wall, run->policy);
+    if (!strv_contains(&run->layers, "landlock"))
+        return 0;
+    /* The wide trees go first, so that the policy's own patterns below them need no look at the disk. */
+    if (!run->fixed_by)
+        wall_plan_live_grants(&confinement->wall);
+    wall_plan_files(&confinement->wall, run->policy);
     return 0;
+}
+
+/* The kernel would go on refusing, and with nothing in the record to say why. */
+static int admit(const struct run *run, void *state, const struct opening *opening, struct error *err)
+{
+    (void)run;
+    const struct wall *wall = &((const struct confinement *)state)->wall;
+    const char *obstacle = NULL;
+    if (opening->reads && !wall_admits_reading(wall, opening->base))
+        obstacle = "under --fast, Landlock decides on reads";
+    else if (opening->changes && !wall_admits_changing(wall, opening->base))
+        obstacle = "Landlock keeps the system's own trees, and new ones in /, from being changed";
+    else if (opening->kind == KIND_SIGNAL && wall->restricts_signals)
+        obstacle = "Landlock keeps signals inside the session";
+    if (!obstacle)
+        return 0;
+    return error_set(err, 0,
+                     "only a new `agenttrace run` can be granted %s: %s, and its rules cannot be widened",
+                     opening->subject, obstacle);
 }
 
 static bool can_use(const char *directory)
@@ -257,5 +281,6 @@ const struct feature feature_confinement = {
     .describe = describe,
     .start = start,
     .ready = ready,
+    .admit = admit,
     .finish = finish,
 };

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from background import finish, read_pid, start
+from granting import answers, waiting
 from harness import AGENTTRACE, PYTHON, TIMEOUT, wait_for
 
 
@@ -22,19 +23,6 @@ def guarded(box):
     return box.policy({"extends": "coding-agent", "file_rules": [file_rule], "command_rules": [command_rule]})
 
 
-def waiting(box, count=1):
-    def listing():
-        text = box.cli("approve", "--list").stdout
-        return text if text.count("Request ") == count else None
-
-    return wait_for(listing, f"{count} waiting calls")
-
-
-def recorded(box):
-    rows = box.query("SELECT approval FROM events WHERE decision = 'approve' ORDER BY seq")
-    return [row["approval"] for row in rows]
-
-
 def test_yes_releases_only_that_call(box, guarded):
     session = start(box, "cat a.secret; cat a.secret", guarded)
     text = waiting(box)
@@ -45,7 +33,7 @@ def test_yes_releases_only_that_call(box, guarded):
     assert box.cli("approve", "--no").returncode == 0
     status, out, err = finish(session)
     assert (status, out) == (1, "a\n") and "Permission denied" in err and "agenttrace approve" in err
-    assert recorded(box) == ["yes", "no"]
+    assert answers(box) == ["yes", "no"]
     assert [row["errno"] for row in box.events(decision="approve")] == [0, 13]
 
 
@@ -57,7 +45,7 @@ def test_an_approved_call_that_fails_is_asked_about_once(box, guarded, script):
     waiting(box)
     box.cli("approve", "--yes")
     assert finish(session)[0] == 1
-    assert recorded(box) == ["yes"]
+    assert answers(box) == ["yes"]
     assert [row["errno"] for row in box.events(decision="approve")] == [13]
 
 
@@ -77,7 +65,7 @@ def test_always_covers_that_file_and_no_other(box, guarded):
     assert "b.secret" in waiting(box)
     box.cli("approve", "--no")
     assert finish(session)[1] == "a\n" * 3
-    assert recorded(box) == ["always"] * 3 + ["no"]
+    assert answers(box) == ["always"] * 3 + ["no"]
 
 
 def test_no_always_stops_the_asking(box, guarded):
@@ -85,7 +73,7 @@ def test_no_always_stops_the_asking(box, guarded):
     waiting(box)
     box.cli("approve", "--no", "--always")
     assert finish(session)[:2] == (1, "")
-    assert recorded(box) == ["no", "no"]
+    assert answers(box) == ["no", "no"]
 
 
 def test_a_command_is_shown_masked_and_escaped(box, guarded):
@@ -110,7 +98,7 @@ def test_a_request_can_be_chosen(box, guarded):
 def test_the_rules_timeout_denies(box, guarded):
     rule = {"name": "ask", "paths": ["**/*.secret"], "decision": "approve", "timeout": "100ms"}
     result = box.run("cat", "a.secret", flags=box.policy({"extends": "coding-agent", "file_rules": [rule]}))
-    assert (result.returncode, result.stdout, recorded(box)) == (1, "", ["timeout"])
+    assert (result.returncode, result.stdout, answers(box)) == (1, "", ["timeout"])
 
 
 @pytest.mark.parametrize(
@@ -123,7 +111,7 @@ def test_the_rules_timeout_denies(box, guarded):
 )
 def test_nobody_answers(box, guarded, flags, answer):
     result = box.sh("cat a.secret; true", flags=[*guarded, *flags, "--fail-on", "denied"])
-    assert (result.returncode, result.stdout, recorded(box)) == (1, "", [answer])
+    assert (result.returncode, result.stdout, answers(box)) == (1, "", [answer])
 
 
 def test_audit_only_asks_nobody(box, guarded):
