@@ -31,8 +31,9 @@ pkg_check_modules(POLICY_LIBS REQUIRED IMPORTED_TARGET yaml-0.1 libpcre2-8 janss
 pkg_check_modules(AUDIT_LIBS REQUIRED IMPORTED_TARGET sqlite3 expat)
 pkg_check_modules(TRACER_LIBS REQUIRED IMPORTED_TARGET libseccomp libcap libunwind-ptrace libunwind-generic
                   libevent_core zlib)
-# libcurl is loaded only by `export --otlp`, so only its headers are needed here.
+# libcurl is loaded only by `export --otlp`, and ncurses by `watch`, so only their headers are needed here.
 find_path(CURL_HEADERS curl/curl.h REQUIRED)
+find_path(CURSES_HEADERS curses.h REQUIRED)
 
 # Every file below a data/ folder is compiled in; policy/util/resource.h finds it by its path.
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} policy/data/* audit/data/* cli/data/*)

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 extern const struct command command_run;
+extern const struct command command_watch;
 extern const struct command command_report;
 extern const struct command command_log;
 extern const struct command command_why;
@@ -14,6 +15,7 @@ extern const struct command command_export;
 extern const struct command command_sessions;
 extern const struct command command_stop;
 extern const struct command command_prune;
+extern const struct command command_allow;
 extern const struct command command_approve;
 extern const struct command command_policy_show;
 extern const struct command command_policy_check;
@@ -28,6 +30,7 @@ const struct command *const *commands_all(void)
 {
     static const struct command *const table[] = {
         &command_run,
+        &command_watch,
         &command_report,
         &command_log,
         &command_why,
@@ -40,6 +43,7 @@ const struct command *const *commands_all(void)
         &command_sessions,
         &command_stop,
         &command_prune,
+        &command_allow,
         &command_approve,
         &command_policy_show,
         &command_policy_check,

@@ -107,6 +107,8 @@ static void add_to_cause(struct denials *denials, const struct denial *denial)
 void denials_sort(struct denials *denials)
 {
     tally_sort(&denials->rows, compare_denials);
+    free(TAKE(denials->causes));
+    denials->cause_count = 0;
     for (size_t i = 0; i < denials->rows.count; i++)
         add_to_cause(denials, denials->rows.rows[i]);
 }

@@ -121,9 +121,9 @@ static void choose_paths(struct scope *scope, const struct policy *policy, const
     const struct places places = {policy_variable(policy, "PROJECT_ROOT") ?: "",
                                   policy_variable(policy, "HOME") ?: "",
                                   policy_variable(policy, "TMPDIR") ?: ""};
-    const char *path = request_new_name(request) && is_open(policy, request, request->target)
-                           ? request->second
-                           : request->target;
+    const char *path = request->target;
+    if (request_new_name(request) && is_open(policy, request, path))
+        path = request->second ?: path;
     bool is_directory = request->operation == OP_MKDIR || request->operation == OP_LIST;
     AUTO_FREE char *directory = is_directory
                                     ? xstrdup(path)

@@ -4,6 +4,7 @@
 #include "cli/run/shown.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
+#include "policy/util/program.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -22,11 +23,6 @@ struct attempts {
     int64_t deadline_ms; /* 0: none */
     struct buf feedback; /* what the next attempt is told */
 };
-
-int status_of_wait(int wait_status)
-{
-    return WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
 
 /* Returns false, for the callers that tell whether the session goes on. */
 static bool conclude(struct attempts *attempts, const char *cause, int status, const char *message)

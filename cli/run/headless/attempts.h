@@ -27,6 +27,3 @@ struct attempts_result {
 void attempts_run(struct run *run, struct attempts_result *result);
 
 void attempts_result_free(struct attempts_result *result);
-
-/* The exit code, or 128 plus the signal. */
-int status_of_wait(int wait_status);

@@ -4,6 +4,7 @@
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/file.h"
+#include "policy/util/program.h"
 #include "policy/util/text.h"
 
 #include <fcntl.h>

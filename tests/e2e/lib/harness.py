@@ -51,8 +51,11 @@ class Box:
         self.sessions = self.home / ".local/state/agenttrace/sessions"
         self.env = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
         self.started = []
+        self.cleanups = []
 
     def close(self):
+        for cleanup in self.cleanups:
+            cleanup()
         for process in self.started:
             process.kill()
             process.wait()
