@@ -120,9 +120,10 @@ static void check_credentials(const struct policy *policy, struct strv *findings
             text_equal(store->rule->name, "credentials-system") ||
             text_equal(store->rule->name, "credentials-raw-disks"))
             continue;
-        AUTO_FREE char *path = xasprintf("%s%s", store->base, store->pattern->is_tree ? "/\x01" : "");
+        AUTO_BUF struct buf path = {0};
+        pattern_sample(store->pattern, &path);
         const struct rule *rule =
-            paths_find_rule(&policy->files, &(struct path_question){.path = path, .operation = OP_READ});
+            paths_find_rule(&policy->files, &(struct path_question){.path = path.data, .operation = OP_READ});
         if (!rule || !decision_grants(rule->decision) || map_get(&reported, &rule, sizeof rule))
             continue;
         map_entry(&reported, &rule, sizeof rule)->value = (void *)rule;

@@ -34,7 +34,7 @@ def test_a_denial_is_summed_up(box):
     assert (result.returncode, result.stdout) == (1, "")
     [event] = box.events(target=box.key)
     assert (event["decision"], event["enforced"]) == ("deny", 1)
-    assert event["rule"] in result.stderr and "--ro" in result.stderr
+    assert event["rule"] in result.stderr and "private keys stay closed" in result.stderr
 
 
 def test_audit_only_records_the_denial_and_lets_it_pass(box):
