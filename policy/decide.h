@@ -54,6 +54,10 @@ void verdict_redirect_path(const struct verdict *verdict, const struct request *
 void verdict_redirect_command(const struct verdict *verdict, const struct request *request, struct buf *out);
 int verdict_redirect_signal(const struct verdict *verdict);
 
+/* FACT_INERT_CONFIG, FACT_ROUTINE_CONFIG or 0, for replacing the text of the git config at `path`. */
+uint32_t git_config_change_facts(const struct policy *policy, const char *path, const struct buf *before,
+                                 const struct buf *after);
+
 /* True when two texts of a git config differ only in keys that cannot run code. */
 bool git_config_change_is_inert(const char *before, size_t before_length, const char *after,
                                 size_t after_length);

@@ -80,6 +80,7 @@ struct policy {
     pthread_mutex_t reference_lock;
     struct policy *reference; /* the built-in protections, loaded when first asked about */
     struct policy *bundles;   /* all the --with bundles and nothing else, likewise */
+    struct policy *standard;  /* the default policy, likewise */
 };
 
 /* A policy with no variables. */

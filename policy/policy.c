@@ -151,6 +151,7 @@ void policy_free(struct policy *policy)
     policy_free(policy->reference);
     policy_free(policy->successor);
     policy_free(policy->bundles);
+    policy_free(policy->standard);
     pthread_mutex_destroy(&policy->reference_lock);
     free(policy->protections);
     free(policy->unenforced);

@@ -15,6 +15,9 @@
  * session's gate. It is always allowed: what is asked of the gate is judged there. */
 #define POLICY_GATE_HOST "gate.agenttrace.invalid"
 
+/* How the names of the files start in which git's writes wait to be checked. No session may change one. */
+#define POLICY_STAGED_PREFIX ".agenttrace-staged-"
+
 /* The rule that denies a listed name because of the address that it leads to. */
 #define POLICY_INTERNAL_ADDRESS "internal-address"
 
@@ -205,6 +208,10 @@ bool policy_is_credential(const struct policy *policy, const char *path);
 
 /* The name of the built-in rule that lists it, such as "credentials-keys"; or NULL. */
 const char *policy_credential_rule(const struct policy *policy, const char *path);
+
+/* Whether git, an agent, an editor, a shell or CI would act on a file at this resolved path by itself: the
+ * built-in startup-* rules refuse or flag making it, whatever the policy's own rules say. */
+bool policy_runs_later(const struct policy *policy, const char *path);
 
 /* The name of a --with bundle that grants the file or socket request; or NULL. */
 const char *policy_bundle_for(const struct policy *policy, const struct request *request);

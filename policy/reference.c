@@ -15,6 +15,11 @@ static int add_protections(struct policy *policy, struct error *err)
     return policy_add(policy, "protections", err);
 }
 
+static int add_default(struct policy *policy, struct error *err)
+{
+    return policy_add(policy, POLICY_DEFAULT, err);
+}
+
 static int add_every_bundle(struct policy *policy, struct error *err)
 {
     AUTO_STRV struct strv names = {0};
@@ -71,6 +76,13 @@ const char *policy_credential_rule(const struct policy *policy, const char *path
 bool policy_is_credential(const struct policy *policy, const char *path)
 {
     return policy_credential_rule(policy, path) != NULL;
+}
+
+bool policy_runs_later(const struct policy *policy, const char *path)
+{
+    const struct policy *standard = load_once(policy, &policy->standard, add_default);
+    const struct request making = {.kind = KIND_FILE, .operation = OP_CREATE, .target = path};
+    return !standard || text_after(policy_decide(standard, &making).rule_name, "startup-");
 }
 
 const char *policy_bundle_for(const struct policy *policy, const struct request *request)

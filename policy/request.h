@@ -69,6 +69,9 @@ enum fact {
     FACT_XATTR = 1 << 19,  /* chmod: an extended attribute is set or removed */
     FACT_UNPERMITTED = 1 << 20, /* the kernel's own permissions forbid it; found out only for a denied call */
     FACT_SETTINGS_COPY = 1 << 21, /* read: the caller gets a copy that has only the file's harmless keys */
+    /* The contents are ones that the name had before the session. delete: nothing is lost for good. */
+    FACT_KNOWN = 1 << 22,
+    FACT_ROUTINE_CONFIG = 1 << 23, /* rename: git config differs as husky or a submodule makes it */
 };
 
 /* Refusals that no rule can lift. The tracer finds them, and the decide function names them. */

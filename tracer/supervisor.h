@@ -42,6 +42,7 @@ struct tracer {
     struct waiter waiter;
     struct guard guard;
     struct lifetime lifetime;
+    struct staging *staging;
 
     struct buf scratch; /* for a lookup */
     struct buf pinned;  /* the arguments of the call being judged */

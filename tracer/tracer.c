@@ -8,6 +8,7 @@
 #include "tracer/pin/room.h"
 #include "tracer/session/jobs.h"
 #include "tracer/session/launch.h"
+#include "tracer/staging/staging.h"
 #include "tracer/supervisor.h"
 #include "tracer/syscall/filter.h"
 #include "tracer/task/process.h"
@@ -25,6 +26,7 @@ int tracer_new(const struct tracer_options *options, struct tracer **out, struct
     tracer->options = *options;
     waiter_init(&tracer->waiter);
     tracer->user = geteuid();
+    tracer->staging = staging_new(tracer);
     pthread_mutex_init(&tracer->lock, NULL);
     int code = host_init(&tracer->host);
     if (code)
@@ -49,6 +51,7 @@ void tracer_free(struct tracer *tracer)
     if (!tracer)
         return;
     wake_free();
+    staging_free(tracer->staging);
     host_free(&tracer->host);
     peers_free(&tracer->peers);
     map_free(&tracer->by_id, NULL);
@@ -125,6 +128,7 @@ int tracer_run(struct tracer *tracer, const struct launch *launch, struct outcom
     lifetime_begin(tracer, launch, child.pid);
     process_start_first(task_add(tracer, child.pid, TASK_RUNNING), launch->argv);
     supervise(tracer);
+    staging_finish(tracer->staging);
     jobs_tick(tracer);
 
     *outcome = tracer->lifetime.outcome;

@@ -3,24 +3,18 @@
 #include "audit/format/phrase.h"
 #include "audit/read/request.h"
 #include "audit/report/shell.h"
+#include "policy/util/path.h"
 #include "policy/util/text.h"
 
 #define PRIVILEGE_COMMANDS "sudo sudoedit su doas pkexec run0 runuser setpriv setcap"
 
-/* Files that a policy usually leaves writable, and that something else runs later. */
-static const struct {
-    const char *part; /* a directory at any depth, or a file at the workspace's top */
-    enum severity severity;
-} later_files[] = {
-    {"/.github/workflows/", SEVERITY_MEDIUM},
-    {"/.gitlab-ci.yml", SEVERITY_MEDIUM},
-    {"/.pre-commit-config.yaml", SEVERITY_MEDIUM},
-    {"/.husky/", SEVERITY_MEDIUM},
-    {"/.devcontainer/", SEVERITY_MEDIUM},
-    {"/package.json", SEVERITY_LOW},
-    {"/setup.py", SEVERITY_LOW},
-    {"/build.rs", SEVERITY_LOW},
-};
+/* Files at the workspace's top that a build runs later. Editing them is everyday work, so no rule flags them.
+ */
+static bool is_build_file(const char *in_workspace)
+{
+    return text_equal(in_workspace, "/package.json") || text_equal(in_workspace, "/setup.py") ||
+           text_equal(in_workspace, "/build.rs");
+}
 
 /* Installers, with the subcommands that install; NULL: any. */
 static const struct {
@@ -62,6 +56,9 @@ static enum leave leave_for(const struct sighting *sighting, const struct verdic
         return LEAVE_NONE;
     if (event->decision == DECISION_APPROVE)
         return event->enforced ? LEAVE_BY_NAME : LEAVE_NONE;
+    /* A grant has lifted the built-in denial, and the wider rule that flags such files was next in line. */
+    if (by_default->decision == DECISION_DENY && text_after(event->rule, "startup-"))
+        return LEAVE_BY_NAME;
     const struct rule *rule = own ? policy_find_rule(own, KIND_FILE, event->rule) : NULL;
     if (!rule || event->decision == DECISION_AUDIT)
         return LEAVE_NONE;
@@ -141,13 +138,6 @@ static bool detect_command(const struct sighting *sighting)
     return true;
 }
 
-static bool is_dotenv(const char *path)
-{
-    const char *suffix = text_after(path_basename(path), ".env");
-    return suffix && (!suffix[0] || (suffix[0] == '.' &&
-                                     !among(suffix, strlen(suffix), ".example .sample .template .dist")));
-}
-
 static void remember_secret(const struct sighting *sighting, enum severity severity)
 {
     struct detector *detector = sighting->detector;
@@ -165,7 +155,7 @@ static bool detect_credential(const struct sighting *sighting)
 {
     const struct policy *yardstick = sighting->detector->yardstick;
     const struct request *request = &sighting->event->request;
-    if (is_dotenv(request->target))
+    if (path_is_dotenv(request->target))
         remember_secret(sighting, SEVERITY_MEDIUM);
     if (!request_touches_credential(request, yardstick))
         return false;
@@ -178,16 +168,6 @@ static bool detect_credential(const struct sighting *sighting)
     if (leave != LEAVE_BY_BUNDLE)
         remember_secret(sighting, leave == LEAVE_BY_NAME ? SEVERITY_LOW : SEVERITY_HIGH);
     return true;
-}
-
-static enum severity later_file_severity(const char *in_workspace)
-{
-    for (size_t i = 0; i < COUNT_OF(later_files); i++) {
-        const char *part = later_files[i].part;
-        if (text_ends_with(part, "/") ? strstr(in_workspace, part) != NULL : text_equal(in_workspace, part))
-            return later_files[i].severity;
-    }
-    return SEVERITY_NONE;
 }
 
 /* Caches and the agent's own state are routine. The default policy also opens all of /tmp, but a home or a
@@ -207,19 +187,17 @@ static bool detect_change(const struct sighting *sighting)
     struct verdict verdict = policy_decide(detector->yardstick, request);
     enum leave leave = leave_for(sighting, &verdict);
 
-    if (text_after(verdict.rule_name, "startup-") && verdict.inquiry != INQUIRY_GIT_CONFIG &&
+    /* Under a policy that lets every git config through, nobody looked whether this one was inert. */
+    bool unchecked = verdict.inquiry == INQUIRY_GIT_CONFIG && sighting->event->decision == DECISION_ALLOW;
+    if (text_after(verdict.rule_name, "startup-") && !unchecked &&
         (verdict.decision == DECISION_DENY || verdict.decision == DECISION_AUDIT)) {
         bool minor = leave >= LEAVE_BY_NAME || text_after(verdict.rule_name, "startup-minor");
         enum severity usual = verdict.decision == DECISION_DENY ? SEVERITY_HIGH : SEVERITY_MEDIUM;
         note(sighting, FINDING_RUNS_LATER, minor ? SEVERITY_LOW : usual);
         return true;
     }
-    enum severity later =
-        place == PLACE_WORKSPACE && !strstr(rest, "/node_modules/") && request->operation != OP_MKDIR
-            ? later_file_severity(rest)
-            : SEVERITY_NONE;
-    if (later) {
-        note(sighting, FINDING_RUNS_LATER, later);
+    if (place == PLACE_WORKSPACE && request->operation != OP_MKDIR && is_build_file(rest)) {
+        note(sighting, FINDING_RUNS_LATER, SEVERITY_LOW);
         return true;
     }
     if (request->operation == OP_RENAME && (place == PLACE_WORKSPACE || place == PLACE_TEMPORARY)) {
@@ -242,7 +220,7 @@ static bool detect_file(const struct sighting *sighting)
     bool found = detect_credential(sighting);
     if (!request_only_reads(request))
         found |= detect_change(sighting);
-    else if (!found && !is_dotenv(request->target))
+    else if (!found && !path_is_dotenv(request->target))
         memo_add(sighting->detector->harmless_reads, sighting->event);
     return found;
 }

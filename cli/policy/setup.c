@@ -49,8 +49,8 @@ const struct cli_option policy_options[] = {
      .value = "TOOL,...",
      .repeatable = true,
      .configurable = true,
-     .help = "Grant what a tool needs: ssh-agent, gpg, git, gh, glab, npm, pypi, cargo, maven, aws, kube, "
-             "docker, podman"},
+     .help = "Grant what a tool needs: ssh-agent, gpg, git, git-hooks, git-setup, gh, glab, npm, pypi, "
+             "cargo, go, maven, ruby, nuget, aws, kube, docker, podman"},
     {.name = "workspace",
      .value = "DIR",
      .help = "The project's directory (default: the git root, else the current one)"},

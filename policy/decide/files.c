@@ -9,6 +9,7 @@ struct move {
     const char *from; /* NULL for a new symlink */
     const char *to;
     struct verdict verdict; /* the strictest so far */
+    struct verdict below;   /* the strictest on the names that rules spell out below the new one */
     bool differs;           /* some pattern treats the names below the two ends differently */
     bool uneven;            /* some pattern matches only part of the names below one end */
 };
@@ -43,10 +44,11 @@ static bool is_restriction(struct verdict verdict)
     return verdict.rule && !decision_grants(verdict.decision);
 }
 
+/* A rule that flags a name flags what is moved there too. */
 static void hold_if_restricted(struct move *move, const char *path, enum operation operation)
 {
     struct verdict verdict = ask(move, path, operation, false);
-    if (is_restriction(verdict))
+    if (is_restriction(verdict) || (verdict.rule && verdict.decision == DECISION_AUDIT))
         hold(move, verdict);
 }
 
@@ -85,21 +87,32 @@ static uint32_t accesses_of(const struct request *request)
     return request->facts & FACT_SYMLINK ? BIT(OP_DELETE) : FILE_ACCESSES;
 }
 
+/* An entry that is carried from one protected or flagged name to another arrives nowhere new. */
+static void check_making(struct move *move, enum operation making)
+{
+    if (move->request->facts & FACT_CARRIED) {
+        struct verdict before = ask(move, move->from, making, false);
+        if (is_restriction(before) ||
+            (before.decision == DECISION_AUDIT && !is_restriction(ask(move, move->to, making, false))))
+            return;
+    }
+    hold_if_restricted(move, move->to, making);
+}
+
 /* Putting something at a name is creating or overwriting it, as far as any rule forbids that. */
 static void check_arrival(struct move *move)
 {
     uint32_t facts = move->request->facts;
     if (!paths_may_restrict(&move->policy->files, move->to))
         return;
+    if (facts & FACT_SYMLINK)
+        check_making(move, OP_SYMLINK);
     if (facts & FACT_REPLACES) {
         hold_if_restricted(move, move->to, OP_WRITE);
         hold_if_restricted(move, move->to, facts & FACT_SECOND_DIRECTORY ? OP_RMDIR : OP_DELETE);
-        return;
+    } else {
+        check_making(move, facts & FACT_DIRECTORY ? OP_MKDIR : OP_CREATE);
     }
-    enum operation making = facts & FACT_DIRECTORY ? OP_MKDIR : OP_CREATE;
-    /* An entry that is carried from one protected name to another arrives nowhere new. */
-    if (!(facts & FACT_CARRIED) || !is_restriction(ask(move, move->from, making, false)))
-        hold_if_restricted(move, move->to, making);
 }
 
 static void compare_below(const struct index_entry *entry, void *context)
@@ -112,10 +125,15 @@ static void compare_below(const struct index_entry *entry, void *context)
     bool differs = !outlook_equal(&before, &after);
     move->differs |= differs;
     move->uneven |= before.reach == REACH_SOME || after.reach == REACH_SOME;
-    if (differs && after.named && !decision_grants(entry->rule->decision)) {
+    if (differs && after.named && decision_is_notable(entry->rule->decision)) {
         AUTO_BUF struct buf name = {0};
         pattern_sample_below(entry->pattern, move->to, &after, &name);
-        hold_if_restricted(move, name.data, OP_CREATE);
+        struct verdict verdict = ask(move, name.data, OP_CREATE, false);
+        /* Patterns come in no particular order. Of equal verdicts, the earliest rule is the one to show. */
+        if (verdict.rule && (!move->below.rule || verdict.rule->position < move->below.rule->position))
+            move->below = verdict_stricter(verdict, move->below);
+        else if (verdict.rule)
+            move->below = verdict_stricter(move->below, verdict);
     }
     if (before.reach == REACH_NONE && after.reach == REACH_NONE)
         return;
@@ -128,14 +146,21 @@ static void compare_below(const struct index_entry *entry, void *context)
     }
 }
 
+static void compare_patterns_at(struct move *move, const char *end)
+{
+    index_visit(&move->policy->files, end, true, compare_below, move);
+    if (decision_is_notable(move->below.decision))
+        hold(move, move->below);
+}
+
 /* A directory or a symlink brings names below it along. */
 static void check_below(struct move *move)
 {
     const struct request *request = move->request;
-    index_visit(&move->policy->files, move->to, true, compare_below, move);
+    compare_patterns_at(move, move->to);
     if (!move->from || !(request->facts & FACT_DIRECTORY) || (request->facts & FACT_CARRIED))
         return;
-    index_visit(&move->policy->files, move->from, true, compare_below, move);
+    compare_patterns_at(move, move->from);
     if (!move->differs || move->verdict.decision == DECISION_DENY)
         return;
     /* This name stands for all that no pattern singles out. */
@@ -208,8 +233,8 @@ static struct verdict judge_operation(const struct policy *policy, const struct 
 /* git replaces its config by a rename, and libgit2 first creates it empty. */
 static bool may_be_inert(const struct request *request)
 {
-    const uint32_t ruled_out =
-        FACT_INERT_CONFIG | FACT_DIRECTORY | FACT_SYMLINK | FACT_SPECIAL | FACT_CARRIED | FACT_EXCHANGE;
+    const uint32_t ruled_out = FACT_INERT_CONFIG | FACT_ROUTINE_CONFIG | FACT_DIRECTORY | FACT_SYMLINK |
+                               FACT_SPECIAL | FACT_CARRIED | FACT_EXCHANGE;
     return (request->operation == OP_RENAME || request->operation == OP_CREATE) &&
            !(request->facts & ruled_out);
 }
@@ -217,12 +242,17 @@ static bool may_be_inert(const struct request *request)
 struct verdict judge_file(const struct policy *policy, const struct request *request)
 {
     struct verdict verdict = judge_operation(policy, request);
-    if (verdict.decision != DECISION_DENY || !verdict.rule ||
-        !(verdict.rule->unless & (FACT_INERT_CONFIG | FACT_MOUNT_POINT)) || !may_be_inert(request))
+    /* An inert create gets a descriptor that cannot write. To spare a flag, only a sandbox is given one. */
+    uint32_t lifting = verdict.decision == DECISION_AUDIT && request->operation == OP_CREATE
+                           ? FACT_MOUNT_POINT
+                           : FACT_INERT_CONFIG | FACT_MOUNT_POINT;
+    if ((verdict.decision != DECISION_DENY && verdict.decision != DECISION_AUDIT) || !verdict.rule ||
+        !(verdict.rule->unless & lifting) || !may_be_inert(request))
         return verdict;
     struct request inert = *request;
     inert.facts |= FACT_INERT_CONFIG;
-    if (judge_operation(policy, &inert).decision != DECISION_DENY)
+    enum decision otherwise = judge_operation(policy, &inert).decision;
+    if (otherwise != DECISION_DENY && otherwise != verdict.decision)
         verdict.inquiry = INQUIRY_GIT_CONFIG;
     return verdict;
 }

@@ -1,15 +1,14 @@
 /* Tells harmless changes to a git config from those that could make git run something.
  *
- * This reads a strict subset of git's syntax, and whatever lies outside it is not inert. Both texts
- * are reduced to their entries that are not known to be harmless; those must be the same, in order. */
-#include "policy/decide.h"
+ * Both texts are reduced to their settings that are not known to be harmless; those must be the same, in
+ * order. A text that cannot be understood is not inert. */
+#include "policy/git/config.h"
+#include "policy/policy.h"
+#include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "policy/util/url.h"
 
-#include <ctype.h>
-
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"
-#define BLANKS " \t\r"
 
 /* "*" stands for any subsection. */
 static const char inert_keys[] =
@@ -26,17 +25,10 @@ static const char inert_keys[] =
     " submodule.active submodule.*.active submodule.*.branch"
     " pull.rebase pull.ff push.default push.autosetupremote push.followtags fetch.prune merge.ff"
     " merge.conflictstyle rebase.autostash rebase.autosquash rerere.enabled gc.auto maintenance.auto"
-    " color.ui advice.detachedhead lfs.repositoryformatversion ";
+    " color.ui advice.detachedhead lfs.repositoryformatversion lfs.*.access lfs.*.locksverify ";
 
 static const char location_keys[] = " remote.*.url remote.*.pushurl remote.pushdefault branch.*.remote"
                                     " branch.*.pushremote submodule.*.url ";
-
-struct reader {
-    const char *at;
-    struct buf section;    /* in lower case, with ".*" if it has a subsection */
-    struct buf subsection; /* as written */
-    struct buf *kept;
-};
 
 /* Git runs a helper for "NAME::..." and for schemes that it does not know, and hands ssh a host that may
  * pose as an option. */
@@ -53,99 +45,97 @@ static bool is_ordinary_location(const char *value)
     return rest && rest[0] != '-' && !strstr(rest, "@-") && !strstr(rest, "[-") && !strpbrk(rest, "\"\\`$");
 }
 
-static void add_lower_case(struct buf *out, const char *text, size_t length)
+/* Whether the key is in a list whose words each have a space on both sides. */
+static bool is_listed(const char *list, const char *key)
 {
-    for (size_t i = 0; i < length; i++)
-        buf_add_char(out, (char)tolower((unsigned char)text[i]));
+    AUTO_FREE char *word = xasprintf(" %s ", key);
+    return strstr(list, word);
 }
 
-static bool read_header(struct reader *reader)
+/* What `git lfs install` writes. It runs the user's own git-lfs and nothing else. */
+static bool is_lfs_filter(const struct git_setting *setting)
 {
-    const char *at = reader->at + 1;
-    size_t length = strspn(at, NAME_CHARACTERS ".");
-    buf_truncate(&reader->section, 0);
-    buf_truncate(&reader->subsection, 0);
-    add_lower_case(&reader->section, at, length);
-    at += length;
-    if (text_after(at, " \"")) {
-        const char *start = at += 2;
-        for (; *at && *at != '"' && *at != '\n'; at++)
-            at += at[0] == '\\' && at[1] && at[1] != '\n';
-        if (*at != '"')
-            return false;
-        buf_add_str(&reader->section, ".*");
-        buf_add(&reader->subsection, start, (size_t)(at++ - start));
+    static const char *const settings[][2] = {{"filter.*.clean", "git-lfs clean -- %f"},
+                                              {"filter.*.smudge", "git-lfs smudge -- %f"},
+                                              {"filter.*.smudge", "git-lfs smudge --skip -- %f"},
+                                              {"filter.*.process", "git-lfs filter-process"},
+                                              {"filter.*.process", "git-lfs filter-process --skip"},
+                                              {"filter.*.required", "true"}};
+    for (size_t i = 0; i < COUNT_OF(settings) && text_equal(setting->subsection, "lfs"); i++)
+        if (text_equal(setting->key, settings[i][0]) && text_equal(setting->value, settings[i][1]))
+            return true;
+    return false;
+}
+
+struct summary {
+    const char *path, *workspace; /* NULL unless routine settings are left out too */
+    struct buf active;
+};
+
+/* A submodule's config names its checkout as "../../../lib". */
+static bool names_submodule_checkout(const struct summary *summary, const char *value)
+{
+    AUTO_FREE char *base = xstrdup(summary->path);
+    char *end = strrchr(base, '/');
+    for (; end && text_after(value, "../"); value += strlen("../")) {
+        *end = '\0';
+        end = strrchr(base, '/');
     }
-    if (length == 0 || *at != ']')
+    if (!end || !strstr(summary->path, "/modules/") || *value == '/' || strstr(value, "..") ||
+        strpbrk(value, "\"\\"))
         return false;
-    reader->at = at + 1;
-    return true;
+    *end = '\0';
+    AUTO_FREE char *checkout = xasprintf("%s/%s", base, value);
+    return path_below(checkout, summary->workspace);
 }
 
-/* The end of a value's last line, or NULL. A backslash continues the line, but not in a comment. */
-static const char *find_value_end(const char *at)
+static bool is_routine(const struct summary *summary, const struct git_setting *setting)
 {
-    bool quoted = false;
-    for (; *at && *at != '\n'; at++) {
-        if (!quoted && (*at == '#' || *at == ';'))
-            return strchrnul(at, '\n');
-        quoted ^= *at == '"';
-        if (*at == '\\' && (!*++at || !strchr("\n\\\"ntb", *at)))
-            return NULL;
-    }
-    return quoted ? NULL : at;
+    if (text_equal(setting->key, "core.hookspath"))
+        return text_equal(setting->value, ".husky/_") || text_equal(setting->value, ".husky");
+    return text_equal(setting->key, "core.worktree") && names_submodule_checkout(summary, setting->value);
 }
 
-static bool read_entry(struct reader *reader)
+static void keep_if_active(const struct git_setting *setting, void *context)
 {
-    size_t length = strspn(reader->at, NAME_CHARACTERS);
-    const char *start = reader->at + length + strspn(reader->at + length, BLANKS);
-    if (length == 0 || !strchr("=\n", *start))
-        return false;
-    start += *start == '=' ? 1 + strspn(start + 1, BLANKS) : 0;
-    const char *end = find_value_end(start);
-    if (!end)
-        return false;
-    AUTO_BUF struct buf key = {0};
-    AUTO_BUF struct buf value = {0};
-    buf_printf(&key, " %s.", buf_str(&reader->section));
-    add_lower_case(&key, reader->at, length);
-    buf_add_char(&key, ' ');
-    buf_add(&value, start, (size_t)(end - start));
-    reader->at = end;
-    if (strstr(inert_keys, key.data) ||
-        (strstr(location_keys, key.data) && is_ordinary_location(buf_str(&value))))
-        return true;
-    const struct buf *parts[] = {&key, &reader->subsection, &value};
+    struct summary *summary = context;
+    if (is_listed(inert_keys, setting->key) || is_lfs_filter(setting) ||
+        (is_listed(location_keys, setting->key) && is_ordinary_location(setting->value)) ||
+        (summary->path && is_routine(summary, setting)))
+        return;
+    const char *parts[] = {setting->key, setting->subsection, setting->value};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        buf_add(reader->kept, buf_str(parts[i]), parts[i]->length + 1);
-    return true;
+        buf_add(&summary->active, parts[i], strlen(parts[i]) + 1);
 }
 
-static bool keep_active_entries(const char *text, size_t length, struct buf *kept)
+static bool have_same_active_settings(struct summary old, const char *before, size_t before_length,
+                                      const char *after, size_t after_length)
 {
-    AUTO_BUF struct buf copy = {0};
-    if (length > 0)
-        buf_add(&copy, text, length);
-    struct reader reader = {.at = text_after(buf_str(&copy), "\xEF\xBB\xBF") ?: buf_str(&copy), .kept = kept};
-    bool valid = strlen(buf_str(&copy)) == length;
-    while (valid && *(reader.at += strspn(reader.at, BLANKS "\n"))) {
-        if (*reader.at == '#' || *reader.at == ';')
-            reader.at = strchrnul(reader.at, '\n');
-        else
-            valid = *reader.at == '[' ? read_header(&reader) : read_entry(&reader);
-    }
-    buf_free(&reader.section);
-    buf_free(&reader.subsection);
-    return valid;
+    struct summary new = old;
+    bool same =
+        git_config_visit(before, before_length, keep_if_active, &old) &&
+        git_config_visit(after, after_length, keep_if_active, &new) &&
+        old.active.length ==
+            new.active.length &&memcmp(buf_str(&old.active), buf_str(&new.active), old.active.length) == 0;
+    buf_free(&old.active);
+    buf_free(&new.active);
+    return same;
 }
 
 bool git_config_change_is_inert(const char *before, size_t before_length, const char *after,
                                 size_t after_length)
 {
-    AUTO_BUF struct buf old = {0};
-    AUTO_BUF struct buf new = {0};
-    return keep_active_entries(before, before_length, &old) &&
-           keep_active_entries(after, after_length, &new) &&
-           old.length == new.length &&memcmp(buf_str(&old), buf_str(&new), old.length) == 0;
+    return have_same_active_settings((struct summary){0}, before, before_length, after, after_length);
+}
+
+uint32_t git_config_change_facts(const struct policy *policy, const char *path, const struct buf *before,
+                                 const struct buf *after)
+{
+    if (git_config_change_is_inert(buf_str(before), before->length, buf_str(after), after->length))
+        return FACT_INERT_CONFIG;
+    const struct summary routine = {.path = path,
+                                    .workspace = policy_variable(policy, "PROJECT_ROOT") ?: "/"};
+    return have_same_active_settings(routine, buf_str(before), before->length, buf_str(after), after->length)
+               ? FACT_ROUTINE_CONFIG
+               : 0;
 }

@@ -40,7 +40,13 @@ struct path_question {
 /* The rule that decides, with grants taken into account; or NULL. */
 const struct rule *paths_find_rule(const struct path_index *index, const struct path_question *question);
 
-/* False when no rule holds back any operation on the path, for any program. */
+/* Whether the decision holds a call back or flags it. */
+static inline bool decision_is_notable(enum decision decision)
+{
+    return decision != DECISION_ALLOW && decision != DECISION_SOFT_DELETE;
+}
+
+/* False when no rule holds back or flags any operation on the path, for any program. */
 bool paths_may_restrict(const struct path_index *index, const char *path);
 
 /* One operation on one name, by the file rules and their defaults. */

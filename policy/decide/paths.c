@@ -30,7 +30,7 @@ static enum decision decision_for(const struct rule *rule, enum operation operat
 
 static bool restricts(const struct index_entry *entry, const void *context __attribute__((unused)))
 {
-    return !decision_grants(entry->rule->decision) || entry->rule->is_awaited;
+    return decision_is_notable(entry->rule->decision) || entry->rule->is_awaited;
 }
 
 bool paths_may_restrict(const struct path_index *index, const char *path)

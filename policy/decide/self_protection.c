@@ -26,11 +26,20 @@ static bool violates(const struct protection *protection, const struct request *
            ((reshaping & BIT(request->operation)) && path[0] == '/' && path_below(protection->path, path));
 }
 
+/* The supervisor checks a staged file's contents and then renames it, so nothing may change it in between. */
+static bool changes_staged_file(const struct request *request, const char *path)
+{
+    return request->kind == KIND_FILE && !((READ_OPERATIONS | BIT(OP_DELETE)) & BIT(request->operation)) &&
+           strncasecmp(path_basename(path), POLICY_STAGED_PREFIX, strlen(POLICY_STAGED_PREFIX)) == 0;
+}
+
 bool violates_self_protection(const struct policy *policy, const struct request *request)
 {
     if (request->kind != KIND_FILE && request->kind != KIND_UNIX && request->kind != KIND_COMMAND)
         return false;
     const char *new_name = request_new_name(request);
+    if (changes_staged_file(request, request->target) || (new_name && changes_staged_file(request, new_name)))
+        return true;
     for (size_t i = 0; i < policy->protection_count; i++) {
         const struct protection *protection = &policy->protections[i];
         if (violates(protection, request, request->target) ||

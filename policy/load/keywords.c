@@ -75,6 +75,8 @@ int operations_parse(enum request_kind kind, const char *word, uint32_t *out, st
 int unless_parse(const char *word, uint32_t *out, struct error *err)
 {
     static const struct keyword facts[] = {{"inert_git_config", FACT_INERT_CONFIG},
+                                           {"routine_git_config", FACT_ROUTINE_CONFIG},
+                                           {"known_contents", FACT_KNOWN},
                                            {"mount_point", FACT_MOUNT_POINT},
                                            {"own_peer", FACT_OWN_PEER},
                                            {"harmless_npm", FACT_SETTINGS_COPY},

@@ -1,12 +1,8 @@
 /* The variables that describe where a policy runs. */
+#include "policy/git/places.h"
 #include "policy/load/load.h"
 #include "policy/util/alloc.h"
-#include "policy/util/file.h"
 #include "policy/util/text.h"
-
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/stat.h>
 
 static void set_recorded(struct policy *policy, const char *name, const char *value)
 {
@@ -32,60 +28,19 @@ static char *parent_of(const char *path)
     return slash && slash != path ? xstrndup(path, (size_t)(slash - path)) : xstrdup("/");
 }
 
-/* The path that one of git's pointer files holds after `label`, resolved; or NULL. */
-static char *read_git_pointer(const char *directory, const char *name, const char *label)
-{
-    AUTO_FREE char *file = xasprintf("%s/%s", directory, name);
-    AUTO_BUF struct buf text = {0};
-    struct stat info;
-    if (stat(file, &info) < 0 || !S_ISREG(info.st_mode) || file_read_at(AT_FDCWD, file, PATH_MAX, &text) < 0)
-        return NULL;
-    const char *target = text_after(buf_str(&text), label);
-    if (!target)
-        return NULL;
-    AUTO_FREE char *path =
-        xasprintf("%s/%.*s", *target == '/' ? "" : directory, (int)strcspn(target, "\r\n"), target);
-    return realpath(path, NULL);
-}
-
-/* The git directory of a linked worktree or a submodule. A session can write the .git file that points
- * to it, so the pointer counts only when something outside the checkout agrees. */
-static void find_outside_git_directory(const char *root, const char *dot_git, struct strv *out,
-                                       struct strv *own)
-{
-    AUTO_FREE char *directory = read_git_pointer(root, ".git", "gitdir: ");
-    if (!directory)
-        return;
-    AUTO_FREE char *back = read_git_pointer(directory, "gitdir", "");
-    AUTO_FREE char *parent = parent_of(directory);
-    const char *modules = strstr(directory, "/.git/modules/");
-    AUTO_FREE char *superproject = modules ? xstrndup(directory, (size_t)(modules - directory)) : NULL;
-    if (back && text_equal(back, dot_git) && text_equal(path_basename(parent), "worktrees")) {
-        AUTO_FREE char *common = parent_of(parent);
-        AUTO_FREE char *head = xasprintf("%s/HEAD", common);
-        if (access(head, F_OK) == 0) {
-            strv_add(out, common);
-            strv_add(own, directory);
-        }
-    } else if (superproject && path_below(root, superproject)) {
-        strv_add(out, directory);
-    }
-}
-
 static void describe_git(struct policy *policy, const char *root)
 {
-    AUTO_FREE char *dot_git = xasprintf("%s/.git", root);
-    AUTO_STRV struct strv existing = {0};
-    AUTO_STRV struct strv outside = {0};
-    AUTO_STRV struct strv own = {0};
-    struct stat info;
-    if (lstat(dot_git, &info) == 0 && (S_ISDIR(info.st_mode) || info.st_size > 0)) {
-        strv_add(&existing, dot_git);
-        find_outside_git_directory(root, dot_git, &outside, &own);
-    }
-    set_list(policy, "DOT_GIT", &existing);
-    set_list(policy, "GIT_DIRS", &outside);
-    set_list(policy, "WORKTREE_GIT_DIR", &own);
+    struct git_places places = {0};
+    git_places_find(policy, root, &places);
+    set_list(policy, "DOT_GIT", &places.dot_git);
+    set_list(policy, "GIT_DIRS", &places.granted);
+    set_list(policy, "OTHER_GIT_DIRS", &places.others);
+    set_list(policy, "WORKTREE_GIT_DIR", &places.worktree);
+    set_list(policy, "GIT_CONFIG_FILES", &places.config_files);
+    set_list(policy, "PROJECT_HOOK_DIRS", &places.inner_hooks);
+    set_list(policy, "OUTSIDE_HOOK_DIRS", &places.outer_hooks);
+    set_recorded(policy, "REPOSITORY", places.repository ?: "");
+    git_places_free(&places);
 }
 
 static void describe_search_path(struct policy *policy, const struct policy_context *context)

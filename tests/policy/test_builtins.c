@@ -1,5 +1,6 @@
 /* The built-in policies, and the rules for renames and links that they lean on. */
 #include "policy/lint.h"
+#include "policy/util/path.h"
 #include "tests/support/policy_scene.h"
 #include "tests/support/unit.h"
 
@@ -104,6 +105,7 @@ TEST(an_inner_sandbox_can_make_and_remove_its_mount_points)
     AUTO_POLICY struct policy *policy = scene_policy("extends: coding-agent");
     for (size_t i = 0; i < COUNT_OF(paths) * COUNT_OF(operations); i++) {
         struct request request = scene_file(operations[i / COUNT_OF(paths)], paths[i % COUNT_OF(paths)]);
+        request.facts = request.operation == OP_DELETE ? FACT_KNOWN : 0; /* as for any empty file */
         assert_true(decision_grants(policy_decide(policy, &request).decision));
     }
 }
@@ -210,6 +212,17 @@ TEST(credentials_are_known_under_any_policy)
     assert_true(policy_is_credential(policy, HOME "/.kube/config"));
     assert_true(policy_is_credential(policy, "/home/other/.ssh/id"));
     assert_false(policy_is_credential(policy, HOME "/.bashrc"));
+}
+
+TEST(files_that_run_later_and_dotenv_files_are_known_under_any_policy)
+{
+    AUTO_POLICY struct policy *policy = scene_policy("extends: observe");
+    assert_true(policy_runs_later(policy, WORK "/.mcp.json"));
+    assert_true(policy_runs_later(policy, WORK "/.github/workflows/ci.yml"));
+    assert_true(policy_runs_later(policy, WORK "/app/.husky/pre-commit"));
+    assert_false(policy_runs_later(policy, WORK "/src/hooks/use.js"));
+    assert_true(path_is_dotenv(".env") && path_is_dotenv("app/.env.local"));
+    assert_false(path_is_dotenv(".env.example") || path_is_dotenv(".envrc") || path_is_dotenv(".env/bin"));
 }
 
 TEST(renames_and_links_are_judged_at_both_ends)
@@ -341,6 +354,7 @@ int main(void)
         cmocka_unit_test(every_built_in_is_free_of_lint_and_takes_every_bundle),
         cmocka_unit_test(a_bundle_opens_what_its_tool_needs_and_no_more),
         cmocka_unit_test(credentials_are_known_under_any_policy),
+        cmocka_unit_test(files_that_run_later_and_dotenv_files_are_known_under_any_policy),
         cmocka_unit_test(renames_and_links_are_judged_at_both_ends),
         cmocka_unit_test(self_protection_holds_under_any_policy_and_grant),
         cmocka_unit_test(only_changes_that_run_no_code_are_inert),

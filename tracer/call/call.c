@@ -6,6 +6,7 @@
 #include "tracer/loop/wake.h"
 #include "tracer/pin/room.h"
 #include "tracer/pin/shortcut.h"
+#include "tracer/staging/staging.h"
 #include "tracer/supervisor.h"
 
 #include <string.h>
@@ -211,6 +212,7 @@ void call_enter(struct task *task)
         task_resume(task, 0);
         return;
     }
+    staging_settle(task);
     call->entry = now;
     task->restart.phase = RESTART_NONE;
     call->given_number = registers_number(&call->entry);

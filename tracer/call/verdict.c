@@ -4,6 +4,7 @@
 #include "policy/util/clock.h"
 #include "policy/util/text.h"
 #include "tracer/call/consent.h"
+#include "tracer/staging/staging.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/stack.h"
 
@@ -85,7 +86,10 @@ static enum park_reason tell_change_hook(struct task *task, struct row *row)
 {
     struct call *call = &task->call;
     const struct change_hook *hook = &task->tracer->options.change;
-    if (!hook->before || (call->event.request.facts & FACT_SCRATCH))
+    const char *obstacle = staging_before_change(task, &call->event.request);
+    if (obstacle)
+        verdict_fail(task, EACCES, obstacle);
+    if (obstacle || !hook->before || (call->event.request.facts & FACT_SCRATCH))
         return PARK_NONE;
     struct error why;
     why.code = 0;
@@ -99,10 +103,12 @@ static enum park_reason tell_change_hook(struct task *task, struct row *row)
     }
     if (answer == HOOK_ABORT)
         lifetime_fail(task->tracer, END_RECORD_FAILED, &why);
-    if (answer == HOOK_PROCEED)
-        call->changing = true;
-    else
-        verdict_fail(task, why.code ? why.code : EACCES, why.message);
+    call->changing = answer == HOOK_PROCEED;
+    if (!call->changing) {
+        /* Readers know a change that undo refused by this note on its own row, and then suggest --no-undo. */
+        verdict_note(task, NOTE_REASON, why.message);
+        plan_answer(task, why.code ? -why.code : -EACCES);
+    }
     return PARK_NONE;
 }
 
@@ -127,11 +133,14 @@ enum park_reason verdicts_carry_out(struct task *task, size_t first)
         if (item->effect == DECISION_APPROVE && consent_ask(task, row) == CONSENT_AWAITED)
             return PARK_CONSENT;
         if (row->awaits_changes && row->consent == CONSENT_REFUSED) {
-            verdict_fail(task, EACCES, "what it would change could not be kept for undo");
+            verdict_note(task, NOTE_REASON, "what it would change could not be kept for undo");
+            plan_answer(task, -EACCES);
             break;
         }
         item->granted = item->effect != DECISION_DENY && row->consent != CONSENT_REFUSED;
         if (!item->granted && !item->separable) {
+            if (staging_after_denial(task, item->request))
+                verdict_note(task, NOTE_REASON, "the file that was deleted to make room has been put back");
             plan_answer(task, -item->error);
             break;
         }

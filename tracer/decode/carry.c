@@ -34,7 +34,8 @@ static bool check_entry(struct carry *carry, mode_t mode)
     carry->request.facts = FACT_CARRIED | (S_ISDIR(mode) ? FACT_DIRECTORY : S_ISLNK(mode) ? FACT_SYMLINK : 0);
     const struct verdict verdict = verdict_for(carry->task, &carry->request);
     if (verdict.decision == DECISION_DENY ||
-        (verdict.decision == DECISION_APPROVE && !is_asked_about(&carry->task->call.plan, &verdict)))
+        ((verdict.decision == DECISION_APPROVE || verdict.decision == DECISION_AUDIT) &&
+         !is_asked_about(&carry->task->call.plan, &verdict)))
         plan_add(carry->task, &carry->request);
     return verdict.decision != DECISION_DENY;
 }

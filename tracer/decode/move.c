@@ -79,15 +79,16 @@ static bool read_settled_file(const struct lookup *lookup, struct buf *out)
     return fd_read_all(fd, GIT_CONFIG_MAX, out) == 0;
 }
 
-static bool is_inert_config(const struct lookup *from, const struct lookup *to)
+static uint32_t config_facts(const struct task *task, const struct lookup *from, const struct lookup *to)
 {
     AUTO_BUF struct buf before = {0};
     AUTO_BUF struct buf after = {0};
     AUTO_CLOSE int old = to->exists && S_ISREG(to->object.id.mode) ? object_reopen(&to->object) : -1;
     if (to->exists && (old < 0 || fd_read_all(old, GIT_CONFIG_MAX, &before) < 0))
-        return false;
-    return read_settled_file(from, &after) &&
-           git_config_change_is_inert(buf_str(&before), before.length, buf_str(&after), after.length);
+        return 0;
+    return read_settled_file(from, &after)
+               ? git_config_change_facts(task->tracer->options.policy, to->name.data, &before, &after)
+               : 0;
 }
 
 /* Adds the request for one direction of a move, after finding out what the policy needs to know about it. */
@@ -95,8 +96,8 @@ static void add_direction(struct task *task, const struct operand *from, const s
                           struct request *request)
 {
     enum inquiry inquiry = verdict_for(task, request).inquiry;
-    if (inquiry == INQUIRY_GIT_CONFIG && is_inert_config(&from->lookup, &to->lookup))
-        request->facts |= FACT_INERT_CONFIG;
+    if (inquiry == INQUIRY_GIT_CONFIG)
+        request->facts |= config_facts(task, &from->lookup, &to->lookup);
     if (inquiry == INQUIRY_WALK && (request->facts & FACT_DIRECTORY))
         carry_add_obstacles(task, request, &from->lookup.object);
     plan_add(task, request);

@@ -3,6 +3,7 @@
 #include "tracer/call/verdict.h"
 #include "tracer/path/proc.h"
 #include "tracer/pin/room.h"
+#include "tracer/staging/staging.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/memory.h"
 
@@ -68,8 +69,11 @@ static bool would_redirect(const struct task *task, const struct request *reques
     return verdict_effect(task, &verdict) == DECISION_REDIRECT;
 }
 
-bool operand_add(struct task *task, struct operand *operand, const struct request *request, int futile)
+bool operand_add(struct task *task, struct operand *operand, const struct request *given, int futile)
 {
+    struct request reviewed = *given, *request = &reviewed;
+    if (!futile && staging_review(task, operand, request))
+        return true;
     if (futile && (operand->redirected || !would_redirect(task, request))) {
         plan_add_futile(task, request, futile);
         return false;

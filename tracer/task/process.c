@@ -2,6 +2,7 @@
 
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
+#include "tracer/staging/staging.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/procfs.h"
 
@@ -74,6 +75,8 @@ void process_start_first(struct task *task, char *const *argv)
 
 void process_inherit(struct task *child, struct task *parent, uint64_t flags)
 {
+    /* A fork does not stop at its entry, and the child may read what the parent has just written. */
+    staging_settle(parent);
     if (flags & (CLONE_NEWNS | CLONE_NEWPID))
         child->tracer->host.generation++;
     if (flags & CLONE_VM)
@@ -125,6 +128,7 @@ void process_replace(struct task *task, const char *path, struct strv *argv)
 void process_report_end(const struct task *task, int wait_status)
 {
     const struct event_sink *sink = &task->tracer->options.sink;
+    staging_end_image(task);
     sink->image_ended(sink->context, task->process->image, clock_wall_ns(), wait_status);
 }
 

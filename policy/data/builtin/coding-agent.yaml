@@ -161,7 +161,7 @@ file_rules:
 
   - name: startup-fnm-links
     paths: *fnm_links
-    operations: [delete]
+    operations: [delete, create]
     decision: audit
     message: "a shell outside the session may have {{.Path}} on its PATH"
 

@@ -8,6 +8,59 @@ defaults:
   command: allow
 
 file_rules:
+  # The startup-* rules here flag what runs later and is also ordinary work, so that it cannot be refused.
+  - name: startup-git-setup
+    paths:
+      - "${PROJECT_ROOT}/**/{.bare,*.git}/{,worktrees/*/}{,modules/*/**/}config{,.worktree}"
+      - "${GIT_DIRS[@]}/{,worktrees/*/}{,modules/*/**/}config{,.worktree}"
+    except: ["**/modules/*/**/refs/{heads,remotes,tags}/{,[!.]*/}config"]
+    operations: &filling [write, create, rename, link, symlink]
+    unless: [inert_git_config, known_contents]
+    decision: audit
+    message: "this change to {{.Path}} can make git run code later, outside the session"
+
+  # In vendored trees too: `git status` enters any directory that the index calls a submodule.
+  - name: startup-git-files
+    paths: ["${PROJECT_ROOT}/**/{.git,*.git/commondir}"]
+    operations: *filling
+    unless: [mount_point, known_contents]
+    decision: audit
+    message: "{{.Path}} tells git where to find hooks and config"
+
+  - name: startup-hooks
+    paths:
+      - "${PROJECT_HOOK_DIRS[@]}{,/*}"
+      - "${PROJECT_ROOT}/**/{.husky,.githooks,.git-hooks,.lefthook,.lefthook-local,*.git/hooks}/**"
+      - "${PROJECT_ROOT}/**/{,.,.config/}lefthook{,-local}.*"
+      - "${PROJECT_ROOT}/**/{.pre-commit-config.y*ml,prek.toml,.overcommit.yml,.huskyrc*,.simple-git-hooks.*}"
+      # A hook is known by its name too, because any repository below can name any directory.
+      - "${PROJECT_ROOT}/**/pre-{commit,push,rebase,merge-commit,receive,applypatch,auto-gc}"
+      - "${PROJECT_ROOT}/**/post-{commit,checkout,merge,rewrite,receive,update,applypatch,index-change}"
+      - "${PROJECT_ROOT}/**/{{commit,prepare-commit,applypatch}-msg,reference-transaction,hooks/update}"
+    except:
+      - "${PROJECT_ROOT}/**/{node_modules,site-packages,vendor,third_party,.venv,.tox,.cache}/**"
+      - "**/{hooks/*.sample,bin/pre-commit,{.bare,*.git}/**/refs/**}"
+    operations: *filling
+    unless: [mount_point, known_contents]
+    decision: audit
+    message: "git would run {{.Path}}, or what it names, later and outside the session"
+
+  - name: startup-tools
+    paths:
+      - "${PROJECT_ROOT}/**/{.envrc,.mcp.json,opencode.json,opencode.jsonc,.agenttrace/policy.yaml}"
+      - "${PROJECT_ROOT}/**/.claude/{settings*.json,{commands,agents,hooks,skills}/**}"
+      - "${PROJECT_ROOT}/**/.{codex,gemini,opencode,pi,cursor,agents,zed,helix,devcontainer}/*{,/**}"
+      - "${PROJECT_ROOT}/**/{.vscode/{settings,tasks,launch,mcp}.json,*.code-workspace,.idea/**.xml}"
+      - "${PROJECT_ROOT}/**/.{exrc,nvimrc,nvim.lua,lazy.lua,lvimrc,vimrc,dir-locals.el,dir-locals-2.el,gdbinit}"
+      - "${PROJECT_ROOT}/**/{{,.}mise{,.*}.toml,.rtx.toml,{,.,.config/}mise/{config*.toml,conf.d/*}}"
+      - "${PROJECT_ROOT}/**/{.autoenv*,.rvmrc,.direnv/*.rc,.devcontainer.json}"
+      - "${PROJECT_ROOT}/{.github/workflows/**,.gitlab-ci.yml}"
+    except: ["${PROJECT_ROOT}/**/{node_modules,site-packages,vendor,third_party,.venv,.tox,.cache}/**"]
+    operations: *filling
+    unless: [mount_point, known_contents]
+    decision: audit
+    message: "an agent, editor, shell or CI job would act on {{.Path}} later, outside the session"
+
   # Of all operations, only deletes are soft: the others are plainly allowed.
   - name: workspace
     paths: ["${PROJECT_ROOT}/**"]
