@@ -34,7 +34,6 @@ file_rules:
   - name: tool-caches
     paths:
       - "${XDG_CACHE_HOME:-~/.cache}/**"
-      - "~/.cache/**"
       - "${PRE_COMMIT_HOME[@]}/**"
       - "${XDG_CONFIG_HOME:-~/.config}/{chromium,google-chrome,google-chrome-for-testing}-headless/**"
       - "${XDG_STATE_HOME:-~/.local/state}/mise/{tracked-configs,hook-env-checks}/**"
@@ -141,8 +140,9 @@ file_rules:
       - "${ZIG_GLOBAL_CACHE_DIR[@]}/**"
     decision: allow
 
-  # `pyenv init` and its kin write a model of their shims, and compare the real ones with it.
-  - name: tool-shim-models
+  # `pyenv init` and its kin write a model of their shims, and compare the real ones with it. A shell
+  # that starts outside the session at that moment would copy the model, hence the low finding.
+  - name: startup-minor-shim-models
     paths:
       - "${PYENV_ROOT:-~/.pyenv}/shims/.pyenv-{,source-}shim"
       - "${RBENV_ROOT:-~/.rbenv}/shims/.rbenv-shim"
@@ -150,7 +150,15 @@ file_rules:
       - "${GOENV_ROOT:-~/.goenv}/shims/.goenv-shim"
       - "${JENV_ROOT:-~/.jenv}/shims/.jenv-shim"
     operations: [create, write, chmod, delete]
-    decision: allow
+    decision: audit
+    message: "{{.Path}} is the model for a version manager's shims"
+
+  # pyenv writes these anew each time. They serve only `source activate` and the like.
+  - name: startup-minor-sourced-shims
+    paths: ["${PYENV_ROOT:-~/.pyenv}/shims/{activate,activate.{csh,fish,nu},gettext.sh}"]
+    operations: [write]
+    decision: audit
+    message: "a shell outside the session may read {{.Path}}"
 
   # `fnm env` gives each shell a new link to a version of Node.js, and puts that link on the shell's PATH.
   - name: tool-fnm-links

@@ -20,6 +20,7 @@ file_rules:
       - &system "/{usr,bin,sbin,lib,lib32,lib64,libx32,etc,opt,srv,run,var}/**"
       - "${PNPM_HOME:-${XDG_DATA_HOME:-~/.local/share}/pnpm}/{store,_tmp_*,.tools}/**"
       - "/**/shims/.{pyenv,pyenv-source,rbenv,nodenv,goenv,jenv}-shim"
+      - "${PYENV_ROOT:-~/.pyenv}/shims/{activate,activate.{csh,fish,nu},gettext.sh}"
     operations: [write, create, delete, rmdir, rename, link, symlink, chmod, chown, mknod]
     decision: deny
     message: "{{.Path}} is in a directory on PATH, where it could be run later, outside the session"

@@ -127,7 +127,9 @@ def test_a_conflict_leaves_a_merge_that_can_be_aborted(box):
     outside(box, BRANCHES + f"w {SETTINGS} ours; c ours")
     before = files(box.work)
     result = inside(box, f"git merge -q b~ || cat {SETTINGS}; git merge --abort")
-    assert result.returncode == 0 and result.stdout.endswith("ours\n") and "the old file stays" in result.stderr
+    assert (
+        result.returncode == 0 and result.stdout.endswith("ours\n") and "the old file stays" in result.stderr
+    )
     assert files(box.work) == before
 
 
@@ -173,7 +175,9 @@ def test_contents_are_checked_only_once_nothing_can_change_them(box, last_word, 
 @pytest.mark.parametrize("name", [SETTINGS, ".git/hooks/pre-commit", ".git/config"])
 @pytest.mark.parametrize("job", ["install src $NAME", "rm $NAME; mv src $NAME", "rm $NAME; ln -s x $NAME"])
 def test_any_program_that_is_refused_a_replacement_leaves_the_old_file(box, name, job):
-    outside(box, f"git init -q; w {SETTINGS} one; w .git/hooks/pre-commit one; chmod 750 .git/hooks/*; w src '!'")
+    outside(
+        box, f"git init -q; w {SETTINGS} one; w .git/hooks/pre-commit one; chmod 750 .git/hooks/*; w src '!'"
+    )
     before = snapshot(box.work)[name]
     assert inside(box, job, env={"NAME": name}).returncode != 0
     assert snapshot(box.work)[name] == before
@@ -215,7 +219,9 @@ def test_git_can_visit_a_commit_without_the_restrictions_and_the_user_can_lift_t
 
 
 def test_whole_trees_can_be_removed_and_restored(box):
-    outside(box, BRANCHES + "git clone -q -b b . copy; w copy/.git/hooks/pre-commit x; w .git/hooks/pre-commit x")
+    outside(
+        box, BRANCHES + "git clone -q -b b . copy; w copy/.git/hooks/pre-commit x; w .git/hooks/pre-commit x"
+    )
     before = snapshot(box.work)
     assert inside(box, "rm -rf copy .git").returncode == 0
     assert box.cli("undo").returncode == 0 and snapshot(box.work) == before

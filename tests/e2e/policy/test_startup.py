@@ -53,7 +53,9 @@ def test_commits_work_and_hooks_are_refused_in_every_layout(box, layout):
 
 
 def test_a_pointer_to_a_bare_repository_or_another_checkout_opens_nothing(box):
-    outside(box, f"cd ../outside; git init -q --bare b; git init -q m; cd m; {FIRST}; git worktree add -q ../w")
+    outside(
+        box, f"cd ../outside; git init -q --bare b; git init -q m; cd m; {FIRST}; git worktree add -q ../w"
+    )
     for target in ("b", "m/.git", "m/.git/worktrees/w"):
         outside(box, f"w .git 'gitdir: ../outside/{target}'")
         assert inside(box, f"touch ../outside/{target}/x").returncode == 1
@@ -140,7 +142,9 @@ def test_husky_and_submodules_work_and_are_flagged(box):
         result = inside(box, job)
         assert result.returncode == 0 and box.events(decision="deny") == [], result.stderr
         assert "config" in str(alarms(box))
-    passes_quietly(box, f"git submodule -q update --init; git config core.hooksPath .husky/_; cd deps/lib; {FIRST}")
+    passes_quietly(
+        box, f"git submodule -q update --init; git config core.hooksPath .husky/_; cd deps/lib; {FIRST}"
+    )
     for job in (
         "git -C deps/lib config core.worktree ../../../../../home",
         "git config core.worktree ../deps",
