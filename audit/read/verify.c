@@ -157,6 +157,8 @@ static int check_all(struct reader *reader, struct session_totals *totals, struc
     /* Without this, whole links could be cut from the end. */
     if (!reader->session.live && !*reader->session.end.cause)
         return DIFFERS("it has no end: its last rows were removed, or it was copied while it was written");
+    if (text_equal(reader->session.end.message, MESSAGE_EVENTS_LOST))
+        return DIFFERS(MESSAGE_EVENTS_LOST);
     return check_indexes(reader->db, err);
 }
 

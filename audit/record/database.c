@@ -147,10 +147,9 @@ static int replay_spool(sqlite3 *db, const struct spool *spool, struct error *er
     if (store_add_spooled(store, &frames, err) < 0)
         return -1;
     whole = whole && (uint64_t)store_link(store)->spooled >= spool_end(spool);
-    return add_end(db, store, CAUSE_INTERRUPTED,
-                   whole ? "the supervisor was killed, or could not write the session's end"
-                         : "the supervisor died and its spool is damaged, so the last events are missing",
-                   err);
+    return add_end(
+        db, store, CAUSE_INTERRUPTED,
+        whole ? "the supervisor was killed, or could not write the session's end" : MESSAGE_EVENTS_LOST, err);
 }
 
 static int recover_in_place(const char *path, struct spool *spool, struct error *err)

@@ -38,7 +38,11 @@ struct session_start {
 
 /* The two causes that the record itself gives. */
 #define CAUSE_INTERRUPTED "interrupted" /* the supervisor died, and a reader recovered its spool */
-#define CAUSE_SNAPSHOT "snapshot"       /* exported while it ran */
+
+/* The message of such an end when the spool did not have all that the database lacked. Records hold these
+ * words, and `verify` knows the loss by them. */
+#define MESSAGE_EVENTS_LOST "the supervisor died and its spool is damaged, so the last events are missing"
+#define CAUSE_SNAPSHOT "snapshot" /* exported while it ran */
 
 struct session_end {
     const char *cause;   /* "exited", "signaled", "timeout" ...; from the reader "" while there is no end */

@@ -50,7 +50,8 @@ const struct command command_verify = {
     .summary = "Check that a record was not changed",
     .description =
         "Recomputes the record's SHA-256 chain, and exits 1 if a row was edited, added, removed or "
-        "reordered. Whoever can write the file can also rebuild the chain: to rule that out, keep "
+        "reordered, or if events were lost in a crash. Whoever can write the file can also rebuild the "
+        "chain: to rule that out, keep "
         "the digest somewhere else and pass it to --expect.",
     .options = {options},
     .run = verify,

@@ -67,3 +67,12 @@ def test_a_spool_is_recovered_in_its_own_format(box, old, killed):
     assert not (old / "killed.db-spool").exists()
     assert box.query("SELECT outcome FROM session", database=database) == [{"outcome": "interrupted"}]
     assert box.query("PRAGMA user_version", database=database) == [{"user_version": 1}]
+
+
+def test_verify_fails_when_a_damaged_spool_has_lost_events(box, old):
+    spool = old / "killed.db-spool"
+    spool.write_bytes(spool.read_bytes().replace(b"/last", b"/lost"))
+    (old / "killed.db").write_bytes(b"")
+    (old / "killed.db-wal").unlink()
+    result = box.cli("verify", old / "killed.db")
+    assert result.returncode == 1 and "the last events are missing" in result.stderr
