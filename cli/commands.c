@@ -4,6 +4,7 @@
 extern const struct command command_run;
 extern const struct command command_watch;
 extern const struct command command_report;
+extern const struct command command_steps;
 extern const struct command command_log;
 extern const struct command command_why;
 extern const struct command command_replay;
@@ -28,10 +29,12 @@ extern const struct command command_wrap;
 
 const struct command *const *commands_all(void)
 {
+    /* clang-format off */
     static const struct command *const table[] = {
         &command_run,
         &command_watch,
         &command_report,
+        &command_steps,
         &command_log,
         &command_why,
         &command_replay,
@@ -55,5 +58,6 @@ const struct command *const *commands_all(void)
         &command_tunnel,
         NULL,
     };
+    /* clang-format on */
     return table;
 }

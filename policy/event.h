@@ -31,6 +31,7 @@ struct event {
     struct verdict verdict;
     bool enforced; /* false under --audit-only, unless the verdict is fixed */
     int result;    /* 0 or an errno value when already known, else RESULT_NOT_OBSERVED */
+    uint32_t step; /* set on the way to the record, and not by the tracer; 0: none */
 };
 
 /* Text attached to an event afterwards. The numbers are stored in records. */

@@ -40,8 +40,10 @@ struct profile_optional {
 
 /* How its tool calls are told from its housekeeping; see docs/steps.md. */
 struct profile_steps {
-    struct strv calls;       /* regexes on the command lines of its shell calls */
+    struct strv shell_calls; /* regexes on the command lines of its shell calls */
     struct strv transcripts; /* globs on the paths of its transcripts */
+    const char *prompts;     /* SQL that finds these two in a transcript, or NULL */
+    const char *tool_calls;
 };
 
 /* When the variable is set, the agent uses its value and the suffix in place of this path below the home. */

@@ -58,6 +58,8 @@ function loadEvents() {
 
 /* ---- The overview ---- */
 
+const CHANGES = [["deleted", "−", "high"], ["changed", "~", "medium"], ["created", "+", "none"]];
+
 /* A list that shows `first` items, and more on demand. */
 function rows(items, render, { first = 8, omitted = 0 } = {}) {
   const more = element("button", "more");
@@ -132,6 +134,29 @@ function showDenials() {
   byId("denials").parentNode.hidden = !report.denials.length;
 }
 
+function stepNode(step) {
+  const notes = [step.exit_status && `exit ${step.exit_status}`, step.background && "went on in the background",
+    step.beside && `beside step ${step.beside}`, step.undone && "undone"];
+  const files = CHANGES.flatMap(([name, sign, tone]) =>
+    step.files[name].map((path) => () => row(`${sign} ${shortPath(path)}`, name, { tone })));
+  const effects = [
+    ...files,
+    ...step.unattributed.map((path) => () => row(`? ${shortPath(path)}`, "cannot be attributed", { tone: "low" })),
+    ...step.hosts.map((item) => () => row(item.host, "host", item)),
+    ...step.denials.map((item) => () => row(item.summary, `denied by ${item.rule}`, { seq: item.seq, tone: "high" })),
+  ];
+  const prompt = step.prompt && report.prompts[step.prompt - 1];
+  return element("div", "step",
+    prompt && prompt.steps[0] === step.step ? element("p", "prompt", `Prompt ${step.prompt}: ${prompt.text}`) : "",
+    row(`${step.step}  ${step.kind === "command" ? "$ " : ""}${step.summary}`, joined(...notes)),
+    effects.length ? rows(effects, (make) => make(), { first: 5 }) : "");
+}
+
+function showSteps() {
+  byId("steps").append(rows(report.steps, stepNode, { first: 20, omitted: report.omitted.steps }));
+  byId("steps").parentNode.hidden = !report.steps.length;
+}
+
 function showActivity() {
   const { omitted } = report;
   const command = (item) => row(item.command,
@@ -140,8 +165,7 @@ function showActivity() {
   fill("commands", rows(report.commands, command, { first: 12, omitted: omitted.commands }),
     element("p", "faint", others.length ? `Also started: ${others.join(", ")}` : ""));
 
-  const changes = [["deleted", "−", "high"], ["changed", "~", "medium"], ["created", "+", "none"]];
-  for (const [name, sign, tone] of changes) {
+  for (const [name, sign, tone] of CHANGES) {
     const count = Object.values(report.files_set_aside).reduce((left, aside) => left - aside[name], report.counts[name]);
     const paths = report.files[name].slice(0, Math.min(count, 10000));
     const file = (path) => row(`${sign} ${shortPath(path)}`, name, { tone });
@@ -362,6 +386,7 @@ function watchTable() {
 showHeader();
 showFindings();
 showDenials();
+showSteps();
 showActivity();
 byId("tree").append(rows(loadProcesses(), (node) => processNode(node, 8)));
 loadEvents();

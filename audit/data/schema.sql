@@ -16,7 +16,7 @@ CREATE TABLE shapes(id INTEGER PRIMARY KEY, kind INTEGER, operation INTEGER, fac
 
 -- One row for each event; `id` is its seq.
 CREATE TABLE calls(id INTEGER PRIMARY KEY, time_ns INTEGER, process INTEGER, pid INTEGER, errno INTEGER,
-  target INTEGER, shape INTEGER, refusing INTEGER);
+  target INTEGER, shape INTEGER, refusing INTEGER, step INTEGER);
 
 CREATE INDEX calls_refusing ON calls(id) WHERE refusing;
 
@@ -38,10 +38,20 @@ CREATE INDEX exits_process ON exits(process);
 CREATE TABLE revisions(id INTEGER PRIMARY KEY, seq INTEGER, time_ns INTEGER, options TEXT,
   policy TEXT, policy_state TEXT);
 
+-- A step as it stood when it began, was named, returned or ended. The last row of a step wins.
+CREATE TABLE stages(id INTEGER PRIMARY KEY, step INTEGER, kind INTEGER, by_agent INTEGER, start_ns INTEGER,
+  end_ns INTEGER, gone_ns INTEGER, status INTEGER, background INTEGER, command TEXT);
+
+-- These two come from the agent's transcript. A prompt's `id` is its number. The last label of a step wins.
+CREATE TABLE prompts(id INTEGER PRIMARY KEY, time_ns INTEGER, text TEXT);
+
+CREATE TABLE labels(id INTEGER PRIMARY KEY, step INTEGER, tool TEXT, call_id TEXT, detail TEXT);
+
 -- A link names the last row of each table that it covers. The newest link is rewritten as it grows.
 CREATE TABLE chain(id INTEGER PRIMARY KEY, facts INTEGER, strings INTEGER, shapes INTEGER, calls INTEGER,
   remarks INTEGER, images INTEGER, exits INTEGER,
   revisions INTEGER,
+  stages INTEGER, prompts INTEGER, labels INTEGER,
   denials INTEGER, spooled INTEGER, digest BLOB);
 
 CREATE VIEW texts AS
@@ -66,7 +76,8 @@ SELECT c.id AS seq, c.time_ns, c.pid,
   c.process AS process_id,
   (SELECT first FROM remarks WHERE seq = c.id AND kind = 1 ORDER BY id DESC) AS approval,
   s.policy,
-  (SELECT CAST(first AS INTEGER) FROM remarks WHERE seq = c.id AND kind = 4 ORDER BY id DESC) AS status
+  (SELECT CAST(first AS INTEGER) FROM remarks WHERE seq = c.id AND kind = 4 ORDER BY id DESC) AS status,
+  nullif(c.step, 0) AS step
 FROM calls c LEFT JOIN shapes s ON s.id = c.shape;
 
 CREATE VIEW processes AS
@@ -79,6 +90,17 @@ SELECT i.process AS id, nullif(i.parent, 0) AS parent_id, i.pid,
     ELSE e.status >> 8 END AS exit_status,
   i.forked
 FROM images i LEFT JOIN exits e ON e.process = i.process;
+
+CREATE VIEW steps AS
+SELECT s.step, p.id AS prompt, p.text AS prompt_text,
+  CASE s.kind WHEN 1 THEN 'edits' ELSE 'command' END AS kind, s.command, l.tool, l.call_id, l.detail,
+  s.start_ns, nullif(s.end_ns, 0) AS end_ns,
+  CASE WHEN s.kind = 1 OR s.end_ns = 0 THEN NULL WHEN s.status & 127 THEN 128 + (s.status & 127)
+    ELSE s.status >> 8 END AS exit_status,
+  s.background
+FROM (SELECT max(id), * FROM stages GROUP BY step) s
+LEFT JOIN (SELECT max(id), * FROM labels GROUP BY step) l ON l.step = s.step
+LEFT JOIN prompts p ON s.by_agent AND p.id = (SELECT max(id) FROM prompts WHERE time_ns <= s.start_ns);
 
 CREATE VIEW policies AS
 SELECT id, seq, time_ns, options, policy FROM revisions;

@@ -12,8 +12,8 @@
 #define OPERATION_WIDTH 7
 
 const char *const listing_columns[COLUMN_COUNT] = {
-    "seq",      "time_ns", "pid",      "program", "kind",       "operation", "target", "detail",
-    "decision", "rule",    "enforced", "errno",   "process_id", "approval",  "policy", "status",
+    "seq",  "time_ns",  "pid",   "program",    "kind",     "operation", "target", "detail", "decision",
+    "rule", "enforced", "errno", "process_id", "approval", "policy",    "status", "step",
 };
 
 static struct cell number_cell(int64_t number)
@@ -58,6 +58,7 @@ int listing_next(struct reader *reader, struct scan *scan, struct listing_row *r
     cells[COLUMN_ERRNO] = event->result == RESULT_NOT_OBSERVED ? text_cell(NULL) : number_cell(event->result);
     cells[COLUMN_PROCESS] = number_cell((int64_t)event->process_id);
     cells[COLUMN_APPROVAL] = text_cell(answered ? buf_str(&row->approval) : NULL);
+    cells[COLUMN_STEP] = event->step ? number_cell(event->step) : text_cell(NULL);
     cells[COLUMN_POLICY] = number_cell(event->policy);
     cells[COLUMN_STATUS] = status.length ? number_cell(strtol(status.data, NULL, 10)) : text_cell(NULL);
     return 1;

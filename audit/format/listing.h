@@ -20,6 +20,7 @@ enum listing_column {
     COLUMN_APPROVAL,
     COLUMN_POLICY,
     COLUMN_STATUS,
+    COLUMN_STEP,
     COLUMN_COUNT
 };
 

@@ -53,6 +53,7 @@ struct recorded_event {
     enum decision decision;
     const char *rule; /* its name; never NULL */
     uint32_t policy;  /* the number of the policy that gave the verdict: 0 is the session's first */
+    uint32_t step;    /* 0: none */
     bool fixed;
     bool enforced;
     bool masked;   /* some text of `request` holds MASK_TEXT in place of a secret */
@@ -74,6 +75,7 @@ struct scan_filter {
     int64_t last_seq;
     unsigned kinds;     /* 1 << enum request_kind */
     unsigned decisions; /* 1 << enum decision, with `unkept` as a denial; DECISIONS_REFUSING is quick */
+    bool effects;       /* only refusals, the network and changes to files; quicker than a whole scan */
     bool backwards;     /* newest first; slower */
 };
 

@@ -12,6 +12,11 @@
 #define MAYBE_REFUSED                                                                    \
     "IN (SELECT id FROM calls INDEXED BY calls_refusing WHERE refusing AND id " IN_RANGE \
     " UNION ALL SELECT seq FROM remarks WHERE kind = 3 AND seq " IN_RANGE ")"
+#define HAS_EFFECT                                                                                   \
+    "AND (refusing OR shape IN (SELECT id FROM shapes WHERE kind = 2 OR (kind = 0 AND operation > 1" \
+    " AND NOT facts & 2048)))"
+static_assert(KIND_FILE == 0 && KIND_NETWORK == 2 && OP_LIST == 1 && FACT_SCRATCH == 2048,
+              "HAS_EFFECT names them by number");
 static_assert(NOTE_REASON == 3, "MAYBE_REFUSED names it by number");
 
 struct scan {
@@ -50,9 +55,12 @@ int scan_open(struct reader *reader, const struct scan_filter *filter, struct sc
         scan->filter = *filter;
     filter = &scan->filter;
     bool indexed = filter->decisions && !(filter->decisions & ~DECISIONS_REFUSING);
+    bool has_steps = sqlite3_table_column_metadata(reader->db, "main", "calls", "step", NULL, NULL, NULL,
+                                                   NULL, NULL) == SQLITE_OK;
     AUTO_FREE char *calls = xasprintf(
-        "SELECT time_ns, process, pid, errno, target, shape, id FROM calls WHERE id %s ORDER BY id %s",
-        indexed ? MAYBE_REFUSED : IN_RANGE, filter->backwards ? "DESC" : "");
+        "SELECT time_ns, process, pid, errno, target, shape, id, %s FROM calls WHERE id %s %s ORDER BY id %s",
+        has_steps ? "step" : "0", indexed ? MAYBE_REFUSED : IN_RANGE, filter->effects ? HAS_EFFECT : "",
+        filter->backwards ? "DESC" : "");
     static const char remarks[] = "SELECT seq, kind, first, second FROM remarks INDEXED BY remarks_seq"
                                   " WHERE seq >= ? ORDER BY seq, id";
     if (sql_prepare(reader->db, calls, &scan->calls, err) < 0 ||
@@ -118,6 +126,7 @@ static int fill(struct scan *scan, struct recorded_event *event, struct error *e
     if (!event->request.target || event->seq < 1 || event->seq > scan->reader->session.totals.events)
         return error_set(err, 0, "it is damaged at event %lld", (long long)event->seq);
     event->target_id = target;
+    event->step = (uint32_t)sqlite3_column_int64(row, CALL_STEP);
     event->time_ns = sqlite3_column_int64(row, CALL_TIME);
     event->process_id = sqlite3_column_int64(row, CALL_PROCESS);
     event->pid = sqlite3_column_int(row, CALL_PID);

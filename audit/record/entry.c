@@ -88,6 +88,7 @@ void entry_add_event(struct buf *out, const struct masker *masker, const struct 
 
     buf_add_char(out, TABLE_CALLS);
     values_encode(out, call, COUNT_OF(call));
+    values_encode(out, &(struct value){VALUE_NUMBER, .number = event->step}, 1);
     values_encode(out, shape, COUNT_OF(shape));
 }
 

@@ -10,15 +10,18 @@ const struct table_spec record_tables[TABLE_COUNT] = {
     [TABLE_SHAPES] = {"shapes", SHAPE_COLUMNS},    [TABLE_CALLS] = {"calls", CALL_COLUMNS},
     [TABLE_REMARKS] = {"remarks", REMARK_COLUMNS}, [TABLE_IMAGES] = {"images", IMAGE_COLUMNS},
     [TABLE_EXITS] = {"exits", EXITS_COLUMNS},      [TABLE_REVISIONS] = {"revisions", REVISION_COLUMNS},
+    [TABLE_STAGES] = {"stages", STAGE_COLUMNS},    [TABLE_PROMPTS] = {"prompts", PROMPT_COLUMNS},
+    [TABLE_LABELS] = {"labels", LABEL_COLUMNS},
 };
 
 static const struct {
     const char *resource;
     int tables;
     int shape_columns;
+    int call_columns;
 } formats[RECORD_FORMAT + 1] = {
-    [1] = {"audit/data/schema-1.sql", TABLE_REVISIONS, SHAPE_POLICY},
-    [2] = {"audit/data/schema.sql", TABLE_COUNT, SHAPE_COLUMNS},
+    [1] = {"audit/data/schema-1.sql", TABLE_REVISIONS, SHAPE_POLICY, CALL_STEP},
+    [2] = {"audit/data/schema.sql", TABLE_COUNT, SHAPE_COLUMNS, CALL_COLUMNS},
 };
 
 int schema_table_count(int format)
@@ -28,6 +31,8 @@ int schema_table_count(int format)
 
 int schema_column_count(int format, enum table table)
 {
+    if (table == TABLE_CALLS)
+        return formats[format].call_columns;
     return table == TABLE_SHAPES ? formats[format].shape_columns : record_tables[table].columns;
 }
 

@@ -19,6 +19,9 @@ enum table {
     TABLE_IMAGES,
     TABLE_EXITS,
     TABLE_REVISIONS, /* format 2 from here on */
+    TABLE_STAGES,
+    TABLE_PROMPTS,
+    TABLE_LABELS,
     TABLE_COUNT
 };
 
@@ -68,6 +71,7 @@ enum call_column {
     CALL_TARGET,
     CALL_SHAPE,
     CALL_REFUSING,
+    CALL_STEP, /* from format 2 on */
     CALL_COLUMNS
 };
 
@@ -111,6 +115,33 @@ enum revision_column {
     REVISION_POLICY,
     REVISION_STATE,
     REVISION_COLUMNS
+};
+
+enum stage_column {
+    STAGE_STEP,
+    STAGE_KIND,
+    STAGE_BY_AGENT,
+    STAGE_START,
+    STAGE_END,
+    STAGE_GONE,
+    STAGE_STATUS,
+    STAGE_BACKGROUND,
+    STAGE_COMMAND,
+    STAGE_COLUMNS
+};
+
+enum prompt_column {
+    PROMPT_TIME,
+    PROMPT_TEXT,
+    PROMPT_COLUMNS
+};
+
+enum label_column {
+    LABEL_STEP,
+    LABEL_TOOL,
+    LABEL_CALL,
+    LABEL_DETAIL,
+    LABEL_COLUMNS
 };
 
 #define MOST_COLUMNS SHAPE_COLUMNS

@@ -175,7 +175,9 @@ static int add_call(struct store *store, const char *at, const char *end, struct
     if (write_waiting_calls(store, seq - WAITING_CALLS, err) < 0)
         return -1;
     struct value *call = store->waiting[seq % WAITING_CALLS];
-    if (!values_decode(&at, end, call, CALL_SHAPE))
+    int later_columns = schema_column_count(store->format, TABLE_CALLS) - CALL_STEP;
+    if (!values_decode(&at, end, call, CALL_SHAPE) ||
+        !values_decode(&at, end, call + CALL_STEP, later_columns))
         return malformed(err);
     return intern_value(store, &call[CALL_TARGET], true, err) < 0 ? -1 : add_shape(store, at, end, call, err);
 }

@@ -218,6 +218,7 @@ void report_free(struct report *report)
 {
     findings_free(&report->findings);
     denials_free(&report->denials);
+    steps_free(&report->steps);
     commands_free(&report->commands);
     for (enum change_kind change = 0; change < CHANGE_COUNT; change++)
         change_list_free(&report->files[change]);

@@ -4,11 +4,13 @@
 #include "audit/format/json.h"
 #include "audit/format/phrase.h"
 #include "audit/report/aside.h"
+#include "audit/steps/show.h"
 
 #include <string.h>
 #include <sys/wait.h>
 
 #define FORMAT_VERSION 1
+#define MAX_STEPS 10000
 #define SIGNALLED_STATUS 128
 
 static json_t *number(uint64_t value)
@@ -212,9 +214,13 @@ json_t *report_json(const struct report *report)
         {"undo", json_texts(&report->undo)},
         {"hosts", rows_json(&report->hosts, host_json)},
         {"rules", rows_json(&report->rules, rule_json)},
-        {"omitted", JSON_OBJECT_OF({"denials", number(report->denials.rows.omitted)},
-                                   {"commands", number(report->commands.chosen.omitted)},
-                                   {"hosts", number(report->hosts.omitted)})},
+        {"omitted",
+         JSON_OBJECT_OF(
+             {"denials", number(report->denials.rows.omitted)},
+             {"commands", number(report->commands.chosen.omitted)}, {"hosts", number(report->hosts.omitted)},
+             {"steps", number(report->steps.count > MAX_STEPS ? report->steps.count - MAX_STEPS : 0)})},
     };
-    return json_fields(fields, COUNT_OF(fields));
+    json_t *object = json_fields(fields, COUNT_OF(fields));
+    steps_add_json(object, &report->steps, report->session, MAX_STEPS);
+    return object;
 }

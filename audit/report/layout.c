@@ -1,6 +1,7 @@
 #include "audit/report/layout.h"
 
 #include "audit/format/phrase.h"
+#include "audit/steps/show.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
@@ -282,6 +283,7 @@ void page_lay_out(struct page *page, const struct report *report)
     show_header(page, report);
     show_findings(page, report);
     show_denials(page, &report->denials);
+    steps_lay_out(page, &report->steps, report->session, true);
     show_commands(page, &report->commands);
     show_files(page, report);
     show_hosts(page, &report->hosts);

@@ -42,4 +42,7 @@ struct page {
     struct buf *out;
 };
 
+/* A page for a terminal. */
+struct page report_text_page(struct text_options options, struct buf *out);
+
 void page_lay_out(struct page *page, const struct report *report);

@@ -7,6 +7,7 @@
 #include "audit/report/denials.h"
 #include "audit/report/findings.h"
 #include "audit/report/summary.h"
+#include "audit/steps/steps.h"
 
 #include <jansson.h>
 
@@ -32,6 +33,7 @@ struct report {
     struct findings findings;
     size_t finding_count;
     struct denials denials;
+    struct step_list steps; /* left empty by report_collect(): a summary does without them */
     struct commands commands;
     struct change_list files[CHANGE_COUNT];
     uint64_t state_changes; /* calls that changed the agent's own state, which `files` leaves out */

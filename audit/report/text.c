@@ -131,8 +131,14 @@ static void remark(struct page *page, const char *text, bool nested)
     }
 }
 
-void report_text(const struct report *report, const struct text_options *options, struct buf *out)
+struct page report_text_page(struct text_options options, struct buf *out)
 {
     static const struct style style = {title, banner, heading, finding, item, remark};
-    page_lay_out(&(struct page){.style = &style, .options = *options, .rows = ROWS, .out = out}, report);
+    return (struct page){.style = &style, .options = options, .rows = ROWS, .out = out};
+}
+
+void report_text(const struct report *report, const struct text_options *options, struct buf *out)
+{
+    struct page page = report_text_page(*options, out);
+    page_lay_out(&page, report);
 }

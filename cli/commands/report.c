@@ -1,11 +1,10 @@
 #include "audit/report/report.h"
 
 #include "audit/format/json.h"
+#include "audit/steps/effects.h"
 #include "cli/command.h"
 #include "cli/commands/session.h"
 #include "policy/util/text.h"
-
-#include <sys/ioctl.h>
 
 static const struct cli_option options[] = {
     {.name = "format", .value = "FORMAT", .choices = "text|json|markdown|html", .help = "Default: text"},
@@ -17,14 +16,6 @@ static const struct cli_option options[] = {
     {0},
 };
 
-static struct text_options terminal_options(bool all)
-{
-    struct text_options text = {.all = all, .colour = cli_colours_output()};
-    struct winsize size = {0};
-    text.width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
-    return text;
-}
-
 static int print(const struct arguments *arguments, const struct report *report, struct reader *reader,
                  struct error *err)
 {
@@ -32,7 +23,7 @@ static int print(const struct arguments *arguments, const struct report *report,
     bool all = arguments_flag(arguments, "all");
     AUTO_BUF struct buf out = {0};
     if (!format || text_equal(format, "text")) {
-        struct text_options text = terminal_options(all);
+        struct text_options text = cli_text_options(all);
         report_text(report, &text, &out);
     } else if (text_equal(format, "markdown")) {
         report_markdown(report, all, &out);
@@ -58,6 +49,8 @@ static int run(const struct arguments *arguments)
     AUTO_REPORT struct report report = {0};
     if (session_open(&session, &reader, &err) < 0 ||
         report_collect(reader, session.directory, &report, &err) < 0 ||
+        steps_load(reader, &report.steps, &err) < 0 ||
+        steps_add_effects(reader, session.directory, &report.steps, &err) < 0 ||
         print(arguments, &report, reader, &err) < 0)
         return cli_fail(EXIT_BAD_SESSION, &err);
 
@@ -75,7 +68,8 @@ const struct command command_report = {
     .summary = "Show what a session did, and what deserves a look",
     .description =
         "The report gives the outcome, what was not recorded, findings by severity, denials with the "
-        "option that would allow each, the commands that were run, the files that were created, "
+        "option that would allow each, each prompt with its steps, the commands that were run, the files "
+        "that were created, "
         "changed and deleted, the hosts, and how often each rule decided.\n\n"
         "Markdown suits a pull request. HTML is one page that needs no network, with a timeline, a "
         "process tree and every event. Text is coloured on a terminal, unless NO_COLOR is set.",

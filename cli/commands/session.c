@@ -4,6 +4,8 @@
 #include "cli/directories.h"
 #include "policy/util/text.h"
 
+#include <sys/ioctl.h>
+
 static int find(const char *name, bool live_only, struct session_entry *entry)
 {
     AUTO_FREE char *workspace = directories_workspace();
@@ -46,4 +48,12 @@ void cli_session_say_gaps(const struct session *session)
     else if (!session->live && !*session->end.cause)
         cli_say("session %s has no end: this may be a copy without its -wal and -spool files",
                 session->start.id);
+}
+
+struct text_options cli_text_options(bool all)
+{
+    struct winsize size = {0};
+    return (struct text_options){.all = all,
+                                 .colour = cli_colours_output(),
+                                 .width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0};
 }

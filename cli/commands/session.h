@@ -3,6 +3,7 @@
 #pragma once
 
 #include "audit/read/reader.h"
+#include "audit/report/report.h"
 #include "audit/sessions/sessions.h"
 
 MUST_USE int cli_session_open(const char *name, struct reader **reader);
@@ -15,3 +16,6 @@ MUST_USE int cli_session_find_live(const char *name, struct session_entry *entry
 
 /* Says on stderr what the record lacks, if anything: by choice, or because its supervisor died. */
 void cli_session_say_gaps(const struct session *session);
+
+/* How to lay a report or a listing out on stdout. */
+struct text_options cli_text_options(bool all);

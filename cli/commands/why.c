@@ -1,5 +1,6 @@
 #include "audit/explain/why.h"
 
+#include "audit/steps/last_change.h"
 #include "cli/command.h"
 #include "cli/commands/session.h"
 #include "cli/control/protocol.h"
@@ -48,10 +49,16 @@ static int explain(struct reader *reader, const char *subject, struct buf *out, 
     AUTO_FREE char *path = subject_path(subject, true), *resolved = subject_path(subject, false);
     struct why_query here = {.path = path, .resolved = resolved, .name = query.name};
     int found = why_explain(reader, &here, out, err);
-    if (found)
-        return found;
     AUTO_FREE char *in_workspace = xasprintf("%s/%s", reader_session(reader)->start.workspace, subject);
-    return why_explain(reader, &(struct why_query){.path = query.path ? query.path : in_workspace}, out, err);
+    const char *other = query.path ?: in_workspace;
+    if (!found)
+        found = why_explain(reader, &(struct why_query){.path = other}, out, err);
+    size_t length = out->length;
+    const char *const here_paths[] = {path, resolved, NULL}, *const other_paths[] = {other, NULL};
+    if (found < 0 || steps_tell_last_change(reader, here_paths, out, err) < 0 ||
+        (out->length == length && steps_tell_last_change(reader, other_paths, out, err) < 0))
+        return -1;
+    return found || out->length > length;
 }
 
 /* A lone operand is what to explain, unless it can only be a session. */
@@ -108,7 +115,8 @@ const struct command command_why = {
     .description =
         "Gives the rule with its file and line, the chain of commands down to the call, the native stack "
         "if the session ran with --stacks, and the narrowest change that would allow the call. A path "
-        "covers what lies below it; a program's or a removed variable's name works too. With no operand, "
+        "covers what lies below it, and gets the step that last changed it; a program's or a removed "
+        "variable's name works too. With no operand, "
         "it explains the latest denials and names the removed variables. It exits 1 when no event "
         "matches.\n\n"
         "Inside a session it tells the agent its own latest denials, with each rule's message.",

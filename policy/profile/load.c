@@ -16,7 +16,7 @@ static const struct section sections[] = {
     {"task", YAML_WORDS("subcommand", "args")},
     {"optional", YAML_WORDS("hosts", "git_args", "tmux_args", "writes", "lists_parents")},
     {"supervision", YAML_WORDS("args", "unless", "reason")},
-    {"steps", YAML_WORDS("calls", "transcripts")},
+    {"steps", YAML_WORDS("shell_calls", "transcripts", "prompts", "tool_calls")},
 };
 
 static const char *const *const top_keys =
@@ -67,7 +67,7 @@ static const struct list_field lists[] = {
     {"optional", "writes", FIELD(optional.writes)},
     {"supervision", "args", FIELD(supervision.args)},
     {"supervision", "unless", FIELD(supervision.unless)},
-    {"steps", "calls", FIELD(steps.calls)},
+    {"steps", "shell_calls", FIELD(steps.shell_calls)},
     {"steps", "transcripts", FIELD(steps.transcripts)},
 };
 
@@ -133,7 +133,10 @@ static int read_fields(const struct yaml_value *root, struct profile *profile, s
     }
     profile->rules = yaml_get(root, "policy");
     profile->supervision.reason = "it would otherwise run commands outside this session";
-    if (yaml_bool(yaml_get(root, "nested_sandboxes"), &profile->nested_sandboxes, err) < 0 ||
+    const struct yaml_value *steps = yaml_get(root, "steps");
+    if (yaml_text(yaml_get(steps, "prompts"), &profile->steps.prompts, err) < 0 ||
+        yaml_text(yaml_get(steps, "tool_calls"), &profile->steps.tool_calls, err) < 0 ||
+        yaml_bool(yaml_get(root, "nested_sandboxes"), &profile->nested_sandboxes, err) < 0 ||
         yaml_bool(yaml_get(yaml_get(root, "optional"), "lists_parents"), &profile->optional.lists_parents,
                   err) < 0 ||
         yaml_text(yaml_get(yaml_get(root, "supervision"), "reason"), &profile->supervision.reason, err) < 0)

@@ -17,9 +17,10 @@ static struct {
 static void note(void *context, enum step_moment moment, const struct live_step *step)
 {
     (void)context;
+    AUTO_FREE char *command = strv_join(&step->command, " ");
     if (moment == STEP_RETURNED || moment == STEP_ENDED)
         buf_printf(&scene.told, "%u %s %s;", step->number, moment == STEP_ENDED ? "ended" : "returned",
-                   step->command);
+                   command);
 }
 
 static int spawn(int parent)
@@ -57,10 +58,11 @@ static void end(int pid)
 
 static uint32_t touch(int pid, enum operation operation, const char *path)
 {
-    const struct event event = {.time_ns = scene.now,
-                                .process_id = scene.images[pid],
-                                .request = {.kind = KIND_FILE, .operation = operation, .target = path},
-                                .verdict = {.rule_name = "any"}};
+    const struct event event = {
+        .time_ns = scene.now,
+        .process_id = scene.images[pid],
+        .request = {.kind = KIND_FILE, .operation = operation, .target = path, .second = "/w/a"},
+        .verdict = {.rule_name = "any"}};
     return step_tracker_event(scene.tracker, &event);
 }
 

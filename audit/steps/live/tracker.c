@@ -12,13 +12,16 @@
 
 #include <pthread.h>
 
+#define LINGER_NS (2 * NS_PER_SECOND)
+
 /* A child of the agent, with all its descendants. Until it has a step it is a helper: a known agent runs
  * git, hooks and servers that no tool call asked for, and their changes count as its own edits. */
 struct branch {
     unsigned processes;
-    int root;   /* the child's pid; 0 once it has ended */
-    int namer;  /* the pid whose command line names the step; 0 until there is one */
-    bool shell; /* that command line was a shell's, with a script */
+    int root;     /* the child's pid; 0 once it has ended */
+    int namer;    /* the pid whose command line names the step; 0 until there is one */
+    bool shell;   /* that command line was a shell's, with a script */
+    bool went_on; /* it made a call after its root had ended */
     struct live_step step;
 
     /* About the agent that started it. */
@@ -35,6 +38,7 @@ struct member {
     bool known;    /* it is the one that the profile describes */
     bool launcher; /* whatever it starts is the agent */
     bool has_run_commands;
+    bool inner; /* the agent started its own program, as codex does for each edit */
 };
 
 struct step_tracker {
@@ -78,42 +82,61 @@ static void end_edits(struct step_tracker *tracker)
 {
     if (tracker->edits.number == STEP_NONE)
         return;
-    tracker->edits.end_ns = tracker->run.last_ns;
+    tracker->edits.end_ns = tracker->edits.gone_ns = tracker->run.last_ns;
     tell(tracker, STEP_ENDED, &tracker->edits);
-    free(tracker->edits.command);
+    strv_free(&tracker->edits.command);
+    free(tracker->edits.file);
     tracker->edits = (struct live_step){0};
     edit_run_reset(&tracker->run);
 }
 
-static void begin(struct step_tracker *tracker, struct live_step *step, enum step_kind kind,
-                  const struct strv *agent_argv, int64_t time_ns)
+/* The caller tells the listeners, once it has named the step. */
+static void begin(struct step_tracker *tracker, struct live_step *step, const struct member *member,
+                  int64_t time_ns)
 {
     end_edits(tracker);
+    const struct branch *branch = member->branch;
     *step = (struct live_step){.number = ++tracker->last_number,
-                               .kind = kind,
+                               .kind = step == &tracker->edits ? STEP_EDITS : STEP_COMMAND,
                                .start_ns = time_ns,
-                               .command = xstrdup(handover_program(line_of(agent_argv)))};
-    tell(tracker, STEP_BEGAN, step);
+                               .by_agent = branch ? branch->of_known : member->known};
+    strv_add(&step->command, handover_program(line_of(branch ? &branch->agent_argv : &member->argv)));
 }
 
-static void begin_command(struct step_tracker *tracker, struct member *member, int64_t time_ns)
+/* Returns the moment to tell of: the command may take over a run of edits, which has begun already. */
+static enum step_moment begin_command(struct step_tracker *tracker, struct member *member, int64_t time_ns)
 {
     struct branch *branch = member->branch;
     if (!edit_run_feeds(&tracker->run, member->pid)) {
-        begin(tracker, &branch->step, STEP_COMMAND, &branch->agent_argv, time_ns);
-        return;
+        begin(tracker, &branch->step, member, time_ns);
+        return STEP_BEGAN;
     }
+    free(TAKE(tracker->edits.file));
     branch->step = tracker->edits;
     branch->step.kind = STEP_COMMAND;
     tracker->edits = (struct live_step){0};
     edit_run_reset(&tracker->run);
+    return STEP_NAMED;
+}
+
+/* A temporary file is known by the name that it ends up with. Returns whether the step's file changed. */
+static bool name_file(struct live_step *step, const struct request *request)
+{
+    bool moves = step->file && request->operation == OP_RENAME && text_equal(step->file, request->target);
+    if (!moves && (step->file || request->operation == OP_MKDIR || request->operation == OP_RMDIR))
+        return false;
+    free(step->file);
+    step->file = xstrdup(moves ? request->second : request->target);
+    return true;
 }
 
 static uint32_t add_edit(struct step_tracker *tracker, const struct member *member, const struct event *event)
 {
-    if (tracker->edits.number == STEP_NONE || !edit_run_continues(&tracker->run, event))
-        begin(tracker, &tracker->edits, STEP_EDITS,
-              member->branch ? &member->branch->agent_argv : &member->argv, event->time_ns);
+    bool begins = tracker->edits.number == STEP_NONE || !edit_run_continues(&tracker->run, event);
+    if (begins)
+        begin(tracker, &tracker->edits, member, event->time_ns);
+    if (name_file(&tracker->edits, &event->request) || begins)
+        tell(tracker, begins ? STEP_BEGAN : STEP_NAMED, &tracker->edits);
     edit_run_add(&tracker->run, event);
     return tracker->edits.number;
 }
@@ -127,21 +150,26 @@ static void start_branch(struct member *member, const struct member *agent)
     member->branch = branch;
 }
 
-static void leave_branch(struct step_tracker *tracker, struct member *member, int64_t time_ns)
+static void leave_branch(struct step_tracker *tracker, struct member *member, int64_t time_ns,
+                         int wait_status)
 {
     struct branch *branch = TAKE(member->branch);
     struct live_step *step = &branch->step;
     bool last = --branch->processes == 0, returns = branch->root == member->pid;
-    if (returns)
+    if (returns) {
         branch->root = 0;
+        step->wait_status = wait_status;
+    }
     if (step->number != STEP_NONE && (returns || last)) {
         step->end_ns = step->end_ns ?: time_ns;
-        step->background |= !last;
+        step->gone_ns = last ? time_ns : 0;
+        /* A sandbox's last process follows its first by a moment, and is no background job. */
+        step->background = !last || branch->went_on || time_ns - step->end_ns > LINGER_NS;
         tell(tracker, last ? STEP_ENDED : STEP_RETURNED, step);
     }
     if (!last)
         return;
-    free(step->command);
+    strv_free(&step->command);
     strv_free(&branch->agent_argv);
     free(branch);
 }
@@ -159,21 +187,23 @@ static bool is_shell_call(const struct step_tracker *tracker, struct command_lin
 
 /* A step is named by its first program. An agent's shell call is named by the script instead, which may
  * lie behind a sandbox, and behind a first shell that only sets up the environment. */
-static void name_step(struct step_tracker *tracker, const struct member *member, struct command_line line)
+static bool name_step(const struct member *member, struct command_line line)
 {
     struct branch *branch = member->branch;
     const char *script = shell_call_parse(line.argv, line.argc).script;
     bool better = script && branch->of_known && (!branch->shell || branch->namer == member->pid);
     if (branch->namer && !better)
-        return;
-    struct buf command = {0};
+        return false;
+    AUTO_BUF struct buf command = {0};
     if (script)
         shell_script_unwrap(script, &command);
-    free(branch->step.command);
-    branch->step.command = script ? buf_take(&command) : line_join(line);
+    script = script ? buf_str(&command) : NULL;
+    if (script && branch->shell && text_equal(script, branch->step.command.items[0]))
+        return false;
+    line_copy(script ? (struct command_line){&script, 1} : line, &branch->step.command);
     branch->namer = member->pid;
     branch->shell = script != NULL;
-    tell(tracker, STEP_NAMED, &branch->step);
+    return true;
 }
 
 static bool is_named(const struct step_tracker *tracker, struct command_line line)
@@ -214,15 +244,17 @@ static void on_exec(struct step_tracker *tracker, struct member *member, struct 
         return;
     if (takes_over(tracker, member, line)) {
         member->launcher = branch->of_launcher;
+        member->inner = branch->of_known;
         strv_free(&member->argv);
-        leave_branch(tracker, member, time_ns);
+        leave_branch(tracker, member, time_ns, 0);
         return;
     }
-    if (branch->step.number == STEP_NONE &&
-        (!branch->of_known || (branch->root == member->pid && is_shell_call(tracker, line))))
-        begin_command(tracker, member, time_ns);
-    if (branch->step.number != STEP_NONE)
-        name_step(tracker, member, line);
+    bool begins = branch->step.number == STEP_NONE;
+    if (begins && branch->of_known && (branch->root != member->pid || !is_shell_call(tracker, line)))
+        return;
+    enum step_moment moment = begins ? begin_command(tracker, member, time_ns) : STEP_NAMED;
+    if (name_step(member, line) || begins)
+        tell(tracker, moment, &branch->step);
 }
 
 /* A change to the user's files, or a refusal that the user will want to find. */
@@ -235,10 +267,13 @@ static bool is_edit(const struct step_tracker *tracker, const struct event *even
         return false;
     if (verdict->decision == DECISION_DENY)
         return !text_after(verdict->rule_name, "agent-optional") && !(reads && request->facts & FACT_MISSING);
-    if (reads || text_after(verdict->rule_name, "agent-"))
+    if (reads ||
+        (text_after(verdict->rule_name, "agent-") &&
+         !(tracker->options.workspace_is_state && path_below(request->target, tracker->options.workspace))))
         return false;
+    /* A private home and its temporary directory are granted too, and hold none of the user's files. */
     return path_below(request->target, tracker->options.workspace) ||
-           (verdict->rule && verdict->rule->is_grant);
+           (verdict->rule && verdict->rule->is_grant && !text_after(verdict->rule_name, "private-"));
 }
 
 static void notice_transcript(struct step_tracker *tracker, const struct request *request)
@@ -250,6 +285,8 @@ static void notice_transcript(struct step_tracker *tracker, const struct request
         if (glob_match_once(globs->items[i], GLOB_PATH, request->target)) {
             free(tracker->run.transcript);
             tracker->run.transcript = xstrdup(request->target);
+            if (tracker->options.transcript_opened)
+                tracker->options.transcript_opened(tracker->options.context, request->target);
         }
 }
 
@@ -265,7 +302,7 @@ static uint32_t on_edit(struct step_tracker *tracker, struct member *member, con
         member->has_run_commands = true;
         return add_edit(tracker, member, event);
     }
-    begin_command(tracker, member, event->time_ns);
+    tell(tracker, begin_command(tracker, member, event->time_ns), &member->branch->step);
     return step_of(member);
 }
 
@@ -282,6 +319,8 @@ uint32_t step_tracker_event(struct step_tracker *tracker, const struct event *ev
     if (member && request->kind == KIND_COMMAND && !(request->facts & FACT_FUTILE))
         on_exec(tracker, member, (struct command_line){request->argv, request->argc}, event->time_ns);
     uint32_t number = step_of(member);
+    if (number != STEP_NONE && !member->branch->root && request->kind != KIND_SIGNAL)
+        member->branch->went_on = true;
     if (member && number == STEP_NONE && request->kind == KIND_FILE) {
         if (is_edit(tracker, event))
             number = on_edit(tracker, member, event);
@@ -343,12 +382,12 @@ void step_tracker_image_started(struct step_tracker *tracker, const struct proce
     pthread_mutex_unlock(&tracker->lock);
 }
 
-static void on_exit_of(struct step_tracker *tracker, struct member *member, int64_t end_ns)
+static void on_exit_of(struct step_tracker *tracker, struct member *member, int64_t end_ns, int wait_status)
 {
     map_remove(&tracker->by_pid, &member->pid, sizeof member->pid);
     if (member->branch)
-        leave_branch(tracker, member, end_ns);
-    else
+        leave_branch(tracker, member, end_ns, wait_status);
+    else if (!member->inner)
         end_edits(tracker);
     strv_free(&member->argv);
     free(member);
@@ -359,7 +398,7 @@ void step_tracker_image_ended(struct step_tracker *tracker, uint64_t id, int64_t
     pthread_mutex_lock(&tracker->lock);
     struct member *member = map_remove(&tracker->by_image, &id, sizeof id);
     if (member && wait_status != IMAGE_REPLACED)
-        on_exit_of(tracker, member, end_ns);
+        on_exit_of(tracker, member, end_ns, wait_status);
     pthread_mutex_unlock(&tracker->lock);
 }
 
@@ -391,7 +430,7 @@ void step_tracker_close(struct step_tracker *tracker)
         return;
     pthread_mutex_lock(&tracker->lock);
     for (struct map_entry *entry; (entry = map_next(&tracker->by_pid, NULL));)
-        on_exit_of(tracker, entry->value, clock_wall_ns());
+        on_exit_of(tracker, entry->value, clock_wall_ns(), 0);
     map_free(&tracker->by_image, NULL);
     end_edits(tracker);
     tracker->listener_count = 0;

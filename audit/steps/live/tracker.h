@@ -22,7 +22,7 @@ enum step_kind {
 
 enum step_moment {
     STEP_BEGAN,
-    STEP_NAMED,    /* its command has become known, or better known */
+    STEP_NAMED,    /* its command or its file has become known, or better known */
     STEP_RETURNED, /* its first process has ended, and others go on in the background */
     STEP_ENDED,    /* nothing more will have this number */
 };
@@ -31,9 +31,13 @@ struct live_step {
     uint32_t number;
     enum step_kind kind;
     int64_t start_ns;
-    int64_t end_ns;  /* when it returned, or made its last edit; 0 until then */
-    bool background; /* it left processes running when it returned */
-    char *command;   /* for edits, that of the program which made the first */
+    int64_t end_ns;      /* when it returned, or made its last edit; 0 until then */
+    int64_t gone_ns;     /* at STEP_ENDED: when the last of its processes ended */
+    int wait_status;     /* of a command's first process */
+    bool background;     /* it left processes running when it returned */
+    bool by_agent;       /* by the one that the profile describes, so that it belongs to a prompt */
+    struct strv command; /* a shell's script as one word, or a command's words; for edits, the program */
+    char *file;          /* for edits: the first file among them, or NULL */
 };
 
 /* Called on the tracer's thread with the tracker locked, so it must be brief and may not call the tracker.
@@ -50,6 +54,11 @@ struct step_tracker_options {
     struct strv names;       /* basenames that start the agent */
     struct strv calls;       /* regexes on the command lines of its shell calls; none: any "sh -c" */
     struct strv transcripts; /* path globs; a transcript that grows between two edits separates them */
+    bool workspace_is_state; /* the workspace lies in the agent's state, so that a change there is an edit */
+
+    /* Told the path whenever the agent opens a transcript for writing. Like a listener, it must be brief. */
+    void (*transcript_opened)(void *context, const char *path);
+    void *context;
 };
 
 struct step_tracker;

@@ -65,8 +65,26 @@ api:
 task:
   args: [-p, "--", "{task}"]
 steps:
-  calls: [' && eval .* && pwd -P ']
+  shell_calls: [' && eval .* && pwd -P ']
   transcripts: ["**/projects/**/*.jsonl"]
+  # Tools' results, subagents' tasks and the output of its own commands are noted as the user's too.
+  prompts: |
+    SELECT json_extract(:line, '$.uuid'), json_extract(:line, '$.timestamp'), words
+    FROM (SELECT coalesce(group_concat(iif(type = 'text', value, json_extract(value, '$.text')), ' '), '') AS words
+          FROM json_each(:line, '$.message.content'))
+    WHERE json_extract(:line, '$.type') = 'user'
+      AND json_extract(:line, '$.message.content[0].type') IS NOT 'tool_result'
+      AND json_extract(:line, '$.isSidechain', '$.isMeta', '$.isCompactSummary') NOT LIKE '%true%'
+      AND words NOT LIKE '<local-command-%' AND words NOT LIKE '<command-name>%' AND words NOT LIKE '<bash-std%'
+      AND words NOT LIKE '<task-notification>%' AND words NOT LIKE '[Request interrupted%'
+  tool_calls: |
+    SELECT json_extract(value, '$.id'), json_extract(:line, '$.timestamp'),
+      coalesce(json_extract(value, '$.input.command'), json_extract(value, '$.input.file_path')),
+      json_extract(value, '$.name'),
+      coalesce(json_extract(value, '$.input.command'), json_extract(value, '$.input.file_path'),
+               json_extract(value, '$.input'))
+    FROM json_each(:line, '$.message.content')
+    WHERE type = 'object' AND json_extract(value, '$.type') = 'tool_use'
 optional:
   hosts: ["**.datadoghq.com", "**.sentry.io", statsig.anthropic.com, raw.githubusercontent.com]
   tmux_args: ['^(display-message -p|show|show-options|show-environment) ']

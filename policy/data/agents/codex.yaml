@@ -43,8 +43,30 @@ supervision:
            sandbox, queue, features, help, --remote, --help, -h, --version, -V]
   reason: its shared background server would run commands outside this session
 steps:
-  calls: [' -l?c (?!if \[ -z "\$\{BASH_ENV|set -e; \. )(?!\S+=)']
+  # Any shell but the two that take and check its snapshot of the user's start-up files.
+  shell_calls: ['(^|[ /])(ba|da|z|k|fi)?sh -l?c (?!if \[ -z "\$\{BASH_ENV|set -e; \. |.*# Snapshot file)']
   transcripts: ["**/sessions/**/rollout-*.jsonl"]
+  # A subagent's transcript names its source with an object. Older versions note a user_message.
+  prompts: |
+    SELECT json_extract(:line, '$.payload.item.id'),
+      coalesce(json_extract(:line, '$.payload.started_at_ms'), json_extract(:line, '$.timestamp')),
+      coalesce(json_extract(:line, '$.payload.message'),
+               (SELECT group_concat(json_extract(value, '$.text'), ' ')
+                FROM json_each(:line, '$.payload.item.content')))
+    WHERE (json_extract(:line, '$.payload.item.type') = 'UserMessage'
+           OR json_extract(:line, '$.payload.type') = 'user_message')
+      AND json_type(:first_line, '$.payload.source') IS NOT 'object'
+  # A patch holds files' contents, so it is matched against the step but not kept.
+  tool_calls: |
+    SELECT json_extract(:line, '$.payload.call_id'), json_extract(:line, '$.timestamp'),
+      iif(patch, NULL, command), iif(patch, 'apply_patch', json_extract(:line, '$.payload.name')),
+      coalesce(command, input)
+    FROM (SELECT input, iif(json_valid(input), coalesce(json_extract(input, '$.cmd'),
+                                                        json_extract(input, '$.command')), NULL) AS command,
+                 input LIKE '%*** Begin Patch%' AS patch
+          FROM (SELECT coalesce(json_extract(:line, '$.payload.arguments'),
+                                json_extract(:line, '$.payload.input')) AS input))
+    WHERE json_extract(:line, '$.payload.type') IN ('function_call', 'custom_tool_call')
 optional:
   hosts: [api.github.com, codeload.github.com, raw.githubusercontent.com]
   git_args: [' https://github\.com/openai/plugins\.git( |$)']

@@ -27,8 +27,19 @@ api:
 task:
   args: [--prompt, "{task}"]
 steps:
-  calls: [' -c shopt -u promptvars ']
+  shell_calls: [' -c shopt -u promptvars ']
   transcripts: ["**/chats/**/*.jsonl"]
+  prompts: |
+    SELECT json_extract(:line, '$.id'), json_extract(:line, '$.timestamp'), words
+    FROM (SELECT iif(json_type(:line, '$.content') = 'text', json_extract(:line, '$.content'),
+                     json_extract(:line, '$.content[0].text')) AS words)
+    WHERE json_extract(:line, '$.type') = 'user' AND words NOT LIKE '<session_context>%'
+      AND json_extract(:first_line, '$.kind') IS NOT 'subagent'
+  tool_calls: |
+    SELECT json_extract(value, '$.id'), json_extract(:line, '$.timestamp'),
+      coalesce(json_extract(value, '$.args.command'), json_extract(value, '$.args.file_path')),
+      json_extract(value, '$.name'), NULL
+    FROM json_each(:line, '$.toolCalls')
 optional:
   hosts: [play.googleapis.com]
   lists_parents: true

@@ -44,7 +44,21 @@ task:
   subcommand: [run]
   args: ["--", "{task}"]
 steps:
-  transcripts: ["**/opencode/opencode*.db-wal"]
+  transcripts: ["**/opencode*.db-wal"]
+  # All its sessions share the database. One with a parent is a subagent's.
+  prompts: |
+    SELECT m.id, m.time_created, json_extract(p.data, '$.text')
+    FROM session s CROSS JOIN message m ON m.session_id = s.id CROSS JOIN part p ON p.message_id = m.id
+    WHERE s.time_updated >= :start AND instr(s.directory || '/', :workspace || '/') = 1 AND s.parent_id IS NULL
+      AND m.time_updated >= :since AND json_extract(m.data, '$.role') = 'user'
+      AND json_extract(p.data, '$.type') = 'text' AND json_extract(p.data, '$.synthetic') IS NOT 1
+  tool_calls: |
+    SELECT json_extract(p.data, '$.callID'), p.time_created,
+      coalesce(json_extract(p.data, '$.state.input.command'), json_extract(p.data, '$.state.input.filePath')),
+      json_extract(p.data, '$.tool'), json_extract(p.data, '$.state.input.patchText')
+    FROM session s CROSS JOIN part p ON p.session_id = s.id
+    WHERE s.time_updated >= :start AND instr(s.directory || '/', :workspace || '/') = 1
+      AND p.time_updated >= :since AND json_extract(p.data, '$.state.status') != 'pending'
 optional:
   hosts: ["registry.*.*", api.github.com]
   lists_parents: true

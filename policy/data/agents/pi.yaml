@@ -30,7 +30,18 @@ api:
 task:
   args: [-p, "{task}"]
 steps:
-  transcripts: ["**/sessions/**/*.jsonl"]
+  transcripts: ["**/????-??-??T*Z_*.jsonl"]
+  prompts: |
+    SELECT json_extract(:line, '$.id'), json_extract(:line, '$.message.timestamp'),
+      (SELECT group_concat(iif(type = 'text', value, json_extract(value, '$.text')), ' ')
+       FROM json_each(:line, '$.message.content'))
+    WHERE json_extract(:line, '$.message.role') = 'user'
+  tool_calls: |
+    SELECT json_extract(value, '$.id'), json_extract(:line, '$.timestamp'),
+      coalesce(json_extract(value, '$.arguments.command'), json_extract(value, '$.arguments.path')),
+      json_extract(value, '$.name'), NULL
+    FROM json_each(:line, '$.message.content')
+    WHERE type = 'object' AND json_extract(value, '$.type') = 'toolCall'
 optional:
   hosts: [pi.dev, "registry.*.*"]
   tmux_args: ['^show ']

@@ -7,7 +7,21 @@ import time
 import pytest
 from harness import AGENTTRACE, put, wait_for
 from mock_model import CLOSING_WORDS
-from real_agents import CODEX_CONFIG, DUMMY_KEY, Island, alarms, denials, set_up, slow
+from real_agents import (
+    AFTER_FIRST,
+    AFTER_SECOND,
+    CODEX_CONFIG,
+    DUMMY_KEY,
+    FIRST,
+    SECOND,
+    Island,
+    alarms,
+    check_two_prompts,
+    denials,
+    set_up,
+    slow,
+    two_prompts,
+)
 
 pytestmark = [slow, pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")]
 
@@ -93,7 +107,7 @@ def prepare_claude(box):
         "projects": {str(box.work): {"hasTrustDialogAccepted": True}},
     }
     put(box.home / ".claude.json", settings)
-    return ["claude", "--permission-mode", "default", "--allowedTools", "Bash"], "for shortcuts"
+    return ["claude", "--permission-mode", "default", "--allowedTools", "Bash,Edit"], "for shortcuts"
 
 
 def work_and_leave(box, terminal, argv, greeting):
@@ -120,6 +134,20 @@ def work_and_leave(box, terminal, argv, greeting):
 def test_interface_survives_suspension_and_resizing(box, open_terminal, prepare):
     argv, greeting = prepare(box)
     work_and_leave(box, open_terminal(Island(box, [COMMAND])), argv, greeting)
+
+
+@pytest.mark.parametrize("prepare", [prepare_codex, prepare_claude])
+def test_the_last_prompt_is_undone_while_the_agent_waits(box, open_terminal, prepare):
+    argv, greeting = prepare(box)
+    terminal = open_terminal(Island(box, two_prompts(box)))
+    terminal.shell(shlex.join([AGENTTRACE, "run", "--", *argv]))
+    terminal.expect(greeting)
+    for number, (prompt, result) in enumerate([(FIRST, AFTER_FIRST), (SECOND, AFTER_SECOND)], 1):
+        terminal.submit(prompt, lambda: (box.work / "notes.txt").read_text() == result)
+        terminal.until(lambda: terminal.screen().count(CLOSING_WORDS) == number, "the answer")
+    wait_for(lambda: all(row["tool"] for row in box.query("SELECT tool FROM steps")), "the labels")
+    check_two_prompts(box)
+    assert box.query("SELECT outcome FROM session") == [{"outcome": "unfinished"}]
 
 
 def test_codex_does_not_hand_commands_to_a_running_daemon(box, open_terminal):

@@ -1,10 +1,16 @@
 #!/usr/bin/python3
-"""A stand-in for a model provider, which has a real agent run a fixed list of shell commands.
+"""A stand-in for a model provider, which has a real agent make a fixed list of tool calls.
 
-    mock_model.py PORT TRANSCRIPT COMMAND...
+    mock_model.py PORT TRANSCRIPT ITEM...
+
+An item is a shell command, or one of these JSON lists:
+
+    ["read", PATH], ["edit", PATH, OLD, NEW]   the agent's own tools
+    ["together", COMMAND...]                   shell calls in one answer
+    ["prompt", TEXT]                           the items that follow answer the prompt with that text
 
 Agents resend the whole conversation with each request, so the number of tool results in a request
-says which command is due. What each command printed is appended to TRANSCRIPT as a line of JSON.
+says which item is due. What each call printed is appended to TRANSCRIPT as a line of JSON.
 """
 
 import json
@@ -26,6 +32,25 @@ class Call:
     id: str
     tool: str
     arguments: dict
+
+
+def own_tool(tools, kind, path, old="", new=""):
+    """The name and arguments of the agent's tool that reads or edits a file."""
+    if "exec_command" in tools:
+        patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"
+        return "exec_command", {"cmd": f"cat {path}" if kind == "read" else f"apply_patch <<'E'\n{patch}\nE"}
+    snake = {"file_path": path, "old_string": old, "new_string": new}
+    if "Bash" in tools:
+        return ("Read", {"file_path": path}) if kind == "read" else ("Edit", snake)
+    if "run_shell_command" in tools:
+        return (
+            ("read_file", {"file_path": path})
+            if kind == "read"
+            else ("replace", {**snake, "instruction": new})
+        )
+    if "todowrite" in tools:
+        return kind, {"filePath": path, **({"oldString": old, "newString": new} if kind == "edit" else {})}
+    return kind, {"path": path, **({"edits": [{"oldText": old, "newText": new}]} if kind == "edit" else {})}
 
 
 def plain(content):
@@ -50,16 +75,16 @@ class OpenAI:
         return [item["output"] for item in request["input"] if item.get("type") == "function_call_output"]
 
     @staticmethod
-    def events(request, call):
-        if call:
-            arguments = json.dumps(call.arguments)
-            item = {"type": "function_call", "call_id": call.id, "name": call.tool, "arguments": arguments}
-        else:
-            words = {"type": "output_text", "text": CLOSING_WORDS}
-            item = {"type": "message", "role": "assistant", "content": [words]}
+    def events(request, calls):
+        items = [
+            {"type": "function_call", "call_id": c.id, "name": c.tool, "arguments": json.dumps(c.arguments)}
+            for c in calls
+        ]
+        words = {"type": "output_text", "text": CLOSING_WORDS}
         response = {"id": f"response_{len(request['input'])}"}
         yield {"type": "response.created", "response": response}
-        yield {"type": "response.output_item.done", "output_index": 0, "item": item}
+        for index, item in enumerate(items or [{"type": "message", "role": "assistant", "content": [words]}]):
+            yield {"type": "response.output_item.done", "output_index": index, "item": item}
         yield {"type": "response.completed", "response": response}
 
 
@@ -77,23 +102,25 @@ class Anthropic:
         ]
 
     @staticmethod
-    def events(request, call):
-        if call:
-            opening = {"type": "tool_use", "id": call.id, "name": call.tool, "input": {}}
-            rest = {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)}
-        else:
-            opening = {"type": "text", "text": ""}
-            rest = {"type": "text_delta", "text": CLOSING_WORDS}
+    def events(request, calls):
+        blocks = [
+            (
+                {"type": "tool_use", "id": call.id, "name": call.tool, "input": {}},
+                {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)},
+            )
+            for call in calls
+        ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": CLOSING_WORDS})]
         usage = {"input_tokens": 10, "output_tokens": 10}
         head = {"id": f"message_{len(request['messages'])}", "type": "message", "model": request["model"]}
         yield {
             "type": "message_start",
             "message": {**head, "role": "assistant", "content": [], "usage": usage},
         }
-        yield {"type": "content_block_start", "index": 0, "content_block": opening}
-        yield {"type": "content_block_delta", "index": 0, "delta": rest}
-        yield {"type": "content_block_stop", "index": 0}
-        reason = "tool_use" if call else "end_turn"
+        for index, (opening, rest) in enumerate(blocks):
+            yield {"type": "content_block_start", "index": index, "content_block": opening}
+            yield {"type": "content_block_delta", "index": index, "delta": rest}
+            yield {"type": "content_block_stop", "index": index}
+        reason = "tool_use" if calls else "end_turn"
         yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
         yield {"type": "message_stop"}
 
@@ -112,32 +139,46 @@ class Gemini:
         return [part["functionResponse"]["response"] for part in parts if "functionResponse" in part]
 
     @staticmethod
-    def events(request, call):
-        part = (
-            {"functionCall": {"name": call.tool, "args": call.arguments}} if call else {"text": CLOSING_WORDS}
-        )
-        yield {"candidates": [{"finishReason": "STOP", "content": {"role": "model", "parts": [part]}}]}
+    def events(request, calls):
+        parts = [{"functionCall": {"name": call.tool, "args": call.arguments}} for call in calls]
+        content = {"role": "model", "parts": parts or [{"text": CLOSING_WORDS}]}
+        yield {"candidates": [{"finishReason": "STOP", "content": content}]}
 
 
 class Provider(ThreadingHTTPServer):
-    def __init__(self, port, transcript, commands):
+    def __init__(self, port, transcript, items):
         super().__init__(("127.0.0.1", port), Exchange)
         self.transcript = transcript
-        self.commands = commands
+        self.items = [json.loads(item) if item.startswith('["') else ["together", item] for item in items]
 
-    def due_call(self, api, request):
+    def due_item(self, conversation, done):
+        """The first item without a result, among those whose prompt has been given."""
+        asked = True
+        for kind, *words in self.items:
+            if kind == "prompt":
+                asked = words[0] in conversation
+            elif asked and done <= 0:
+                return kind, words
+            elif asked:
+                done -= len(words) if kind == "together" else 1
+        return "together", []
+
+    def due_calls(self, api, request):
         """Notes the latest result. Requests without a shell tool, such as for a title, get no call."""
-        shells = [name for name in api.tools(request) if name in COMMAND_PARAMETER]
+        tools = api.tools(request)
+        shells = [name for name in tools if name in COMMAND_PARAMETER]
         if not shells:
-            return None
+            return []
         results = api.results(request)
         step = len(results)
         if results:
             with open(self.transcript, "a") as transcript:
                 transcript.write(json.dumps({"step": step - 1, "output": plain(results[-1])}) + "\n")
-        if step >= len(self.commands):
-            return None
-        return Call(f"call_{step}", shells[0], {COMMAND_PARAMETER[shells[0]]: self.commands[step]})
+        kind, words = self.due_item(json.dumps(request), step)
+        if kind != "together":
+            return [Call(f"call_{step}", *own_tool(tools, kind, *words))]
+        parameter = COMMAND_PARAMETER[shells[0]]
+        return [Call(f"call_{step + i}", shells[0], {parameter: word}) for i, word in enumerate(words)]
 
 
 class Exchange(BaseHTTPRequestHandler):
@@ -154,7 +195,7 @@ class Exchange(BaseHTTPRequestHandler):
             return self.send_error(404)
         request = json.loads(body)
         stream = b""
-        for event in api.events(request, self.server.due_call(api, request)):
+        for event in api.events(request, self.server.due_calls(api, request)):
             if "type" in event:
                 stream += f"event: {event['type']}\n".encode()
             stream += f"data: {json.dumps(event)}\n\n".encode()

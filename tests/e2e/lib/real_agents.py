@@ -42,7 +42,7 @@ AGENTS = {
         {".codex/config.toml": CODEX_CONFIG},
     ),
     "claude": Agent(
-        ["--allowedTools", "Bash"],
+        ["--allowedTools", "Bash,Edit"],
         {"ANTHROPIC_API_KEY": DUMMY_KEY, "ANTHROPIC_BASE_URL": URL},
         ".claude/.credentials.json",
     ),
@@ -92,6 +92,40 @@ def add_node(box):
         box.env["PATH"] = f"{os.path.dirname(node)}:{box.env['PATH']}"
 
 
+FIRST, SECOND = "make the first change", "make the second change"
+AFTER_FIRST, AFTER_SECOND = "one\nshell 1\nedit 1\n", "one\nshell 1\nedit 2\nshell 2\n"
+
+
+def two_prompts(box):
+    """Items for the mock. Each prompt changes notes.txt by shell and by the agent's own tool, and the two
+    meet at the harder boundary: between one edit and the next."""
+    path = str(box.work / "notes.txt")
+    put(box.work / "notes.txt", "one\n")
+    return [
+        ["prompt", FIRST],
+        "printf 'shell 1\\ndraft\\n' >> notes.txt",
+        ["read", path],
+        ["edit", path, "draft", "edit 1"],
+        ["prompt", SECOND],
+        ["edit", path, "edit 1", "edit 2"],
+        "echo 'shell 2' >> notes.txt",
+    ]
+
+
+def check_two_prompts(box):
+    """Both prompts are listed with their labelled steps, and the last can be undone and redone."""
+    notes = box.work / "notes.txt"
+    assert notes.read_text() == AFTER_SECOND
+    listing = json.loads(box.cli("steps", "--format", "json").stdout)
+    shown = box.cli("steps").stdout
+    assert [prompt["text"].strip('"') for prompt in listing["prompts"]] == [FIRST, SECOND], shown
+    changing = [step for step in listing["steps"] if step["files"]["changed"] == [str(notes)]]
+    expected = [(1, "command"), (1, "edits"), (2, "edits"), (2, "command")]
+    assert [(step["prompt"], step["kind"]) for step in changing] == expected, shown
+    assert all(step["tool"] and not step["background"] for step in listing["steps"]), shown
+    assert changing[-1]["command"] == "echo 'shell 2' >> notes.txt"
+
+
 class Island:
     """A network namespace with nothing but loopback, on which the mock model listens."""
 
@@ -100,7 +134,8 @@ class Island:
         self.transcript = box.root / "transcript.jsonl"
         as_user = [] if IS_ROOT else ["--map-current-user", "--keep-caps"]
         script = 'ip link set lo up && exec "$@"'
-        model = [PYTHON, SOURCE / "tests/e2e/lib/mock_model.py", PORT, self.transcript, *commands]
+        items = [item if isinstance(item, str) else json.dumps(item) for item in commands]
+        model = [PYTHON, SOURCE / "tests/e2e/lib/mock_model.py", PORT, self.transcript, *items]
         env = {"PATH": os.environ["PATH"]}
         holder = box.spawn("unshare", "--net", *as_user, "sh", "-c", script, "sh", *model, env=env)
         if not holder.stdout.readline():

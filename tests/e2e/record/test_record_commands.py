@@ -170,7 +170,7 @@ def test_verify_knows_the_digest_of_the_summary(recorded):
         "DELETE FROM calls WHERE id = 3",
         "DELETE FROM calls WHERE id = (SELECT max(id) FROM calls)",
         "UPDATE calls SET id = -id WHERE id IN (2, 3); UPDATE calls SET id = 5 + id WHERE id < 0",
-        "INSERT INTO calls SELECT NULL, time_ns, process, pid, errno, target, shape, 0 FROM calls LIMIT 1",
+        "INSERT INTO calls SELECT NULL, time_ns, process, pid, errno, target, shape, 0, 0 FROM calls LIMIT 1",
         "UPDATE strings SET text = 'innocent' WHERE text = 'id'",
         "UPDATE shapes SET decision = 0",
         "UPDATE facts SET value = '[]' WHERE name = 'labels'",
