@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Times what steps add to the codex task, and how long it takes to list many of them."""
+"""Times what steps add to the codex task, the listing of many steps, and a large diff and undo."""
 
 import argparse
 import statistics
@@ -35,6 +35,12 @@ def time_task(scratch: Scratch, ways: list[Mode], rounds: int) -> None:
     print_table("The codex task", ["mode", "median", "default over this"], rows)
 
 
+def time_command(scratch: Scratch, work: Path, argv: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(argv, cwd=work, env=scratch.env, capture_output=True, check=True)
+    return time.perf_counter() - start
+
+
 def time_listing(scratch: Scratch, binary: Path, count: int, rounds: int) -> None:
     work = scratch.folder("steps")
     workloads.make_tree(work / "tree", 200)
@@ -42,15 +48,23 @@ def time_listing(scratch: Scratch, binary: Path, count: int, rounds: int) -> Non
     subprocess.run([str(binary), "run", "-q", "sh", "-c", script], cwd=work, env=scratch.env, check=True)
     rows = []
     for words in (["steps"], ["steps", "--format", "json"]):
-        samples = []
-        for _ in range(rounds):
-            start = time.perf_counter()
-            subprocess.run(
-                [str(binary), *words], cwd=work, env=scratch.env, stdout=subprocess.DEVNULL, check=True
-            )
-            samples.append(time.perf_counter() - start)
+        samples = [time_command(scratch, work, [str(binary), *words]) for _ in range(rounds)]
         rows.append([" ".join(words), duration(statistics.median(samples))])
     print_table(f"Listing {count:,} steps", ["command", "median"], rows)
+
+
+def time_diff(scratch: Scratch, binary: Path, count: int, rounds: int) -> None:
+    work = scratch.folder("edited")
+    for number in range(count):
+        (work / str(number)).write_text("".join(f"line {line} of {number}\n" for line in range(40)))
+    times: dict[str, list[float]] = {"diff --stat": [], "undo": []}
+    for _ in range(rounds):
+        edit = [str(binary), "run", "-q", "sh", "-c", "ls | xargs sed -i '20s/line/edit/'"]
+        subprocess.run(edit, cwd=work, env=scratch.env, check=True)
+        for words, samples in times.items():
+            samples.append(time_command(scratch, work, [str(binary), *words.split()]))
+    rows = [[words, duration(statistics.median(samples))] for words, samples in times.items()]
+    print_table(f"{count:,} edited files", ["command", "median"], rows)
 
 
 def main() -> None:
@@ -59,6 +73,7 @@ def main() -> None:
     parser.add_argument("--against", type=Path, help="another agenttrace to run the task under")
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--steps", type=int, default=1000)
+    parser.add_argument("--files", type=int, default=10_000)
     args = parser.parse_args()
     binary = args.build.resolve() / "agenttrace"
     # Finding the boundaries cannot be switched off. Labels and the states kept for each step can.
@@ -70,6 +85,7 @@ def main() -> None:
         except Unavailable as problem:
             print(f"Skipped: the codex task: {problem}")
         time_listing(scratch, binary, args.steps, args.rounds)
+        time_diff(scratch, binary, args.files, min(args.rounds, 3))
 
 
 if __name__ == "__main__":

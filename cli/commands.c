@@ -11,6 +11,7 @@ extern const struct command command_replay;
 extern const struct command command_learn;
 extern const struct command command_diff;
 extern const struct command command_undo;
+extern const struct command command_redo;
 extern const struct command command_verify;
 extern const struct command command_export;
 extern const struct command command_sessions;
@@ -41,6 +42,7 @@ const struct command *const *commands_all(void)
         &command_learn,
         &command_diff,
         &command_undo,
+        &command_redo,
         &command_verify,
         &command_export,
         &command_sessions,

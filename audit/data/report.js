@@ -134,6 +134,15 @@ function showDenials() {
   byId("denials").parentNode.hidden = !report.denials.length;
 }
 
+function diffNode(text) {
+  const tones = { "+": "added", "-": "removed", "@": "faint", "#": "faint" };
+  const line = (words) => element("div", tones[words[0]] || "", words.replaceAll("\t", "    ") || " ");
+  const node = element("details", "diff", element("summary", "faint", "diff"));
+  const lines = text.trimEnd().split("\n");
+  node.addEventListener("toggle", () => node.append(element("pre", "", ...lines.map(line))), { once: true });
+  return node;
+}
+
 function stepNode(step) {
   const notes = [step.exit_status && `exit ${step.exit_status}`, step.background && "went on in the background",
     step.beside && `beside step ${step.beside}`, step.undone && "undone"];
@@ -149,7 +158,8 @@ function stepNode(step) {
   return element("div", "step",
     prompt && prompt.steps[0] === step.step ? element("p", "prompt", `Prompt ${step.prompt}: ${prompt.text}`) : "",
     row(`${step.step}  ${step.kind === "command" ? "$ " : ""}${step.summary}`, joined(...notes)),
-    effects.length ? rows(effects, (make) => make(), { first: 5 }) : "");
+    effects.length ? rows(effects, (make) => make(), { first: 5 }) : "",
+    step.diff ? diffNode(step.diff) : "");
 }
 
 function showSteps() {

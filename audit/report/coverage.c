@@ -1,5 +1,6 @@
 #include "audit/report/coverage.h"
 
+#include "audit/format/phrase.h"
 #include "audit/undo/store/status.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
@@ -65,5 +66,10 @@ void coverage_describe_undo(const struct session *session, const char *directory
     else if (status.has_changes)
         strv_add_owned(out, xasprintf("To see the changes: agenttrace diff %s (undo takes them back)", id));
     describe_gaps(&status, out);
+    for (size_t i = 0; i < status.run_count; i++) {
+        AUTO_BUF struct buf time = {0};
+        phrase_time(&time, status.runs[i].time_ns);
+        strv_add_owned(out, xasprintf("At %s, %s.", time.data, status.runs[i].text));
+    }
     undo_status_free(&status);
 }

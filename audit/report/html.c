@@ -5,6 +5,7 @@
 #include "audit/format/json.h"
 #include "audit/format/phrase.h"
 #include "audit/read/request.h"
+#include "audit/steps/show.h"
 #include "policy/util/clock.h"
 #include "policy/util/escape.h"
 #include "policy/util/progress.h"
@@ -187,10 +188,13 @@ static const char *write_until(const char *template, const char *marker, FILE *o
     return at + strlen(marker);
 }
 
-int report_html(const struct report *report, struct reader *reader, FILE *out, struct error *err)
+int report_html(const struct report *report, struct reader *reader, const char *contents_from, FILE *out,
+                struct error *err)
 {
     AUTO_BUF struct buf text = {0};
     json_auto_t *json = report_json(report);
+    if (contents_from && steps_add_diffs(json, &report->steps, contents_from, err) < 0)
+        return -1;
     json_print(json, &text);
 
     const char *rest = write_until(resource_find("audit/data/report.html"), "{{style}}", out);

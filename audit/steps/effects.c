@@ -5,10 +5,11 @@
 #include "audit/read/request.h"
 #include "audit/read/setting.h"
 #include "audit/report/aside.h"
+#include "audit/undo/store/changes.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
-#define MAX_ROWS 100 /* of a step's hosts, and of its denials */
+#define MAX_ROWS 100 /* of each of a step's hosts, denials and unattributed paths */
 
 struct pass {
     struct step_list *list;
@@ -85,6 +86,19 @@ static void list_files(struct step_effects *effects, const struct change_sorter 
     changes_free(TAKE(effects->tracker));
 }
 
+static void add_marks(void *context, const struct step_change *change)
+{
+    struct step_list *list = context;
+    if (change->step > list->count)
+        return;
+    struct step_effects *effects = effects_of(list, change->step);
+    bool in_git = strstr(change->path, "/.git/");
+    effects->undone |= change->undone;
+    effects->stands |= !change->undone && !in_git;
+    if (change->unattributed && !in_git && effects->unattributed.count < MAX_ROWS)
+        strv_add_unique(&effects->unattributed, change->path);
+}
+
 int steps_add_effects(struct reader *reader, const char *directory, struct step_list *list, struct error *err)
 {
     const struct session *session = reader_session(reader);
@@ -93,7 +107,9 @@ int steps_add_effects(struct reader *reader, const char *directory, struct step_
     if (setting_derive_policy(session, NULL, "extends: " POLICY_DEFAULT, &yardstick, err) < 0 ||
         scan_events(reader, &pass, err) < 0)
         return -1;
-    (void)directory;
+    /* A damaged store costs only these marks. `report`, `diff` and `undo` name the damage. */
+    struct error ignored;
+    (void)!undo_list_changes(directory, add_marks, list, &ignored);
     const struct change_sorter sorter = aside_sorter(&pass.places, yardstick);
     for (size_t i = 0; i < list->count; i++)
         list_files(list->items[i].effects, &sorter);

@@ -20,7 +20,8 @@ struct step_effects {
 
     /* From the undo store. */
     struct strv unattributed; /* paths that another step could write at the same time */
-    bool undone;
+    bool undone;              /* `undo` has taken some of its changes back */
+    bool stands;              /* and some not, outside git's directory */
 
     struct change_tracker *tracker; /* while the events are read */
 };

@@ -107,7 +107,8 @@ static void show_step(const struct sheet *sheet, const struct step_row *step)
     add_note(&note, step->background,
              live && !step->gone_ns ? "goes on in the background" : "went on in the background");
     add_note(&note, step->beside, beside);
-    add_note(&note, step->effects && step->effects->undone, "undone");
+    add_note(&note, step->effects && step->effects->undone,
+             step->effects && step->effects->stands ? "partly undone" : "undone");
     sheet->page->style->item(sheet->page,
                              &(struct item){mark, buf_str(&text), note.data, .may_shorten = true});
     show_effects(sheet, step->effects);

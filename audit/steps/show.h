@@ -12,3 +12,7 @@ void steps_lay_out(struct page *page, const struct step_list *list, const struct
  * the fields. */
 void steps_add_json(json_t *object, const struct step_list *list, const struct session *session,
                     size_t limit);
+
+/* Gives each step in such an object its `diff`, from the undo store in the session's directory. */
+MUST_USE int steps_add_diffs(json_t *object, const struct step_list *list, const char *directory,
+                             struct error *err);

@@ -1,9 +1,25 @@
 #include "cli/commands/changes.h"
 
+#include "audit/steps/steps.h"
+#include "audit/undo/restore/plan.h"
 #include "cli/commands/session.h"
 #include "cli/directories.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
+#include "policy/util/units.h"
+
+const struct cli_option changes_options[] = {
+    {.name = "step", .value = "N|last", .help = "Only this step; 'last' is the last that changed a file"},
+    {.name = "prompt", .value = "N|last", .help = "Only the steps of this prompt; 'last' likewise"},
+    {.name = "since", .value = "N|last", .help = "Step N, and everything that came after its start"},
+    {0},
+};
+
+/* One of those options, as it was given. */
+struct choice {
+    const char *option; /* NULL: the whole session */
+    uint32_t number;    /* 0: last */
+};
 
 /* By the text alone: the path may be gone, or have become a symlink. */
 static char *normalise(const char *base, const char *given)
@@ -48,7 +64,85 @@ static int explain(const struct session_entry *session, const struct error *err)
                          session->id);
     if (err->code == EBUSY)
         return cli_failf(EXIT_NO, "another undo of session %s is running", session->id);
-    return cli_fail(EXIT_BAD_SESSION, err);
+    cli_fail(EXIT_BAD_SESSION, err);
+    if (err->code == EBADMSG)
+        cli_say("nothing was changed; 'agenttrace undo --force' restores what the rest of the journal knows");
+    return EXIT_BAD_SESSION;
+}
+
+static int read_choice(const struct arguments *arguments, struct choice *out)
+{
+    for (const struct cli_option *option = changes_options; option->name; option++) {
+        const char *value = arguments_value(arguments, option->name);
+        uint64_t number = 0;
+        struct error ignored;
+        if (!value)
+            continue;
+        if (out->option)
+            return cli_failf(EXIT_USAGE, "--%s and --%s cannot be given together", out->option, option->name);
+        if (!text_equal(value, "last") &&
+            (number_parse(value, INT32_MAX - 1, &number, &ignored) < 0 || !number))
+            return cli_failf(EXIT_USAGE, "--%s takes a number from 1, or 'last', not '%s'", option->name,
+                             value);
+        *out = (struct choice){option->name, (uint32_t)number};
+    }
+    return 0;
+}
+
+/* The store alone is enough for a step, so that a lost record does not take `undo` with it. */
+static int select_step(struct changes *changes, struct choice choice, const struct step_list *steps)
+{
+    const char *id = changes->session.id;
+    /* A live session's record can be a moment behind its store. */
+    const struct undo_store *store = changes->store;
+    if (steps && choice.number > steps->count &&
+        choice.number > store->segments[store->segment_count - 1].head.step)
+        return cli_failf(EXIT_NO, "session %s has no step %u; 'agenttrace steps %s' lists its %zu", id,
+                         choice.number, id, steps->count);
+    bool since = text_equal(choice.option, "since");
+    changes->selection = (struct selection){since ? SCOPE_SINCE : SCOPE_STEPS, choice.number, choice.number};
+    return 0;
+}
+
+static int select_prompt(struct changes *changes, uint32_t prompt, const struct step_list *steps)
+{
+    const char *id = changes->session.id;
+    struct selection *selection = &changes->selection;
+    if (steps->prompt_count == 0)
+        return cli_failf(EXIT_NO, "no prompts are known for session %s; use --step or --since", id);
+    if (prompt == 0)
+        return cli_failf(EXIT_NO,
+                         "the last step that changed a file has no known prompt; use --step or --since");
+    if (prompt > steps->prompt_count)
+        return cli_failf(EXIT_NO, "session %s has no prompt %u; 'agenttrace steps %s' lists its %zu", id,
+                         prompt, id, steps->prompt_count);
+    selection->scope = SCOPE_STEPS;
+    changes->none = !steps_of_prompt(steps, prompt, &selection->first, &selection->last);
+    return 0;
+}
+
+static int select_changes(struct changes *changes, struct choice choice)
+{
+    AUTO_READER struct reader *reader = NULL;
+    AUTO_STEPS struct step_list steps = {0};
+    bool last = choice.number == 0;
+    struct error err;
+    if (changes->store->format == 1)
+        return cli_failf(EXIT_NO, "session %s was recorded without steps, so it can only be taken as a whole",
+                         changes->session.id);
+    if (last && plan_last_step(changes->store, &choice.number, &err) < 0)
+        return cli_fail(EXIT_BAD_SESSION, &err);
+    changes->none = choice.number == 0;
+    if (changes->none)
+        return 0;
+    bool known = session_open(&changes->session, &reader, &err) == 0 && steps_load(reader, &steps, &err) == 0;
+    if (!text_equal(choice.option, "prompt"))
+        return select_step(changes, choice, known && !last ? &steps : NULL);
+    if (!known)
+        return cli_fail(EXIT_BAD_SESSION, &err);
+    if (last)
+        choice.number = choice.number <= steps.count ? steps.items[choice.number - 1].prompt : 0;
+    return select_prompt(changes, choice.number, &steps);
 }
 
 static int find_session(const struct arguments *arguments, struct session_entry *session)
@@ -70,25 +164,27 @@ static int find_session(const struct arguments *arguments, struct session_entry 
     return EXIT_BAD_SESSION;
 }
 
-int changes_open(const struct arguments *arguments, enum changes_use use, struct changes *out)
+int changes_open(const struct arguments *arguments, unsigned store_flags, struct changes *out)
 {
     const struct strv *paths = arguments_paths(arguments);
     if (strv_contains(paths, ""))
         return cli_failf(EXIT_USAGE, "a PATH cannot be empty; '.' names the working directory");
     const struct session_entry *session = &out->session;
-    int status = find_session(arguments, &out->session);
+    struct choice choice = {0};
+    int status = read_choice(arguments, &choice) ?: find_session(arguments, &out->session);
     if (status != 0)
         return status;
-    if (use != CHANGES_SHOW && session->live)
+    struct error err;
+    if (undo_store_open(session->directory, store_flags, &out->store, &err) < 0)
+        return explain(session, &err);
+    /* A supervisor from before steps would not notice that its files are being restored. */
+    if (store_flags & STORE_WRITABLE && out->store->live && out->store->format == 1)
         return cli_failf(EXIT_NO,
                          "session %s is still running; wait for it, or end it with 'agenttrace stop %s'",
                          session->id, session->id);
-    struct error err;
-    if (undo_store_open(session->directory, use == CHANGES_UNDO, &out->store, &err) < 0)
-        return explain(session, &err);
     for (size_t i = 0; i < paths->count; i++)
-        strv_add_owned(&out->paths, locate(out->store->workspace, paths->items[i]));
-    return 0;
+        strv_add_owned(&out->paths, locate(out->store->extent.workspace, paths->items[i]));
+    return choice.option ? select_changes(out, choice) : 0;
 }
 
 void changes_close(struct changes *changes)

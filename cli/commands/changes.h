@@ -1,4 +1,4 @@
-/* What `diff` and `undo` share: a session's undo store and the PATH operands. */
+/* What `diff`, `undo` and `redo` share: a session's undo store, and which of its changes are meant. */
 #pragma once
 
 #include "audit/sessions/sessions.h"
@@ -9,16 +9,14 @@ struct changes {
     struct session_entry session;
     struct undo_store *store;
     struct strv paths; /* absolute, one for each PATH operand */
+    struct selection selection;
+    bool none; /* "last" was asked for, and no step has changed a file */
 };
 
-/* Only the first takes a live session, and only the last may write. */
-enum changes_use {
-    CHANGES_SHOW,
-    CHANGES_REHEARSE,
-    CHANGES_UNDO
-};
+/* --step, --prompt and --since. */
+extern const struct cli_option changes_options[];
 
 /* Returns 0, or prints why it failed and returns the exit status. */
-MUST_USE int changes_open(const struct arguments *arguments, enum changes_use use, struct changes *out);
+MUST_USE int changes_open(const struct arguments *arguments, unsigned store_flags, struct changes *out);
 void changes_close(struct changes *changes);
 #define AUTO_CHANGES CLEANUP(changes_close)

@@ -9,6 +9,7 @@
 static const struct cli_option options[] = {
     {.name = "format", .value = "FORMAT", .choices = "text|json|markdown|html", .help = "Default: text"},
     {.name = "all", .help = "Cut no list to fit the screen"},
+    {.name = "contents", .help = "With --format html: include each step's diff, and so your files' contents"},
     {.name = "fail-on",
      .value = "WHAT",
      .choices = "denied|finding",
@@ -17,7 +18,7 @@ static const struct cli_option options[] = {
 };
 
 static int print(const struct arguments *arguments, const struct report *report, struct reader *reader,
-                 struct error *err)
+                 const char *contents_from, struct error *err)
 {
     const char *format = arguments_value(arguments, "format");
     bool all = arguments_flag(arguments, "all");
@@ -31,7 +32,7 @@ static int print(const struct arguments *arguments, const struct report *report,
         json_auto_t *json = report_json(report);
         json_print(json, &out);
     } else {
-        return report_html(report, reader, stdout, err);
+        return report_html(report, reader, contents_from, stdout, err);
     }
     fputs(buf_str(&out), stdout);
     return 0;
@@ -39,10 +40,15 @@ static int print(const struct arguments *arguments, const struct report *report,
 
 static int run(const struct arguments *arguments)
 {
+    bool contents = arguments_flag(arguments, "contents");
+    if (contents && !text_equal(arguments_value(arguments, "format") ?: "", "html"))
+        return cli_failf(EXIT_USAGE, "--contents needs --format html");
     AUTO_SESSION_ENTRY struct session_entry session = {0};
     int status = cli_session_find(arguments_operand(arguments, 0), &session);
     if (status != 0)
         return status;
+    if (contents && !session.directory)
+        return cli_failf(EXIT_BAD_SESSION, "%s is only a record, and holds no contents", session.database);
 
     struct error err;
     AUTO_READER struct reader *reader = NULL;
@@ -51,7 +57,7 @@ static int run(const struct arguments *arguments)
         report_collect(reader, session.directory, &report, &err) < 0 ||
         steps_load(reader, &report.steps, &err) < 0 ||
         steps_add_effects(reader, session.directory, &report.steps, &err) < 0 ||
-        print(arguments, &report, reader, &err) < 0)
+        print(arguments, &report, reader, contents ? session.directory : NULL, &err) < 0)
         return cli_fail(EXIT_BAD_SESSION, &err);
 
     AUTO_BUF struct buf reason = {0};

@@ -2,6 +2,7 @@
 
 #include "audit/undo/diff/diff.h"
 #include "audit/undo/restore/restore.h"
+#include "audit/undo/store/runs.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/tree.h"
@@ -21,7 +22,8 @@ void scene_make(struct scene *scene, const char *store_parent)
 {
     *scene = (struct scene){.root = make_directory_in("/tmp")};
     scene->workspace = path_child(scene->root, "work");
-    scene->session = make_directory_in(store_parent ?: scene->root);
+    scene->sessions = make_directory_in(store_parent ?: scene->root);
+    scene->session = make_directory_in(scene->sessions);
     assert_int_equal(mkdir(scene->workspace, 0755), 0);
     assert_int_equal(chdir(scene->workspace), 0);
     sem_init(&scene->resumed, 0, 0);
@@ -33,13 +35,37 @@ static void resume(void *context, uint64_t ticket)
     sem_post(&((struct scene *)context)->resumed);
 }
 
+static uint32_t step_of(void *context, const struct event *event)
+{
+    (void)event;
+    return ((struct scene *)context)->step;
+}
+
+static bool owns(void *context, int pid)
+{
+    return ((struct scene *)context)->owns_itself && pid == getpid();
+}
+
+static void count_unkept(void *context, const char *path, const char *reason)
+{
+    (void)reason;
+    ((struct scene *)context)->unkept += path != NULL;
+}
+
+void scene_next_step(struct scene *scene)
+{
+    keeper_begin_step(scene->keeper, ++scene->step);
+}
+
 void scene_start(struct scene *scene, uint64_t cap)
 {
     AUTO_STRV struct strv rebuildable = {0};
     strv_add(&rebuildable, "node_modules");
-    struct keeper_options options = {scene->session, scene->workspace, cap, &rebuildable, resume, scene};
+    struct keeper_options options = {scene->session, scene->workspace, cap,  &rebuildable, resume, step_of,
+                                     owns,           count_unkept,     scene};
     struct error err;
     assert_int_equal(keeper_new(&options, &scene->keeper, &err), 0);
+    scene_next_step(scene);
 }
 
 void scene_end(struct scene *scene)
@@ -51,10 +77,11 @@ void scene_remove(struct scene *scene)
 {
     struct error err;
     assert_int_equal(chdir("/"), 0);
-    assert_int_equal(tree_remove(scene->session, &err), 0);
+    assert_int_equal(tree_remove(scene->sessions, &err), 0);
     assert_int_equal(tree_remove(scene->root, &err), 0);
     free(scene->root);
     free(scene->workspace);
+    free(scene->sessions);
     free(scene->session);
 }
 
@@ -161,46 +188,59 @@ int scene_chmod(struct scene *scene, const char *path, mode_t mode)
                ?: end(scene, &call, fchmodat(AT_FDCWD, path, mode, AT_SYMLINK_NOFOLLOW));
 }
 
-static void print_gap(void *context, const char *path, const char *reason)
+static void add_problem(void *context, const char *path, const char *reason)
 {
-    (void)context;
-    print_message("not undoable: %s: %s\n", path, reason);
+    struct undo_result *result = context;
+    size_t length = strlen(result->text);
+    snprintf(result->text + length, sizeof result->text - length, "[%s] %s\n", path, reason);
+}
+
+struct undo_result scene_take_back(const struct scene *scene, struct selection selection, const char *path,
+                                   bool force)
+{
+    AUTO_UNDO_STORE struct undo_store *store = NULL;
+    AUTO_STRV struct strv paths = {0};
+    AUTO_RESTORATION struct restoration done = {0};
+    struct undo_result result = {0};
+    struct error err;
+    if (path)
+        strv_add_owned(&paths, path_child(scene->workspace, path));
+    result.refused = undo_store_open(scene->session, STORE_WRITABLE, &store, &err) < 0 ||
+                     (selection.scope == SCOPE_RUNS && !runs_find_redo(store, &selection)) ||
+                     store_restore(store, &(struct plan_options){&paths, selection, force}, &done, &err) < 0;
+    if (result.refused)
+        return result;
+    result.problems = plan_each_gap(done.plan, add_problem, &result);
+    for (size_t i = 0; i < done.plan->count; i++) {
+        const struct entry *entry = done.plan->entries[i];
+        if (entry->selected && entry->problem && *entry->problem) {
+            add_problem(&result, path_in_workspace(entry->path, scene->workspace), entry->problem);
+            result.problems++;
+        }
+    }
+    return result;
 }
 
 size_t scene_undo(const struct scene *scene, const char *path, bool force)
 {
-    AUTO_UNDO_STORE struct undo_store *store = NULL;
-    AUTO_STRV struct strv paths = {0};
-    AUTO_STRV struct strv displaced = {0};
-    AUTO_UNDO_PLAN struct undo_plan *plan = NULL;
-    struct error err;
-    if (path)
-        strv_add_owned(&paths, path_child(scene->workspace, path));
-    assert_int_equal(undo_store_open(scene->session, true, &store, &err), 0);
-    assert_int_equal(store_restore(store, &(struct plan_options){&paths, force}, &plan, &displaced, &err), 0);
-    size_t problems = plan_each_gap(plan, print_gap, NULL);
-    for (size_t i = 0; i < plan->count; i++) {
-        const struct entry *entry = plan->entries[i];
-        if (entry->selected && entry->problem && *entry->problem) {
-            print_gap(NULL, entry->path, entry->problem);
-            problems++;
-        }
-    }
-    return problems;
+    struct undo_result result = scene_take_back(scene, (struct selection){0}, path, force);
+    assert_false(result.refused);
+    print_message("%s", result.text);
+    return result.problems;
 }
 
-char *scene_diff(const struct scene *scene)
+char *scene_diff(const struct scene *scene, struct selection selection)
 {
     AUTO_UNDO_STORE struct undo_store *store = NULL;
     AUTO_UNDO_PLAN struct undo_plan *plan = NULL;
-    const struct strv everything = {0};
+    const struct plan_options options = {.paths = &(struct strv){0}, .selection = selection};
     struct error err;
     char *text = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&text, &length);
-    assert_int_equal(undo_store_open(scene->session, false, &store, &err), 0);
-    assert_int_equal(undo_plan_make(store, &(struct plan_options){.paths = &everything}, &plan, &err), 0);
-    assert_int_equal(plan_write_diff(plan, (struct patch_style){0}, out, &err), 0);
+    assert_int_equal(undo_store_open(scene->session, 0, &store, &err), 0);
+    assert_int_equal(undo_plan_make(store, &options, &plan, &err), 0);
+    assert_int_equal(plan_write_diff(plan, (struct patch_style){.stat = true}, out, &err), 0);
     fclose(out);
     return text;
 }
@@ -216,7 +256,7 @@ static void describe(const char *path, struct buf *out)
         assert_int_equal(file_read_at(AT_FDCWD, path, SIZE_MAX / 2, &contents), 0);
     else
         assert_int_equal(S_ISDIR(node.mode) ? node_list(place, &names) : node_read_link(place, &contents), 0);
-    buf_printf(out, "%s %o %ld.%ld links %u %" PRIx64 "\n", path, node.mode, node.mtime.tv_sec,
+    buf_printf(out, "%s %o %ld.%09ld links %u %" PRIx64 "\n", path, node.mode, node.mtime.tv_sec,
                node.mtime.tv_nsec, S_ISREG(node.mode) ? node.links : 0,
                hash_bytes(buf_str(&contents), contents.length));
     strv_sort(&names);

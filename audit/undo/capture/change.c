@@ -11,20 +11,26 @@ const char *change_removes(const struct change *change)
     return change->operation == OP_RENAME && !(change->facts & FACT_EXCHANGE) ? change->second : NULL;
 }
 
-static struct sighting touch(struct copier *copier, const char *path, enum look look)
+/* Notes the path, and who is about to change it. */
+static struct sighting touch(struct copier *copier, const struct change *change, const char *path,
+                             enum look look)
 {
     struct sighting seen = notes_touch(&copier->notes, path, look);
+    bool deep = change->operation != OP_CHMOD && change->operation != OP_CHOWN;
     if (seen.zone == ZONE_UNSEEN)
         notes_add_unseen(&copier->notes, path);
+    if (seen.zone != ZONE_OUTSIDE)
+        notes_attribute(&copier->notes, path, &seen, change->step, deep);
     return seen;
 }
 
 /* Once a directory is complete, new names in it cost neither memory nor a record. */
-static enum preparation relieve_crowding(struct copier *copier, const struct effort *effort)
+static enum preparation relieve_crowding(struct copier *copier, uint32_t step, const struct effort *effort)
 {
     if (!effort->may_block)
         return PREPARATION_SLOW;
     AUTO_FREE char *directory = TAKE(copier->notes.crowded);
+    notes_attribute(&copier->notes, directory, &(struct sighting){0}, step, true);
     return walk_directory(copier, directory, WALK_ENTRIES, effort);
 }
 
@@ -41,6 +47,8 @@ static enum preparation prepare_removal(struct copier *copier, const struct chan
     }
     if (seen.zone == ZONE_UNSEEN)
         notes_add_unseen(&copier->notes, path);
+    if (seen.zone != ZONE_OUTSIDE)
+        notes_attribute(&copier->notes, path, &seen, change->step, true);
     /* What a moved directory brings to this name must not be taken for what was here. */
     bool replaced = change->operation == OP_RENAME && change->facts & FACT_DIRECTORY;
     if (replaced && seen.noted_directory && notes_covers(&copier->notes, path)) {
@@ -53,21 +61,18 @@ static enum preparation prepare_removal(struct copier *copier, const struct chan
     return copier_keep(copier, path, &seen, THREAT_REMOVE, effort);
 }
 
-/* The object at `from` is about to get the name `to`. */
-static enum preparation prepare_new_name(struct copier *copier, const struct change *change, const char *from,
-                                         const char *to, const struct effort *effort)
+/* The object at `from` is about to get the name `to`, or with NULL one that is not followed. */
+static enum preparation prepare_object(struct copier *copier, const struct change *change, const char *from,
+                                       const char *to, const struct effort *effort)
 {
     struct notes *notes = &copier->notes;
     const struct effort lenient = {.may_block = effort->may_block, .err = effort->err};
-    bool takes_workspace = change->operation == OP_RENAME && path_below(notes->workspace, from);
-    if (takes_workspace)
-        from = notes->workspace;
-    struct sighting seen = touch(copier, from, LOOK_FILE);
+    struct sighting seen = touch(copier, change, from, LOOK_FILE);
     if (!seen.file && !S_ISDIR(seen.node.mode))
         return PREPARATION_READY;
 
-    struct sighting destination = touch(copier, to, LOOK_NAME);
-    bool leaves = takes_workspace || destination.zone != ZONE_TRACKED || destination.noted_opaque;
+    struct sighting destination = to ? touch(copier, change, to, LOOK_NAME) : (struct sighting){0};
+    bool leaves = !to || destination.zone != ZONE_TRACKED || destination.noted_opaque;
     if (seen.file) {
         enum keeping kept = seen.file->state.kept;
         notes->files_strayed |= kept == KEPT_NOT;
@@ -84,6 +89,23 @@ static enum preparation prepare_new_name(struct copier *copier, const struct cha
                                                    : PREPARATION_READY;
 }
 
+/* A root whose directory, or one above that, is renamed goes out of sight. */
+static enum preparation prepare_new_name(struct copier *copier, const struct change *change, const char *from,
+                                         const char *to, const struct effort *effort)
+{
+    const struct extent *extent = &copier->notes.extent;
+    const char *root = extent_root_of(extent, from);
+    if (change->operation != OP_RENAME || (root && !text_equal(root, from)))
+        return prepare_object(copier, change, from, to, effort);
+    enum preparation preparation = PREPARATION_READY;
+    for (size_t i = 0; i <= extent->roots.count && preparation == PREPARATION_READY; i++) {
+        root = i < extent->roots.count ? extent->roots.items[i] : extent->workspace;
+        if (path_below(root, from) && root == extent_root_of(extent, root))
+            preparation = prepare_object(copier, change, root, NULL, effort);
+    }
+    return preparation;
+}
+
 static enum preparation prepare_move(struct copier *copier, const struct change *change,
                                      const struct effort *effort)
 {
@@ -93,7 +115,7 @@ static enum preparation prepare_move(struct copier *copier, const struct change 
     if (preparation != PREPARATION_READY)
         return preparation;
     if (change->operation == OP_LINK) {
-        touch(copier, change->second, LOOK_NAME);
+        touch(copier, change, change->second, LOOK_NAME);
         return PREPARATION_READY;
     }
     if (change->facts & FACT_EXCHANGE)
@@ -104,13 +126,14 @@ static enum preparation prepare_move(struct copier *copier, const struct change 
 enum preparation change_prepare(struct copier *copier, const struct change *change,
                                 const struct effort *effort)
 {
-    enum preparation relief = copier->notes.crowded ? relieve_crowding(copier, effort) : PREPARATION_READY;
+    enum preparation relief =
+        copier->notes.crowded ? relieve_crowding(copier, change->step, effort) : PREPARATION_READY;
     if (relief != PREPARATION_READY)
         return relief;
     switch (change->operation) {
     case OP_WRITE:
     case OP_CREATE: {
-        struct sighting seen = touch(copier, change->target, LOOK_FILE);
+        struct sighting seen = touch(copier, change, change->target, LOOK_FILE);
         bool is_file = S_ISREG(seen.node.mode);
         return is_file ? copier_keep(copier, change->target, &seen, THREAT_ALTER, effort) : PREPARATION_READY;
     }
@@ -122,13 +145,13 @@ enum preparation change_prepare(struct copier *copier, const struct change *chan
         return prepare_move(copier, change, effort);
     case OP_CHMOD: {
         bool xattr = change->facts & FACT_XATTR;
-        struct sighting seen = touch(copier, change->target, xattr ? LOOK_FILE : LOOK_NAME);
+        struct sighting seen = touch(copier, change, change->target, xattr ? LOOK_FILE : LOOK_NAME);
         if (xattr && seen.zone == ZONE_TRACKED)
             notes_keep_xattrs(&copier->notes, change->target, &seen);
         return PREPARATION_READY;
     }
     default:
-        touch(copier, change->target, LOOK_NAME);
+        touch(copier, change, change->target, LOOK_NAME);
         return PREPARATION_READY;
     }
 }

@@ -7,9 +7,10 @@
 struct change {
     enum operation operation;
     uint32_t facts;
+    uint32_t step;
     const char *target;
     const char *second; /* rename, link: the new name. Otherwise "". */
-    bool keep_outside;  /* what it removes is kept even outside the workspace */
+    bool keep_outside;  /* what it removes is kept even where nothing else is followed */
     bool contested;     /* an open for writing is in flight on or below a name that it reassigns */
     bool walked;        /* a job has just been through the directories that it moves */
 };

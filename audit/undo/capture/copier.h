@@ -1,7 +1,8 @@
-/* Puts the contents of original files into the store, each once. */
+/* Puts the contents of files into the store, each once a segment. */
 #pragma once
 
 #include "audit/undo/capture/notes.h"
+#include "audit/undo/capture/shelves.h"
 #include "audit/undo/store/status.h"
 
 #include <pthread.h>
@@ -9,9 +10,11 @@
 
 struct copier {
     struct notes notes;
-    int folder;  /* the store */
-    int objects; /* -1 until it is needed */
-    uint64_t cap, used;
+    struct shelves shelves;
+
+    /* Told of each file that the cap or its rights leave unkept; `path` is NULL when a shelf is shed. */
+    void (*unkept)(void *context, const char *path, const char *reason);
+    void *context;
 
     /* Guards everything here. The functions below are called with it held. */
     pthread_mutex_t lock;
@@ -38,9 +41,11 @@ enum threat {
     THREAT_ALTER,
     THREAT_REMOVE,
     THREAT_LEAVE, /* it gets a name under which changes are not followed */
+    THREAT_OPEN,  /* a process has it open for writing, and cannot be made to wait for a copy */
 };
 
-/* Keeps the original that `seen` found at `path`, if there is one. A full disk is always a failure. */
+/* Keeps the original that `seen` found at `path`, if there is one. For a file from before the
+ * session, a full disk is always a failure. */
 enum preparation copier_keep(struct copier *copier, const char *path, const struct sighting *seen,
                              enum threat threat, const struct effort *effort);
 

@@ -1,9 +1,6 @@
-#include "audit/undo/capture/keeper.h"
-
 #include "audit/read/request.h"
 #include "audit/undo/capture/change.h"
-#include "audit/undo/capture/lease.h"
-#include "audit/undo/capture/seal.h"
+#include "audit/undo/capture/keeper_private.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 #include "policy/util/text.h"
@@ -11,23 +8,11 @@
 
 #include <stddef.h>
 #include <sys/file.h>
-#include <sys/random.h>
 
 /* After kill -9, changes made within this time still count as the session's. */
 #define LEASE_NS (150 * NS_PER_MS)
+#define UNDO_POLL_NS (10 * NS_PER_MS)
 #define MADE_OUTSIDE_MAX 50000
-
-struct keeper {
-    struct copier copier;
-    struct lease lease;
-    void (*resume)(void *context, uint64_t ticket);
-    void *context;
-
-    struct map opening;      /* path -> how many opens for writing are in flight */
-    struct map made_outside; /* paths outside the workspace that the session created */
-    struct map finished;     /* a change's key -> its job, until the change is offered again */
-    unsigned jobs;
-};
 
 /* Slow preparation for one change, on a thread of its own. */
 struct job {
@@ -35,6 +20,7 @@ struct job {
     struct change change; /* its paths lie in `key` */
     struct buf key;
     uint64_t ticket;
+    bool awaits_undo; /* it prepares nothing */
     bool must_keep, failed;
     struct error err;
 };
@@ -53,6 +39,20 @@ static void add_key(struct buf *key, const struct change *change)
     buf_add_str(key, change->second);
 }
 
+void keeper_forget_jobs(struct keeper *keeper)
+{
+    map_free(&keeper->finished, job_free);
+}
+
+static void await_undo(struct keeper *keeper)
+{
+    while (!keeper_undo_is_over(keeper) && !keeper->copier.closing) {
+        copier_unlock(&keeper->copier);
+        nanosleep(&(struct timespec){.tv_nsec = UNDO_POLL_NS}, NULL);
+        copier_lock(&keeper->copier);
+    }
+}
+
 static void *job_run(void *argument)
 {
     struct job *job = argument;
@@ -62,13 +62,19 @@ static void *job_run(void *argument)
     uint64_t ticket = job->ticket;
 
     copier_lock(copier);
-    job->failed = change_prepare(copier, &job->change, &effort) == PREPARATION_FAILED;
-    struct map_entry *entry = map_entry(&keeper->finished, job->key.data, job->key.length);
-    job_free(entry->value);
-    entry->value = job;
+    if (job->awaits_undo) {
+        await_undo(keeper);
+        job_free(job);
+    } else {
+        job->failed = change_prepare(copier, &job->change, &effort) == PREPARATION_FAILED;
+        struct map_entry *entry = map_entry(&keeper->finished, job->key.data, job->key.length);
+        job_free(entry->value);
+        entry->value = job;
+        keeper->preparing--;
+    }
     copier_unlock(copier);
 
-    keeper->resume(keeper->context, ticket);
+    keeper->options.resume(keeper->options.context, ticket);
 
     copier_lock(copier);
     keeper->jobs--;
@@ -77,22 +83,24 @@ static void *job_run(void *argument)
     return NULL;
 }
 
-static int job_start(struct keeper *keeper, const struct change *change, bool must_keep, uint64_t ticket,
-                     struct error *err)
+static enum keeper_answer job_start(struct keeper *keeper, struct job wanted, struct error *err)
 {
+    const struct change *change = &wanted.change;
     struct job *job = xmalloc(sizeof *job);
-    *job = (struct job){.keeper = keeper, .change = *change, .ticket = ticket, .must_keep = must_keep};
+    *job = wanted;
     add_key(&job->key, change);
     job->change.target = job->key.data;
     job->change.second = job->key.data + strlen(change->target) + 1;
     pthread_t thread;
     if (thread_start(&thread, job_run, job, err) < 0) {
         job_free(job);
-        return error_prefix(err, CANNOT_KEEP);
+        error_add_context(err, CANNOT_KEEP);
+        return KEEPER_REFUSE;
     }
     pthread_detach(thread);
     keeper->jobs++;
-    return 0;
+    keeper->preparing += !wanted.awaits_undo;
+    return KEEPER_WAIT;
 }
 
 /* Takes over what a job found out about this change. */
@@ -117,13 +125,23 @@ static bool opens_for_writing(const struct change *change)
     return change->operation == OP_WRITE || change->operation == OP_CREATE;
 }
 
-static void count_opening(struct keeper *keeper, const char *path, intptr_t amount)
+static struct map *in_flight_like(struct keeper *keeper, const struct change *change)
 {
-    struct map_entry *entry = map_entry_str(&keeper->opening, path);
+    if (opens_for_writing(change))
+        return &keeper->opening;
+    return change->operation == OP_RMDIR ? &keeper->emptied : &keeper->changing;
+}
+
+static void count_in_flight(struct keeper *keeper, const struct change *change, intptr_t amount)
+{
+    struct map *paths = in_flight_like(keeper, change);
+    struct map_entry *entry = map_entry_str(paths, change->target);
     intptr_t count = (intptr_t)entry->value + amount;
     entry->value = (void *)count;
     if (count <= 0)
-        map_remove(&keeper->opening, path, strlen(path));
+        map_remove(paths, change->target, strlen(change->target));
+    if (count >= 0)
+        settler_note_activity(keeper);
 }
 
 static bool is_contested(const struct keeper *keeper, const struct change *change)
@@ -169,29 +187,38 @@ static bool follow_outside(struct keeper *keeper, const struct change *change)
     return false;
 }
 
-/* Writes the pending records. A session that changes nothing never needs the lease's thread. */
+/* Writes the pending records. A session that changes nothing never needs the two threads. */
 static int commit(struct keeper *keeper, struct error *err)
 {
     struct journal *journal = &keeper->copier.notes.journal;
     if (journal_flush(journal) < 0)
         return error_set(err, errno, "cannot write the undo journal");
-    if (keeper->lease.running)
+    if (keeper->lease.running) {
         lease_renew(&keeper->lease);
-    else if (keeper->copier.notes.paths.count > 0)
-        return lease_start(&keeper->lease, journal->fd, offsetof(struct journal_header, session.until_ns),
-                           LEASE_NS, err);
+    } else if (keeper->copier.notes.first.count > 0) {
+        size_t offset = offsetof(struct journal_header, session.until_ns);
+        return lease_start(&keeper->lease, journal->fd, offset, LEASE_NS, err) < 0
+                   ? -1
+                   : settler_start(keeper, err);
+    }
     return 0;
 }
 
 static enum keeper_answer offer(struct keeper *keeper, struct change *change, bool must_keep, uint64_t ticket,
                                 struct error *why)
 {
+    struct job job = {.keeper = keeper, .change = *change, .ticket = ticket, .must_keep = must_keep};
+    job.awaits_undo = !keeper_undo_is_over(keeper);
+    if (job.awaits_undo)
+        return job_start(keeper, job, why);
+    keeper_renew_segment(keeper);
     if (collect_job(keeper, change, why) < 0)
         return KEEPER_REFUSE;
+    job.change = *change;
     const struct effort effort = {.must_keep = must_keep, .err = why};
     enum preparation preparation = change_prepare(&keeper->copier, change, &effort);
     if (preparation == PREPARATION_SLOW)
-        return job_start(keeper, change, must_keep, ticket, why) < 0 ? KEEPER_REFUSE : KEEPER_WAIT;
+        return job_start(keeper, job, why);
     if (preparation == PREPARATION_FAILED)
         return KEEPER_REFUSE;
     if (commit(keeper, why) == 0)
@@ -201,13 +228,21 @@ static enum keeper_answer offer(struct keeper *keeper, struct change *change, bo
     return KEEPER_BROKEN;
 }
 
+static bool holds_a_root(const struct extent *extent, const char *path)
+{
+    for (size_t i = 0; i < extent->roots.count; i++)
+        if (path_below(extent->roots.items[i], path))
+            return true;
+    return path_below(extent->workspace, path);
+}
+
 static bool concerns_store(const struct keeper *keeper, const struct change *change)
 {
     const struct notes *notes = &keeper->copier.notes;
     return change->keep_outside || notes_covers(notes, change->target) ||
            (change->second[0] &&
-            (notes_covers(notes, change->second) || path_below(notes->workspace, change->target) ||
-             path_below(notes->workspace, change->second)));
+            (notes_covers(notes, change->second) || holds_a_root(&notes->extent, change->target) ||
+             holds_a_root(&notes->extent, change->second)));
 }
 
 enum keeper_answer keeper_before(struct keeper *keeper, const struct event *event, uint64_t ticket,
@@ -217,39 +252,44 @@ enum keeper_answer keeper_before(struct keeper *keeper, const struct event *even
     if (!describe(event, &change))
         return KEEPER_PROCEED;
     bool soft = event->verdict.decision == DECISION_SOFT_DELETE && change_removes(&change);
+    copier_lock(&keeper->copier);
     change.keep_outside = !follow_outside(keeper, &change) && soft;
-    if (!concerns_store(keeper, &change))
+    bool concerned = concerns_store(keeper, &change);
+    copier_unlock(&keeper->copier);
+    if (!concerned)
         return KEEPER_PROCEED;
-    /* That open would reach the moved file, which was not the one kept for it. */
-    change.contested = change.second[0] && is_contested(keeper, &change);
+    change.step = keeper->options.step_of(keeper->options.context, event);
 
     copier_lock(&keeper->copier);
+    /* An open of the new name was judged earlier and has not run yet. After this rename it would write to the
+     * moved file, of which we have no copy. */
+    change.contested = change.second[0] && is_contested(keeper, &change);
     enum keeper_answer answer = offer(keeper, &change, soft && event->enforced, ticket, why);
     /* Under --audit-only nothing is refused, so what could not be kept is a gap. */
     if (answer == KEEPER_REFUSE && !event->enforced) {
         notes_add_unseen(&keeper->copier.notes, change_removes(&change) ?: change.target);
         answer = commit(keeper, why) == 0 ? KEEPER_PROCEED : KEEPER_BROKEN;
     }
+    if (answer == KEEPER_PROCEED) {
+        count_in_flight(keeper, &change, 1);
+        keeper->may_be_open |= opens_for_writing(&change);
+        keeper->may_be_mapped |= opens_for_writing(&change) && change.facts & FACT_ALSO_READS;
+    }
     copier_unlock(&keeper->copier);
-    if (answer == KEEPER_PROCEED && opens_for_writing(&change))
-        count_opening(keeper, change.target, 1);
     return answer;
 }
 
 void keeper_after(struct keeper *keeper, const struct event *event, int code)
 {
     struct change change;
-    if (!describe(event, &change))
+    /* Only this thread writes these maps. */
+    if (!describe(event, &change) || !map_get_str(in_flight_like(keeper, &change), change.target))
         return;
-    if (opens_for_writing(&change) && keeper->opening.count > 0)
-        count_opening(keeper, change.target, -1);
     const char *removed = change_removes(&change);
-    if (!removed || (code == 0 && change.operation != OP_RMDIR))
-        return;
-
     struct node node;
     copier_lock(&keeper->copier);
-    if (code != 0)
+    count_in_flight(keeper, &change, -1);
+    if (removed && code != 0)
         copier_cancel_removal(&keeper->copier, removed);
     /* Only an empty directory can go, so each of its entries went before it, with a note. */
     if (change.operation == OP_RMDIR && (code == 0 || (node_read_path(removed, &node) == 0 && !node.mode)))
@@ -257,23 +297,40 @@ void keeper_after(struct keeper *keeper, const struct event *event, int code)
     copier_unlock(&keeper->copier);
 }
 
-static int create_store(struct copier *copier, const char *folder)
+int keeper_follow(struct keeper *keeper, const char *root, struct error *err)
+{
+    struct notes *notes = &keeper->copier.notes;
+    copier_lock(&keeper->copier);
+    if (!extent_root_of(&notes->extent, root)) {
+        strv_add(&notes->extent.roots, root);
+        journal_add_text(&notes->journal, RECORD_ROOT, root);
+    }
+    int result = commit(keeper, err);
+    copier_unlock(&keeper->copier);
+    return result;
+}
+
+void keeper_spare(struct keeper *keeper, const char *tree)
+{
+    copier_lock(&keeper->copier);
+    strv_add_unique(&keeper->copier.notes.spared, tree);
+    copier_unlock(&keeper->copier);
+}
+
+static int create_store(struct copier *copier)
 {
     struct notes *notes = &copier->notes;
-    struct journal_header header = {.magic = JOURNAL_MAGIC};
+    struct shelves *shelves = &copier->shelves;
     struct stat root;
-    if (mkdir(folder, 0700) < 0 || (copier->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+    if (mkdir(shelves->path, 0700) < 0 ||
+        (shelves->folder = open(shelves->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+        stat(notes->extent.workspace, &root) < 0 ||
+        journal_create(&notes->journal, shelves->folder, "journal", root.st_dev) < 0 ||
+        flock(notes->journal.fd, LOCK_EX) < 0)
         return -1;
-    notes->journal.fd = openat(copier->folder, "journal", O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (notes->journal.fd < 0 || flock(notes->journal.fd, LOCK_EX) < 0 || stat(notes->workspace, &root) < 0 ||
-        getrandom(&header.token, sizeof header.token, 0) < 0)
-        return -1;
-    header.device = root.st_dev;
-    header.session.from_ns = header.session.until_ns = clock_wall_ns();
-    buf_add(&notes->journal.pending, &header, sizeof header);
-    journal_add_text(&notes->journal, RECORD_WORKSPACE, notes->workspace);
-    for (size_t i = 0; i < notes->rebuildable.count; i++)
-        journal_add_text(&notes->journal, RECORD_REBUILDABLE, notes->rebuildable.items[i]);
+    journal_add_text(&notes->journal, RECORD_WORKSPACE, notes->extent.workspace);
+    for (size_t i = 0; i < notes->extent.rebuildable.count; i++)
+        journal_add_text(&notes->journal, RECORD_REBUILDABLE, notes->extent.rebuildable.items[i]);
     return journal_flush(&notes->journal);
 }
 
@@ -281,20 +338,19 @@ int keeper_new(const struct keeper_options *options, struct keeper **out, struct
 {
     struct keeper *keeper = xmalloc(sizeof *keeper);
     *keeper = (struct keeper){
-        .copier = {.notes = {.journal.fd = -1, .workspace = xstrdup(options->workspace)},
-                   .folder = -1,
-                   .objects = -1,
-                   .cap = options->cap,
+        .options = *options,
+        .copier = {.notes = {.journal.fd = -1, .extent.workspace = xstrdup(options->workspace)},
+                   .shelves = shelves_new(path_child(options->session_dir, UNDO_FOLDER), options->cap),
+                   .unkept = options->unkept,
+                   .context = options->context,
                    .lock = PTHREAD_MUTEX_INITIALIZER,
                    .changed = PTHREAD_COND_INITIALIZER},
-        .resume = options->resume,
-        .context = options->context,
+        .settler.wake = PTHREAD_COND_INITIALIZER,
     };
     for (size_t i = 0; i < options->rebuildable->count; i++)
-        strv_add(&keeper->copier.notes.rebuildable, options->rebuildable->items[i]);
-    AUTO_FREE char *folder = path_child(options->session_dir, UNDO_FOLDER);
-    if (create_store(&keeper->copier, folder) < 0) {
-        error_fill(err, errno, "cannot make the undo store %s", folder);
+        strv_add(&keeper->copier.notes.extent.rebuildable, options->rebuildable->items[i]);
+    if (create_store(&keeper->copier) < 0) {
+        error_fill(err, errno, "cannot make the undo store %s", keeper->copier.shelves.path);
         keeper_close(keeper);
         return -1;
     }
@@ -313,17 +369,14 @@ void keeper_close(struct keeper *keeper)
         pthread_cond_wait(&copier->changed, &copier->lock);
     copier_unlock(copier);
 
-    /* What is still pending belongs to changes that never ran, so a failure here loses nothing. */
-    if (keeper->lease.running) {
-        (void)!journal_flush(&copier->notes.journal);
-        lease_end(&keeper->lease);
-        journal_seal(copier->notes.journal.fd);
-    }
+    lease_end(&keeper->lease);
+    settler_end(keeper);
     map_free(&keeper->opening, NULL);
+    map_free(&keeper->emptied, NULL);
+    map_free(&keeper->changing, NULL);
     map_free(&keeper->made_outside, NULL);
-    map_free(&keeper->finished, job_free);
-    close_fd(&copier->objects);
-    close_fd(&copier->folder);
+    keeper_forget_jobs(keeper);
+    shelves_free(&copier->shelves);
     notes_free(&copier->notes);
     free(keeper);
 }

@@ -2,6 +2,7 @@
 
 #include "audit/undo/fs/xattrs.h"
 #include "policy/util/alloc.h"
+#include "policy/util/clock.h"
 #include "policy/util/text.h"
 
 /* Bounds the memory that a flood of new files in one old directory can take. */
@@ -22,6 +23,32 @@ enum note_flag {
 static uintptr_t flags_of(const struct map_entry *note)
 {
     return (uintptr_t)note->value;
+}
+
+static bool is_open_directory(uintptr_t flags)
+{
+    return (flags & (NOTE_DIRECTORY | NOTE_COMPLETE)) == NOTE_DIRECTORY;
+}
+
+/* The flags of the nearest path in the map, from `path` upwards. *length is how much of `path` that is. */
+static uintptr_t nearest(const struct map *paths, const char *path, size_t *length)
+{
+    uintptr_t flags = 0;
+    for (*length = strlen(path); !(flags = (uintptr_t)map_get(paths, path, *length)) && *length > 1;)
+        *length = path_parent_length_of(path, *length);
+    return flags;
+}
+
+bool notes_know(const struct notes *notes, const char *path)
+{
+    size_t length = 0;
+    uintptr_t flags = nearest(&notes->first, path, &length);
+    return flags && (!path[length] || !is_open_directory(flags));
+}
+
+static uintptr_t survivor_of(const struct notes *notes, const struct node *node)
+{
+    return (uintptr_t)map_get(&notes->survivors, &node->identity, sizeof node->identity);
 }
 
 static struct tracked_file *file_of(const struct notes *notes, const struct node *node)
@@ -47,29 +74,33 @@ static struct tracked_file *file_at(struct notes *notes, const char *path)
     return look_at(path, &node) < 0 ? NULL : file_of(notes, &node);
 }
 
-static struct tracked_file *track(struct notes *notes, const struct node *node, enum gap opaque)
+static struct tracked_file *track(struct notes *notes, const struct node *node, enum gap opaque, bool first)
 {
     struct map_entry *entry = map_entry(&notes->files, &node->identity, sizeof node->identity);
     struct tracked_file *file = entry->value;
     if (file && (file->names_unseen > 0 || file->busy)) {
         file->names_unseen -= file->names_unseen > 0;
+        file->from_before |= first;
         return file;
     }
     /* An inode whose names were all seen, under yet another: someone outside the session reused it. */
     entry->value = file = file ? file : xmalloc(sizeof *file);
-    *file = (struct tracked_file){
-        .state.file = ++notes->file_count, .names_unseen = opaque ? 0 : node->links - 1, .opaque = opaque};
+    *file = (struct tracked_file){.state.file = ++notes->file_count,
+                                  .names_unseen = opaque ? 0 : node->links - 1,
+                                  .opaque = opaque,
+                                  .from_before = first || survivor_of(notes, node)};
     return file;
 }
 
-static enum gap why_opaque(const struct notes *notes, const char *path, struct place place, enum look look)
+static enum gap why_opaque(const struct notes *notes, const char *path, struct place place,
+                           const struct node *node, enum look look)
 {
-    const char *rest = path_below(path, notes->workspace);
-    if (rest && *rest && tree_is_rebuildable(&notes->rebuildable, rest + 1))
+    if (survivor_of(notes, node) > GAP_NONE + 1)
+        return (enum gap)(survivor_of(notes, node) - 1);
+    /* An earlier step made a directory called `target`, and may have moved a file of the user's into it. */
+    if (extent_is_rebuildable(&notes->extent, path) && !(notes->survivors_strayed && notes_know(notes, path)))
         return GAP_REBUILDABLE;
-    struct node node;
-    bool closed = look == LOOK_WALK && !node_allows(place, R_OK | X_OK) && node_read(place, &node) == 0 &&
-                  node.uid != geteuid();
+    bool closed = look == LOOK_WALK && !node_allows(place, R_OK | X_OK) && node->uid != geteuid();
     return closed ? GAP_UNREADABLE : GAP_NONE;
 }
 
@@ -95,10 +126,11 @@ static uintptr_t add_note(struct notes *notes, const char *path, enum look look,
         return 0;
 
     struct name_record record = {.node = *node};
+    bool first = !notes_know(notes, path);
     if (S_ISDIR(node->mode))
-        record.opaque = why_opaque(notes, path, place, look);
+        record.opaque = why_opaque(notes, path, place, node, look);
     if (S_ISREG(node->mode) || record.opaque)
-        record.file = track(notes, node, record.opaque)->state.file;
+        record.file = track(notes, node, record.opaque, first)->state.file;
     journal_add_name(&notes->journal, &record, path, buf_str(&text));
 
     uintptr_t flags = NOTE_MADE | (node->mode ? 0 : NOTE_ABSENT);
@@ -107,6 +139,8 @@ static uintptr_t add_note(struct notes *notes, const char *path, enum look look,
     if (node->mode && !record.file)
         flags |= note_xattrs(notes, path, place);
     map_entry_str(&notes->paths, path)->value = (void *)flags;
+    if (first)
+        map_entry_str(&notes->first, path)->value = (void *)flags;
     return flags;
 }
 
@@ -128,16 +162,18 @@ static bool alter_tree(struct notes *notes, const char *path)
 
 bool notes_covers(const struct notes *notes, const char *path)
 {
-    if (text_equal(notes->workspace, "/"))
-        return !path_below(path, "/proc") && !path_below(path, "/sys") && !path_below(path, "/dev");
-    return path_below(path, notes->workspace);
+    if (!path_below(path, notes->extent.workspace))
+        for (size_t i = 0; i < notes->spared.count; i++)
+            if (path_below(path, notes->spared.items[i]))
+                return false;
+    return extent_root_of(&notes->extent, path);
 }
 
-/* Goes down the path's ancestors, from the workspace on. *open tells whether the path itself may still hold
+/* Goes down the path's ancestors, from its root on. *open tells whether the path itself may still hold
  * an original that has no note. */
 static enum zone descend(struct notes *notes, char *path, bool *open)
 {
-    size_t length = strlen(notes->workspace);
+    size_t length = strlen(extent_root_of(&notes->extent, path));
     for (*open = true; path[length];) {
         char next = path[length];
         path[length] = '\0';
@@ -148,7 +184,7 @@ static enum zone descend(struct notes *notes, char *path, bool *open)
         bool may_be_tree = flags & NOTE_OPAQUE || notes->trees_strayed;
         if ((may_be_tree && alter_tree(notes, path)) || flags & NOTE_OPAQUE)
             return ZONE_OPAQUE;
-        *open = (flags & (NOTE_DIRECTORY | NOTE_COMPLETE)) == NOTE_DIRECTORY;
+        *open = is_open_directory(flags);
         path[length] = next;
         length = (size_t)(strchrnul(path + length + 1, '/') - path);
     }
@@ -157,7 +193,7 @@ static enum zone descend(struct notes *notes, char *path, bool *open)
 
 static void count_new_child(struct notes *notes, const char *path)
 {
-    if (text_equal(path, notes->workspace) || !notes_covers(notes, path))
+    if (!notes_covers(notes, path) || text_equal(path, extent_root_of(&notes->extent, path)))
         return;
     struct map_entry *parent = map_entry(&notes->paths, path, path_parent_length(path));
     parent->value = (void *)(flags_of(parent) + NOTE_NEW_CHILD);
@@ -229,6 +265,8 @@ void notes_complete(struct notes *notes, const char *path, bool deep)
     if (!(flags & NOTE_COMPLETE))
         journal_add_text(&notes->journal, RECORD_COMPLETE, path);
     map_entry_str(&notes->paths, path)->value = (void *)(flags | NOTE_COMPLETE | (deep ? NOTE_DEEP : 0));
+    if ((flags = (uintptr_t)map_get_str(&notes->first, path)))
+        map_entry_str(&notes->first, path)->value = (void *)(flags | NOTE_COMPLETE);
 }
 
 void notes_save_state(struct notes *notes, const struct tracked_file *file)
@@ -244,15 +282,91 @@ void notes_add_unseen(struct notes *notes, const char *path)
     entry->value = entry;
 }
 
-void notes_free(struct notes *notes)
+/* What `owners` holds. A touch that would only repeat the path's last one is left out. */
+static uintptr_t owner_word(const struct notes *notes, uint32_t actor, bool deep)
 {
-    close_fd(&notes->journal.fd);
-    journal_release(&notes->journal);
-    free(notes->workspace);
-    free(notes->crowded);
-    strv_free(&notes->rebuildable);
+    return (uintptr_t)notes->settlings << 33 | (uintptr_t)deep << 32 | actor;
+}
+
+void notes_attribute(struct notes *notes, const char *path, const struct sighting *seen, uint32_t actor,
+                     bool deep)
+{
+    size_t length = 0;
+    uintptr_t flags = nearest(&notes->paths, path, &length);
+    uintptr_t owner = (uintptr_t)map_get(&notes->owners, path, length);
+    /* One touch of a directory that a step made stands for all that the same step puts there. */
+    bool by_ancestor = flags && path[length] && (flags & NOTE_OPAQUE || (uint32_t)owner == actor);
+    length = by_ancestor ? length : strlen(path);
+    deep |= by_ancestor;
+    struct map_entry *entry = map_entry(&notes->owners, path, length);
+    owner = (uintptr_t)entry->value;
+    if (owner == owner_word(notes, actor, true) || owner == owner_word(notes, actor, deep))
+        return;
+    entry->value = (void *)owner_word(notes, actor, deep);
+    struct touch_record touch = {.time_ns = clock_wall_ns(), .actor = actor, .deep = deep};
+    if (!by_ancestor && S_ISREG(seen->node.mode))
+        touch.identity = seen->node.identity;
+    journal_add_about(&notes->journal, RECORD_TOUCH, &touch, sizeof touch, entry->key);
+    notes->unsettled = true;
+    map_entry_str(&notes->unsealed, entry->key)->value = notes;
+}
+
+void notes_settle(struct notes *notes, int64_t time_ns, const struct strv *open)
+{
+    if (!notes->unsettled)
+        return;
+    journal_add(&notes->journal, RECORD_SETTLED, &time_ns, sizeof time_ns, "", 0);
+    notes->settlings++;
+    notes->unsettled = open->count > 0;
+    for (size_t i = 0; i < open->count; i++) {
+        struct touch_record touch = {.time_ns = time_ns, .actor = ACTOR_NONE};
+        journal_add_about(&notes->journal, RECORD_TOUCH, &touch, sizeof touch, open->items[i]);
+    }
+}
+
+void notes_unseal_all(struct notes *notes)
+{
+    for (struct map_entry *entry = NULL; (entry = map_next(&notes->first, entry));)
+        if (!(flags_of(entry) & NOTE_ABSENT))
+            map_entry_str(&notes->unsealed, entry->key)->value = notes;
+}
+
+static void forget_segment(struct notes *notes)
+{
+    free(TAKE(notes->crowded));
+    map_free(&notes->owners, NULL);
     map_free(&notes->paths, NULL);
     map_free(&notes->files, free);
     map_free(&notes->altered_trees, NULL);
     map_free(&notes->unseen, NULL);
+    notes->files_strayed = notes->trees_strayed = false;
+}
+
+void notes_begin_segment(struct notes *notes, uint32_t step)
+{
+    for (struct map_entry *entry = NULL; (entry = map_next(&notes->files, entry));) {
+        const struct tracked_file *file = entry->value;
+        bool unkept = file->from_before && !file->state.kept && !file->state.altered;
+        if (!file->state.gone && (file->opaque || unkept)) {
+            map_entry(&notes->survivors, entry->key, entry->key_length)->value =
+                (void *)((uintptr_t)file->opaque + 1);
+            notes->survivors_strayed |= !file->opaque && notes->files_strayed;
+        } else {
+            map_remove(&notes->survivors, entry->key, entry->key_length);
+        }
+    }
+    forget_segment(notes);
+    const struct segment_record segment = {.from_ns = clock_wall_ns(), .step = step};
+    journal_add(&notes->journal, RECORD_SEGMENT, &segment, sizeof segment, "", 0);
+}
+
+void notes_free(struct notes *notes)
+{
+    forget_segment(notes);
+    journal_close(&notes->journal);
+    extent_free(&notes->extent);
+    strv_free(&notes->spared);
+    map_free(&notes->first, NULL);
+    map_free(&notes->survivors, NULL);
+    map_free(&notes->unsealed, NULL);
 }

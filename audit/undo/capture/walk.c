@@ -1,6 +1,6 @@
 #include "audit/undo/capture/walk.h"
 
-#define PENDING_MAX (1u << 20)
+#define PENDING_MAX (64u << 10)
 #define OWNER_LISTS (S_IRUSR | S_IXUSR)
 
 static enum preparation visit(struct copier *copier, const char *path, enum walk_kind kind,

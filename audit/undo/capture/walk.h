@@ -1,5 +1,5 @@
 /* Notes everything in a directory that is about to move, since afterwards its entries' old names could no
- * longer be told. Each entry is noted once a session, however often it moves. */
+ * longer be told. Each entry is noted once a segment, however often it moves. */
 #pragma once
 
 #include "audit/undo/capture/copier.h"

@@ -1,4 +1,4 @@
-/* A session's net change as a patch. */
+/* The net change of a session, or of some of its steps, as a patch. */
 #pragma once
 
 #include "audit/undo/diff/patch.h"

@@ -1,5 +1,7 @@
 #include "audit/undo/diff/patch.h"
 
+#include "audit/undo/diff/binary.h"
+#include "audit/undo/diff/count.h"
 #include "audit/undo/diff/hunks.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
@@ -123,14 +125,20 @@ static void write_stat_line(struct patch_writer *writer, const struct patch_side
     writer->files++;
 }
 
-static void write_stat(struct patch_writer *writer, const struct patch_side *before,
-                       const struct patch_side *after, const struct buf *hunks)
+static struct line_counts count_hunks(const struct buf *hunks)
 {
-    size_t added = 0, removed = 0;
+    struct line_counts counts = {0};
     for (size_t i = 1; i < hunks->length; i++) {
-        added += hunks->data[i - 1] == '\n' && hunks->data[i] == '+';
-        removed += hunks->data[i - 1] == '\n' && hunks->data[i] == '-';
+        counts.added += hunks->data[i - 1] == '\n' && hunks->data[i] == '+';
+        counts.removed += hunks->data[i - 1] == '\n' && hunks->data[i] == '-';
     }
+    return counts;
+}
+
+static void write_stat(struct patch_writer *writer, const struct patch_side *before,
+                       const struct patch_side *after, struct line_counts counts)
+{
+    size_t added = counts.added, removed = counts.removed;
     size_t total = added + removed, scale = total > BAR_MAX ? total : BAR_MAX;
     AUTO_BUF struct buf figures = {0};
     buf_printf(&figures, "%4zu%s", total, total ? " " : "");
@@ -154,12 +162,17 @@ int patch_write_file(struct patch_writer *writer, const struct patch_side *befor
     }
     AUTO_BUF struct buf hunks = {0};
     AUTO_BUF struct buf header = {0};
-    if (hunks_make(&before->text, &after->text, &hunks, err) < 0)
-        return -1;
-    if (hunks.length == 0 && before->mode == after->mode && text_equal(before->path, after->path))
+    struct line_counts counts = {0};
+    if (!writer->style.stat || !lines_count_changes(&before->text, &after->text, &counts)) {
+        if (hunks_make(&before->text, &after->text, &hunks, err) < 0)
+            return -1;
+        counts = count_hunks(&hunks);
+    }
+    if (counts.added + counts.removed == 0 && before->mode == after->mode &&
+        text_equal(before->path, after->path))
         return 0;
     if (writer->style.stat) {
-        write_stat(writer, before, after, &hunks);
+        write_stat(writer, before, after, counts);
         return 0;
     }
     add_header(&header, before, after, hunks.length > 0);
@@ -168,11 +181,22 @@ int patch_write_file(struct patch_writer *writer, const struct patch_side *befor
     return 0;
 }
 
-void patch_write_binary_stat(struct patch_writer *writer, const struct patch_side *before,
-                             const struct patch_side *after)
+void patch_write_binary(struct patch_writer *writer, const struct patch_side *before,
+                        const struct patch_side *after)
 {
-    AUTO_FREE char *figures = xasprintf(" Bin %" PRIu64 " -> %" PRIu64 " bytes", before->size, after->size);
-    write_stat_line(writer, before, after, figures);
+    const struct patch_side nothing = {.path = before->path};
+    AUTO_BUF struct buf text = {0};
+    if (writer->style.stat) {
+        buf_printf(&text, " Bin %" PRIu64 " -> %" PRIu64 " bytes", before->size, after->size);
+        write_stat_line(writer, before, after, text.data);
+    } else if (before->mode && after->mode && S_ISLNK(before->mode) != S_ISLNK(after->mode)) {
+        patch_write_binary(writer, before, &nothing);
+        patch_write_binary(writer, &nothing, after);
+    } else {
+        add_header(&text, before, after, false);
+        binary_patch_add(&text, before, after);
+        write_lines(writer, &text, "");
+    }
 }
 
 void patch_write_totals(const struct patch_writer *writer)

@@ -9,6 +9,7 @@
 
 struct patch_style {
     bool stat;
+    bool binary;   /* binary files are part of the patch */
     bool terminal; /* control characters are escaped, so the result is for reading only */
     bool colour;
 };
@@ -39,7 +40,7 @@ void patch_write_remarks(const struct patch_writer *writer, const struct buf *li
 MUST_USE int patch_write_file(struct patch_writer *writer, const struct patch_side *before,
                               const struct patch_side *after, struct error *err);
 
-/* A binary file's line under --stat. */
-void patch_write_binary_stat(struct patch_writer *writer, const struct patch_side *before,
-                             const struct patch_side *after);
+/* Under --stat, the sides need no text. */
+void patch_write_binary(struct patch_writer *writer, const struct patch_side *before,
+                        const struct patch_side *after);
 void patch_write_totals(const struct patch_writer *writer);

@@ -65,11 +65,29 @@ int contents_read(const struct contents *contents, uint64_t offset, size_t limit
     return 0;
 }
 
+uint64_t contents_next_data(const struct contents *contents, uint64_t offset)
+{
+    if (contents->fd < 0 || offset >= contents->size || contents->size <= COMPARE_CHUNK)
+        return offset;
+    off_t data = lseek(contents->fd, (off_t)offset, SEEK_DATA);
+    return data >= 0 ? (uint64_t)data : errno == ENXIO ? contents->size : offset;
+}
+
+uint64_t contents_disk_size(const struct contents *contents)
+{
+    struct stat status;
+    return contents->fd < 0 || fstat(contents->fd, &status) < 0
+               ? contents->size
+               : MIN(contents->size, (uint64_t)status.st_blocks * S_BLKSIZE);
+}
+
 bool contents_equal(const struct contents *a, const struct contents *b)
 {
     AUTO_BUF struct buf left = {0};
     AUTO_BUF struct buf right = {0};
     for (uint64_t offset = 0; a->size == b->size && offset < a->size; offset += COMPARE_CHUNK) {
+        uint64_t in_a = contents_next_data(a, offset), in_b = contents_next_data(b, offset);
+        offset = MIN(in_a, in_b);
         buf_truncate(&left, 0);
         buf_truncate(&right, 0);
         if (contents_read(a, offset, COMPARE_CHUNK, &left) < 0 ||
@@ -118,13 +136,12 @@ static void copy_extended_attributes(int from, int to)
 }
 
 /* Finding out by trying would fill the disk for a moment, and the record may be on it. */
-static int check_room(int from, int to)
+static int check_room(const struct contents *from, int to)
 {
-    struct stat source;
     struct statvfs disk;
-    if (fstat(from, &source) < 0 || fstatvfs(to, &disk) < 0 || !disk.f_blocks)
+    if (fstatvfs(to, &disk) < 0 || !disk.f_blocks)
         return 0;
-    uint64_t needed = MIN((uint64_t)source.st_size, (uint64_t)source.st_blocks * S_BLKSIZE);
+    uint64_t needed = contents_disk_size(from);
     errno = ENOSPC;
     return needed > (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize ? -1 : 0;
 }
@@ -133,7 +150,7 @@ static int fill(const struct contents *from, int to, const atomic_bool *cancel)
 {
     if (from->fd < 0)
         return fd_write_all(to, from->bytes, from->size);
-    if (ioctl(to, FICLONE, from->fd) < 0 && (check_room(from->fd, to) < 0 || copy_data(from, to, cancel) < 0))
+    if (ioctl(to, FICLONE, from->fd) < 0 && (check_room(from, to) < 0 || copy_data(from, to, cancel) < 0))
         return -1;
     copy_extended_attributes(from->fd, to);
     return 0;

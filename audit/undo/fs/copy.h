@@ -27,6 +27,12 @@ MUST_USE int contents_open_as_owner(struct place place, const struct node *node,
 /* Appends at most `limit` bytes from `offset` on. */
 MUST_USE int contents_read(const struct contents *contents, uint64_t offset, size_t limit, struct buf *out);
 
+/* Where the holes that begin at `offset` end; `offset` itself when none does. */
+uint64_t contents_next_data(const struct contents *contents, uint64_t offset);
+
+/* The room that a copy takes, which for a sparse file is less than its size. */
+uint64_t contents_disk_size(const struct contents *contents);
+
 /* False too when one of them cannot be read. */
 bool contents_equal(const struct contents *a, const struct contents *b);
 

@@ -165,10 +165,21 @@ int node_set_attributes(struct place place, const struct node *node)
     return node_set_times(place, node);
 }
 
+size_t path_parent_length_of(const char *path, size_t length)
+{
+    const char *slash = memrchr(path, '/', length);
+    return !slash ? 0 : slash == path ? 1 : (size_t)(slash - path);
+}
+
 size_t path_parent_length(const char *path)
 {
-    size_t name_start = (size_t)(path_basename(path) - path);
-    return name_start > 1 ? name_start - 1 : name_start;
+    return path_parent_length_of(path, strlen(path));
+}
+
+bool time_is_after(struct timespec time, int64_t ns)
+{
+    return time.tv_sec != ns / NS_PER_SECOND ? time.tv_sec > ns / NS_PER_SECOND
+                                             : time.tv_nsec > ns % NS_PER_SECOND;
 }
 
 const char *path_in_workspace(const char *path, const char *workspace)

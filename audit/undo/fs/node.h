@@ -78,8 +78,11 @@ static inline bool time_equal(struct timespec a, struct timespec b)
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-/* How many bytes of an absolute path name its parent. */
+bool time_is_after(struct timespec time, int64_t ns);
+
+/* How many bytes of an absolute path name its parent, or the parent of its first `length` bytes. */
 size_t path_parent_length(const char *path);
+size_t path_parent_length_of(const char *path, size_t length);
 
 /* `path` relative to the workspace ("." for the workspace itself), or as it is when it lies outside. */
 const char *path_in_workspace(const char *path, const char *workspace);

@@ -77,18 +77,19 @@ static int take_object(struct displaced *displaced, const char *path, struct pla
 {
     if (displaced->folders.count == 0 && make_folder(displaced) < 0)
         return -1;
-    const char *rest = path_below(path, displaced->store->workspace);
+    const char *rest = path_below(path, displaced->store->extent.workspace);
     AUTO_FREE char *relative = rest && *rest ? xstrdup(rest + 1) : xasprintf(".outside%s", path);
     AUTO_CLOSE int dir = open_destination(displaced->folders.items[displaced->folders.count - 1], relative);
     struct place to = {dir, path_basename(relative)};
     if (dir < 0)
         return -1;
     /* A moved hard link would go on changing with the names that stay. */
-    if (node->links == 1 && move_to_free_name(from, to) == 0)
-        return 0;
-    if (node->links == 1 && errno != EXDEV)
+    bool moved = node->links == 1 && move_to_free_name(from, to) == 0;
+    if (!moved && ((node->links == 1 && errno != EXDEV) || copy_object(from, node, to) < 0))
         return -1;
-    return copy_object(from, node, to) < 0 ? -1 : unlinkat(from.dir, from.name, 0);
+    AUTO_FREE char *kept = path_child(displaced->folders.items[displaced->folders.count - 1], relative);
+    run_journal_add_displaced(displaced->journal, node, to, kept);
+    return moved ? 0 : unlinkat(from.dir, from.name, 0);
 }
 
 int displace(struct displaced *displaced, const char *path)

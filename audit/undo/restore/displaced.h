@@ -1,11 +1,11 @@
 /* Where one run of `undo` puts what it takes out of the way, under the paths that those things had. */
 #pragma once
 
-#include "audit/undo/fs/copy.h"
-#include "audit/undo/store/store.h"
+#include "audit/undo/restore/run_journal.h"
 
 struct displaced {
     const struct undo_store *store;
+    struct run_journal *journal;
     struct strv folders; /* made when first needed: one in the store, and another if that disk is full */
     bool spare;          /* the last of them is that other one */
 };

@@ -1,18 +1,10 @@
 /* Tells the session's changes from later ones by their ctime, which no ordinary program can set. */
 #include "audit/undo/restore/plan.h"
 
+#include "audit/undo/store/runs.h"
 #include "policy/util/alloc.h"
-#include "policy/util/clock.h"
 
 #include <string.h>
-
-static bool is_within(int64_t stamp_ns, const struct time_span *spans, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (stamp_ns > spans[i].from_ns && stamp_ns <= spans[i].until_ns)
-            return true;
-    return false;
-}
 
 static void read_other_undo_runs(struct undo_plan *plan)
 {
@@ -25,28 +17,54 @@ static void read_other_undo_runs(struct undo_plan *plan)
         AUTO_CLOSE int fd = openat(plan->store->folder, path, O_RDONLY | O_CLOEXEC);
         struct journal_header header;
         if (fd < 0 || read(fd, &header, sizeof header) != sizeof header ||
-            memcmp(header.magic, JOURNAL_MAGIC, sizeof header.magic) != 0)
+            (memcmp(header.magic, JOURNAL_MAGIC, sizeof header.magic) != 0 &&
+             memcmp(header.magic, JOURNAL_MAGIC_1, sizeof header.magic) != 0))
             continue;
         for (size_t run = 0; run < header.undo_count && run < UNDO_RUNS_REMEMBERED; run++)
             *ARRAY_PUSH(plan->other_undo_runs, plan->other_undo_run_count) = header.undo_runs[run];
     }
 }
 
-bool plan_is_later(struct undo_plan *plan, int64_t stamp_ns, const struct node *node)
+static bool is_after(struct undo_plan *plan, int64_t end_ns, int64_t stamp_ns, const struct node *node)
 {
-    const struct journal_header *header = plan->store->header;
-    int64_t end_ns = header->session.until_ns;
-    if (plan->store->live || stamp_ns <= end_ns ||
-        is_within(stamp_ns, header->undo_runs, UNDO_RUNS_REMEMBERED))
+    if (stamp_ns <= end_ns || runs_worked_at(plan->store, stamp_ns))
         return false;
     /* Undoing a later session gives back the old mtime, and with it the state in which this one ended. */
-    const struct timespec end = {end_ns / NS_PER_SECOND, end_ns % NS_PER_SECOND};
-    if (node->mtime.tv_sec > end.tv_sec ||
-        (node->mtime.tv_sec == end.tv_sec && node->mtime.tv_nsec > end.tv_nsec))
+    if (time_is_after(node->mtime, end_ns))
         return true;
     if (!plan->other_undo_runs_read)
         read_other_undo_runs(plan);
-    return !is_within(stamp_ns, plan->other_undo_runs, plan->other_undo_run_count);
+    return !time_spans_hold(plan->other_undo_runs, plan->other_undo_run_count, stamp_ns);
+}
+
+bool plan_is_later(struct undo_plan *plan, int64_t stamp_ns, const struct node *node)
+{
+    return !plan->store->live && is_after(plan, plan->store->header->session.until_ns, stamp_ns, node);
+}
+
+bool plan_is_foreign(struct undo_plan *plan, const char *path, const struct node *node)
+{
+    const struct undo_store *store = plan->store;
+    if (plan_is_later(plan, node->ctime_ns, node))
+        return true;
+    if (store->format == 1 || plan->touches.first >= store->segment_count)
+        return false;
+    int64_t until_ns = touches_of(&plan->touches, path, NULL, node).until_ns
+                           ?: store->segments[plan->touches.first].head.from_ns;
+    /* A package manager's store may give a file further names, which moves only its ctime. */
+    return is_after(plan, until_ns, node->ctime_ns, node) &&
+           (node->links == 1 || time_is_after(node->mtime, until_ns));
+}
+
+bool entry_is_later(struct undo_plan *plan, const struct entry *entry)
+{
+    return plan_takes_whole_session(plan) ? plan_is_later(plan, entry->now.ctime_ns, &entry->now)
+                                          : plan_is_foreign(plan, entry->path, &entry->now);
+}
+
+const char *plan_later_words(const struct undo_plan *plan)
+{
+    return plan_takes_whole_session(plan) ? "since the session ended" : "from outside the session";
 }
 
 /* Another birth time alone proves nothing: overlayfs gives one to each file that the session changes. */

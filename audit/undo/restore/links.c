@@ -3,10 +3,9 @@
 #include "policy/util/alloc.h"
 
 struct search {
-    struct undo_store *store;
+    const struct extent *extent;
+    struct baseline *baseline;
     struct map wanted; /* struct identity -> struct stored_file */
-    struct map added;  /* paths of directories */
-    struct journal found;
 };
 
 /* Putting a file back changes its directory, whose mode and times must then be known. */
@@ -14,12 +13,10 @@ static void add_ancestors(struct search *search, const char *path)
 {
     AUTO_FREE char *parent = xstrndup(path, path_parent_length(path));
     struct name_record record = {0};
-    if (map_get_str(&search->store->names, parent) || map_get_str(&search->added, parent) ||
-        node_read_path(parent, &record.node) < 0)
+    if (map_get_str(&search->baseline->names, parent) || node_read_path(parent, &record.node) < 0)
         return;
-    map_entry_str(&search->added, parent)->value = search;
+    baseline_add_name(search->baseline, parent, record);
     add_ancestors(search, parent);
-    journal_add_name(&search->found, &record, parent, "");
 }
 
 static void consider_file(struct search *search, const char *path, const struct node *node)
@@ -28,14 +25,13 @@ static void consider_file(struct search *search, const char *path, const struct 
     if (!file || node->birth_ns != file->node.birth_ns)
         return;
     add_ancestors(search, path);
-    journal_add_name(&search->found, &(struct name_record){.file = file->state.file, .node = file->node},
-                     path, "");
+    uint32_t number = (uint32_t)(file - search->baseline->files) + 1;
+    baseline_add_name(search->baseline, path, (struct name_record){.file = number, .node = file->node});
 }
 
 /* Goes only where an original without a note can be. */
 static void search_directory(struct search *search, const char *path, bool complete)
 {
-    const struct undo_store *store = search->store;
     AUTO_PLACE struct place place = NO_PLACE;
     AUTO_STRV struct strv names = {0};
     if (place_open(path, &place) < 0 || node_list(place, &names) < 0)
@@ -43,40 +39,27 @@ static void search_directory(struct search *search, const char *path, bool compl
     place_close(&place);
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *child = path_child(path, names.items[i]);
-        const struct stored_name *name = map_get_str(&store->names, child);
+        const struct stored_name *name = map_get_str(&search->baseline->names, child);
         struct node node;
-        if ((name ? !S_ISDIR(name->record->node.mode) : complete) || node_read_path(child, &node) < 0)
+        if ((name ? !S_ISDIR(name->record.node.mode) : complete) || node_read_path(child, &node) < 0)
             continue;
         if (!name && S_ISREG(node.mode))
             consider_file(search, child, &node);
-        else if (S_ISDIR(node.mode) &&
-                 !tree_is_rebuildable(&store->rebuildable, path_in_workspace(child, store->workspace)))
+        else if (S_ISDIR(node.mode) && !extent_is_rebuildable(search->extent, child))
             search_directory(search, child, name && name->complete);
     }
 }
 
-int store_find_links(struct undo_store *store, struct error *err)
+void baseline_find_links(struct baseline *baseline, const struct extent *extent)
 {
-    struct search search = {.store = store, .found = {.fd = store->journal, .length = store->whole_length}};
-    for (size_t i = 0; i < store->file_count; i++) {
-        struct stored_file *file = &store->files[i];
+    struct search search = {.extent = extent, .baseline = baseline};
+    for (size_t i = 0; i < baseline->file_count; i++) {
+        struct stored_file *file = &baseline->files[i];
         if (!file->opaque && file->names < file->node.links)
             map_entry(&search.wanted, &file->node.identity, sizeof file->node.identity)->value = file;
     }
-    const struct stored_name *root = map_get_str(&store->names, store->workspace);
+    const struct stored_name *root = map_get_str(&baseline->names, extent->workspace);
     if (root && search.wanted.count > 0)
-        search_directory(&search, store->workspace, root->complete);
+        search_directory(&search, extent->workspace, root->complete);
     map_free(&search.wanted, NULL);
-    map_free(&search.added, NULL);
-    if (search.found.pending.length == 0)
-        return 0;
-
-    buf_add(&store->more_records, store->header, sizeof *store->header);
-    buf_add(&store->more_records, search.found.pending.data, search.found.pending.length);
-    /* A full disk must not keep the user from undoing; it only makes a second try less thorough. */
-    if (store->writable)
-        (void)!journal_flush(&search.found);
-    journal_release(&search.found);
-    return store_load(store, &(struct journal_view){store->more_records.data, store->more_records.length},
-                      err);
 }

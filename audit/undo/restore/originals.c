@@ -1,6 +1,9 @@
 /* Finds out where the contents of each original are: in the store, or still in the workspace. */
 #include "audit/undo/restore/plan.h"
 
+#include "audit/undo/fs/checksum.h"
+#include "audit/undo/restore/staging.h"
+#include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 
 struct likeness {
@@ -13,52 +16,100 @@ static bool looks_like(const struct node *node, uint64_t size, struct timespec m
     return node->size == size && time_equal(node->mtime, mtime);
 }
 
-static struct place source_place(const struct undo_plan *plan, enum source source, uint32_t file,
-                                 struct object_name *name)
-{
-    *name = object_name(file, source == SOURCE_LINK ? KEPT_AS_LINK : KEPT_AS_COPY);
-    return (struct place){source == SOURCE_STAGING ? plan->staging : plan->store->objects, name->text};
-}
-
 int original_open(const struct undo_plan *plan, const struct original *original, struct contents *out)
 {
-    const struct stored_file *file = original->file;
-    struct object_name name;
+    AUTO_PLACE struct place place = NO_PLACE;
+    struct object_name staged = original_staged_name(original);
+    errno = ENOENT;
     switch (original->source) {
     case SOURCE_NONE:
-        errno = ENOENT;
         return -1;
-    case SOURCE_JOURNAL:
-        *out = (struct contents){.fd = -1, .bytes = file->bytes, .size = file->state.size};
+    case SOURCE_MEMORY:
+        *out = (struct contents){.fd = -1, .bytes = original->bytes, .size = original->file->state.size};
         return 0;
     case SOURCE_WORKSPACE:
-        errno = ENOENT;
         return original->anchor ? contents_open_path(original->anchor->path, &original->anchor->now, out)
                                 : -1;
+    case SOURCE_STAGING:
+        return contents_open_as_owner((struct place){plan->staging, staged.text}, &original->source_node,
+                                      out);
     default:
-        return contents_open(source_place(plan, original->source, file->state.file, &name),
-                             &original->source_node, out);
+        return place_open(original->source_path, &place) < 0
+                   ? -1
+                   : contents_open_as_owner(place, &original->source_node, out);
     }
 }
 
-static enum source find_stored(const struct undo_plan *plan, struct original *original)
+/* Takes the source, unless it has other contents than those that were kept. */
+static bool try_source(const struct undo_plan *plan, struct original *original, enum source source)
 {
-    static const enum source files[] = {SOURCE_STAGING, SOURCE_COPY, SOURCE_LINK};
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        struct object_name name;
-        struct place place = source_place(plan, files[i], original->file->state.file, &name);
-        if (place.dir >= 0 && node_read(place, &original->source_node) == 0 && original->source_node.mode)
-            return files[i];
-        if (original->file->bytes)
-            return SOURCE_JOURNAL;
+    AUTO_CONTENTS struct contents contents = NO_CONTENTS;
+    const struct kept_record *kept = original->file->kept;
+    uint64_t checksum = 0;
+    original->source = source;
+    if (kept && (original_open(plan, original, &contents) < 0 ||
+                 checksum_contents(&contents, &checksum) < 0 || checksum != kept->checksum))
+        original->source = SOURCE_NONE;
+    return original->source != SOURCE_NONE;
+}
+
+static bool try_staged(const struct undo_plan *plan, struct original *original)
+{
+    struct object_name name = original_staged_name(original);
+    if (plan->staging < 0 ||
+        node_read((struct place){plan->staging, name.text}, &original->source_node) < 0 ||
+        !original->source_node.mode)
+        return false;
+    if (!try_source(plan, original, SOURCE_STAGING) && plan->store->writable)
+        unlinkat(plan->staging, name.text, 0);
+    return original->source != SOURCE_NONE;
+}
+
+static bool try_file(const struct undo_plan *plan, struct original *original, enum keeping keeping)
+{
+    const struct stored_file *file = original->file;
+    const char *store = plan->store->resolved_path;
+    free(original->source_path);
+    if (keeping == KEPT_DISPLACED) {
+        const char *path = (const char *)(file->kept + 1);
+        original->source_path = path[0] == '/' ? xstrdup(path) : path_child(store, path);
+    } else {
+        struct object_name name = file->kept ? object_name(file->kept->shelf, file->kept->state.file, keeping)
+                                             : object_name(0, file->id, keeping);
+        original->source_path = xasprintf("%s/" OBJECTS_FOLDER "/%s", store, name.text);
     }
-    return SOURCE_NONE;
+    return node_read_path(original->source_path, &original->source_node) == 0 && original->source_node.mode &&
+           try_source(plan, original, keeping == KEPT_AS_LINK ? SOURCE_LINK : SOURCE_COPY);
+}
+
+static bool try_stored(struct undo_plan *plan, struct original *original)
+{
+    const struct stored_file *file = original->file;
+    bool packed = file->state.kept == KEPT_IN_PACK;
+    original->bytes = packed ? store_packed_bytes(plan->store, file->kept) : file->bytes;
+    if (original->bytes || packed)
+        return original->bytes && try_source(plan, original, SOURCE_MEMORY);
+    if (file->kept)
+        return try_file(plan, original, file->state.kept);
+    /* In format 1, `undo` took links out of the store and put copies in, without a word in the journal. */
+    return plan->store->format == 1 &&
+           (try_file(plan, original, KEPT_AS_COPY) || try_file(plan, original, KEPT_AS_LINK));
+}
+
+static void find_stored(struct undo_plan *plan, struct original *original, struct stored_file *file)
+{
+    if (try_staged(plan, original) || try_stored(plan, original) || !file->state.kept ||
+        file->state.kept == KEPT_AS_LINK)
+        return;
+    bool shed = file->kept && file->kept->shelf > 0 && file->kept->shelf <= plan->store->shelves_shed;
+    file->state.altered = shed ? GAP_SHED : GAP_DAMAGED;
+    original->lost = true;
 }
 
 static bool has_contents_of(const struct undo_plan *plan, const struct entry *entry,
                             const struct original *original)
 {
-    if (original->source != SOURCE_JOURNAL &&
+    if (original->source != SOURCE_MEMORY &&
         identity_equal(entry->now.identity, original->source_node.identity))
         return true;
     AUTO_CONTENTS struct contents before = NO_CONTENTS;
@@ -103,6 +154,9 @@ static void claim_own_inode(const struct undo_plan *plan, const struct map *by_i
         return;
     if (!staged && plan_is_heir(plan, &first->now, file))
         return;
+    /* Nothing says whether a file that was kept has been removed, and its inode number given away. */
+    if (original->lost && (!file->node.birth_ns || first->now.birth_ns != file->node.birth_ns))
+        return;
     if (original->source == SOURCE_NONE
             ? !file->state.gone
             : has_contents_of(plan, first, original) && !is_twin_at_home(plan, first, original))
@@ -141,7 +195,7 @@ static void claim_likenesses(struct undo_plan *plan, const struct map *by_inode)
         struct map_entry *slot = map_entry(&candidates, &key, sizeof key);
         slot->value = slot->value ? &ambiguous : entry;
     }
-    for (size_t i = 0; i < plan->store->file_count; i++) {
+    for (size_t i = 0; i < plan->baseline.file_count; i++) {
         struct original *original = &plan->originals[i];
         struct likeness key = {original->node.size, original->node.mtime};
         struct entry *entry = map_get(&candidates, &key, sizeof key);
@@ -177,26 +231,29 @@ static const char *find_gap(struct undo_plan *plan, struct original *original)
     if (original->source != SOURCE_WORKSPACE || original->file->opaque ||
         looks_like(found, original->node.size, original->node.mtime))
         return NULL;
-    original->edited_since = plan_is_later(plan, found->ctime_ns, found);
+    if (state->left == GAP_OPEN)
+        return gap_reason(GAP_OPEN);
+    if (plan->store->damaged)
+        return gap_reason(GAP_DAMAGED);
+    original->edited_since = entry_is_later(plan, original->anchor);
     if (original->edited_since)
         return "the session left its contents alone, so they were not kept, and they have changed since";
-    return found->size != original->node.size ? "its contents were changed from outside the session" : NULL;
+    return found->size != original->node.size ? gap_reason(GAP_OUTSIDE) : NULL;
 }
 
 void plan_find_originals(struct undo_plan *plan)
 {
-    const struct undo_store *store = plan->store;
     struct map by_inode = {0};
     for (size_t i = plan->count; i-- > 0;) {
         struct entry *entry = plan->entries[i];
         if (entry->now.mode)
             map_entry(&by_inode, &entry->now.identity, sizeof entry->now.identity)->value = entry;
     }
-    for (size_t i = 0; i < store->file_count; i++)
-        plan->originals[i].source = find_stored(plan, &plan->originals[i]);
+    for (size_t i = 0; i < plan->baseline.file_count; i++)
+        find_stored(plan, &plan->originals[i], &plan->baseline.files[i]);
     /* First those with no other source: a freed inode number may have gone to one of the rest's twins. */
     for (int stored = 0; stored <= 1; stored++)
-        for (size_t i = 0; i < store->file_count; i++)
+        for (size_t i = 0; i < plan->baseline.file_count; i++)
             if (!plan->originals[i].anchor && (plan->originals[i].source != SOURCE_NONE) == stored)
                 claim_own_inode(plan, &by_inode, &plan->originals[i]);
     for (size_t i = 0; i < plan->count; i++)
@@ -211,7 +268,7 @@ void plan_find_originals(struct undo_plan *plan)
     }
     map_free(&by_inode, NULL);
 
-    for (size_t i = 0; i < store->file_count; i++) {
+    for (size_t i = 0; i < plan->baseline.file_count; i++) {
         struct original *original = &plan->originals[i];
         original->gap = find_gap(plan, original);
         /* Other contents under the old time would fool build tools and backups. */

@@ -1,7 +1,6 @@
 #include "audit/undo/restore/plan.h"
 
 #include "audit/undo/restore/links.h"
-#include "policy/glob.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 #include "policy/util/text.h"
@@ -15,29 +14,6 @@ void entry_set_problem(struct entry *entry, const char *format, ...)
     if (!entry->problem && vasprintf(&entry->problem, format, args) < 0)
         abort();
     va_end(args);
-}
-
-bool path_is_selected(const char *path, const char *pattern)
-{
-    /* Directories that both spell alike are no glob, even one called [id]. */
-    size_t shared = 0;
-    for (size_t i = 0; path[i] && path[i] == pattern[i]; i++)
-        shared = path[i] == '/' ? i : shared;
-    AUTO_FREE char *tree = xasprintf("%s/**", pattern + shared);
-    return path_below(path, pattern) || glob_match_leniently(tree, GLOB_PATHSPEC, path + shared);
-}
-
-bool path_is_among(const char *path, const struct strv *patterns)
-{
-    for (size_t i = 0; i < patterns->count; i++)
-        if (path_is_selected(path, patterns->items[i]))
-            return true;
-    return patterns->count == 0;
-}
-
-static bool is_sealed(const struct undo_plan *plan, const struct entry *entry)
-{
-    return plan->store->header->sealed && entry->name && entry->name->record->end_mode;
 }
 
 static bool is_same_object(const struct entry *entry)
@@ -80,7 +56,7 @@ static enum action choose_action(const struct entry *entry)
 {
     if (!entry->was.mode)
         return entry->now.mode ? ACTION_REMOVE : ACTION_NONE;
-    if (entry->name->record->untouched && !S_ISDIR(entry->was.mode))
+    if (entry->untouched && !S_ISDIR(entry->was.mode))
         return ACTION_NONE;
     if (entry->original && entry->original->source == SOURCE_NONE)
         return ACTION_NONE; /* What is there is better than nothing. */
@@ -94,22 +70,33 @@ static bool has_changed_since(struct undo_plan *plan, const struct entry *entry)
 {
     const struct node *now = &entry->now;
     if (!now->mode)
-        return is_sealed(plan, entry);
+        return entry->end_mode;
     if (!S_ISDIR(now->mode))
-        return plan_is_later(plan, now->ctime_ns, now);
-    if (entry->action == ACTION_ATTRIBUTES && is_sealed(plan, entry)) {
-        uint32_t end_mode = entry->name->record->end_mode;
+        return entry_is_later(plan, entry);
+    if (entry->action == ACTION_ATTRIBUTES && entry->end_mode) {
         /* A change of entries sets both times alike. */
         bool retagged = entry->xattrs_differ && (now->ctime_ns / NS_PER_SECOND != now->mtime.tv_sec ||
                                                  now->ctime_ns % NS_PER_SECOND != now->mtime.tv_nsec);
-        return (now->mode != end_mode || retagged) && plan_is_later(plan, now->ctime_ns, now);
+        return (now->mode != entry->end_mode || retagged) && plan_is_later(plan, now->ctime_ns, now);
     }
     bool by_ctime = !now->birth_ns || entry->action == ACTION_ATTRIBUTES;
     return plan_is_later(plan, by_ctime ? now->ctime_ns : now->birth_ns, now);
 }
 
-static void judge(struct undo_plan *plan, struct entry *entry)
+static void look_up_touches(const struct undo_plan *plan, struct entry *entry)
 {
+    const struct name_record *name = entry->name ? &entry->name->record : NULL;
+    entry->touches = touches_of(&plan->touches, entry->path, &entry->was, &entry->now);
+    entry->untouched = name && touches_left_alone(&plan->touches, &entry->touches, name);
+    if (entry->touches.end)
+        entry->end_mode = entry->touches.end->mode;
+    else if (name && plan->store->header->sealed && !entry->touches.last)
+        entry->end_mode = name->end_mode;
+}
+
+static void compare(struct undo_plan *plan, struct entry *entry)
+{
+    look_up_touches(plan, entry);
     if (entry->original)
         entry->was = entry->original->node;
     entry->unreadable = entry->problem != NULL;
@@ -118,32 +105,24 @@ static void judge(struct undo_plan *plan, struct entry *entry)
     entry->changed_since = entry->action != ACTION_NONE && !entry->problem && has_changed_since(plan, entry);
     /* A directory that the session only passed through is not its change, whatever became of its mode. */
     if (entry->changed_since && entry->action == ACTION_ATTRIBUTES && S_ISDIR(entry->now.mode) &&
-        entry->name->record->end_mode == entry->was.mode && !entry->xattrs_differ)
+        entry->end_mode == entry->was.mode && !entry->xattrs_differ)
         entry->action = ACTION_NONE;
-}
-
-static void select_entries(struct undo_plan *plan, const struct strv *paths)
-{
-    for (size_t i = plan->count; i-- > 0;) {
-        struct entry *entry = plan->entries[i];
-        entry->selected |= path_is_among(entry->path, paths);
-        if (entry->selected && entry->action == ACTION_RESTORE && entry->parent &&
-            entry->parent->action == ACTION_RESTORE)
-            entry->parent->selected = true;
-    }
 }
 
 static void check_entry(const struct undo_plan *plan, struct entry *entry, bool force)
 {
     const struct original *original = entry->original;
     const struct entry *parent = entry->parent;
+    if (entry->conflict && entry->action != ACTION_NONE && !force)
+        entry_set_problem(entry, "%s", entry->conflict);
     if (entry->changed_since && !force)
-        entry_set_problem(entry, "%s since the session ended", entry->now.mode ? "changed" : "removed");
+        entry_set_problem(entry, "%s %s", entry->now.mode ? "changed" : "removed", plan_later_words(plan));
     if (entry->action != ACTION_RESTORE)
         return;
     if (original && original->edited_since && !force)
-        entry_set_problem(entry, "it is now %s, which has changed since the session ended",
-                          path_in_workspace(original->anchor->path, plan->store->workspace));
+        entry_set_problem(entry, "it is now %s, which has changed %s",
+                          path_in_workspace(original->anchor->path, plan->store->extent.workspace),
+                          plan_later_words(plan));
     if (parent && parent->action == ACTION_RESTORE && !entry_is_active(parent))
         entry_set_problem(entry, "its directory is not restored");
 }
@@ -156,7 +135,7 @@ static void check_trees(struct undo_plan *plan)
         struct entry *anchor = entry->original ? entry->original->anchor : NULL;
         if (!anchor || !entry->original->file->opaque || entry_is_active(entry) == entry_is_active(anchor))
             continue;
-        const char *workspace = plan->store->workspace;
+        const char *workspace = plan->store->extent.workspace;
         entry_set_problem(entry, "it can only move back together with %s",
                           path_in_workspace(anchor->path, workspace));
         entry_set_problem(anchor, "it can only move back together with %s",
@@ -172,6 +151,12 @@ static void check_what_stays(struct undo_plan *plan)
             entry_set_problem(entry, "%s",
                               entry->was.mode ? "a directory that is not empty is in the way" : "");
         bool goes = entry_is_active(entry) && entry->action >= ACTION_REMOVE;
+        /* A directory that stays for the sake of a later step's file would otherwise go unmentioned. */
+        if (entry->now.mode && !entry->selected && entry->touches.later && entry->parent &&
+            entry->parent->action == ACTION_REMOVE) {
+            AUTO_FREE char *who = actor_name(entry->touches.later);
+            entry_set_problem(entry->parent, "it holds what %s made", who);
+        }
         if (entry->now.mode && !goes && entry->parent)
             entry->parent->keeps_child = true;
         if (entry->holds && entry->holds != entry->original && !goes)
@@ -179,60 +164,57 @@ static void check_what_stays(struct undo_plan *plan)
     }
 }
 
+/* Compares the state at the start of a segment with the disk. */
+static int compare_with_disk(struct undo_plan *plan, size_t segment, struct error *err)
+{
+    if (baseline_read(plan->store, segment, &plan->baseline, err) < 0)
+        return -1;
+    struct baseline *baseline = &plan->baseline;
+    baseline_find_links(baseline, &plan->store->extent);
+    plan->originals = xcalloc(baseline->file_count + 1, sizeof *plan->originals);
+    for (size_t i = 0; i < baseline->file_count; i++)
+        plan->originals[i] = (struct original){.file = &baseline->files[i], .node = baseline->files[i].node};
+    plan_survey(plan);
+    plan->staging = store_open_staging(plan->store, false);
+    plan_find_originals(plan);
+    for (size_t i = 0; i < plan->count; i++)
+        compare(plan, plan->entries[i]);
+    return 0;
+}
+
+static struct undo_plan *plan_new(struct undo_store *store, const struct strv *paths)
+{
+    struct undo_plan *plan = xmalloc(sizeof *plan);
+    *plan = (struct undo_plan){.store = store, .paths = paths, .staging = -1};
+    return plan;
+}
+
 int undo_plan_make(struct undo_store *store, const struct plan_options *options, struct undo_plan **out,
                    struct error *err)
 {
-    if (store_find_links(store, err) < 0)
+    AUTO_UNDO_PLAN struct undo_plan *plan = plan_new(store, options->paths);
+    touch_index_read(store, options->selection, &plan->touches);
+    if (compare_with_disk(plan, plan->touches.first, err) < 0)
         return -1;
-    struct undo_plan *plan = xmalloc(sizeof *plan);
-    *plan = (struct undo_plan){.store = store,
-                               .paths = options->paths,
-                               .originals = xcalloc(store->file_count + 1, sizeof *plan->originals)};
-    for (size_t i = 0; i < store->file_count; i++)
-        plan->originals[i] = (struct original){.file = &store->files[i], .node = store->files[i].node};
-
-    plan_survey(plan);
-    plan->staging = store_open_staging(store, false);
-    plan_find_originals(plan);
-    for (size_t i = 0; i < plan->count; i++)
-        judge(plan, plan->entries[i]);
-    select_entries(plan, options->paths);
+    if (plan->touches.last + 1 < store->segment_count) {
+        plan->afterwards = plan_new(store, options->paths);
+        plan->afterwards->outer = plan;
+        plan->afterwards->touches = plan->touches; /* borrowed */
+        if (compare_with_disk(plan->afterwards, plan->touches.last + 1, err) < 0)
+            return -1;
+        plan_add_vanished(plan);
+    }
+    plan_find_conflicts(plan);
+    plan_select(plan);
+    plan_find_overlaps(plan);
+    plan_reconcile_indexes(plan);
     for (size_t i = 0; i < plan->count; i++)
         check_entry(plan, plan->entries[i], options->force);
     check_trees(plan);
     plan_spare_repositories(plan, options->force);
     check_what_stays(plan);
-    *out = plan;
+    *out = TAKE(plan);
     return 0;
-}
-
-size_t plan_each_gap(const struct undo_plan *plan,
-                     void (*tell)(void *context, const char *path, const char *reason), void *context)
-{
-    const struct undo_store *store = plan->store;
-    size_t count = 0;
-    for (size_t i = 0; i < plan->count; i++) {
-        const struct entry *entry = plan->entries[i];
-        const struct original *original = entry->original;
-        if (!original || !original->gap || (entry->name->record->untouched && !original->file->opaque) ||
-            (original->edited_since && entry->action == ACTION_NONE))
-            continue;
-        bool asked = entry->selected;
-        for (size_t j = 0; j < plan->paths->count; j++)
-            asked |= path_below(plan->paths->items[j], entry->path) != NULL;
-        if (asked && !entry->problem) {
-            tell(context, path_in_workspace(entry->path, store->workspace), original->gap);
-            count++;
-        }
-    }
-    for (size_t i = 0; i < store->unseen.count; i++) {
-        if (path_is_among(store->unseen.items[i], plan->paths)) {
-            tell(context, path_in_workspace(store->unseen.items[i], store->workspace),
-                 gap_reason(GAP_UNSEEN));
-            count++;
-        }
-    }
-    return count;
 }
 
 void undo_plan_free(struct undo_plan **pointer)
@@ -244,9 +226,17 @@ void undo_plan_free(struct undo_plan **pointer)
         struct entry *entry = plan->entries[i];
         free(entry->path);
         free(entry->now_link);
+        free(entry->conflict);
         free(entry->problem);
         free(entry);
     }
+    for (size_t i = 0; plan->originals && i < plan->baseline.file_count; i++)
+        free(plan->originals[i].source_path);
+    undo_plan_free(&plan->afterwards);
+    if (!plan->outer)
+        touch_index_free(&plan->touches);
+    baseline_free(&plan->baseline);
+    strv_free(&plan->overlapping);
     close_fd(&plan->staging);
     map_free(&plan->by_path, NULL);
     free(plan->entries);

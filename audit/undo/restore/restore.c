@@ -17,18 +17,11 @@
 struct restore {
     struct undo_plan *plan;
     struct displaced displaced;
+    struct run_journal journal;
     struct lease lease;
 };
 
 typedef int action_function(struct restore *restore, struct entry *entry, struct place place);
-
-static void set_end_mode(const struct undo_store *store, const struct entry *entry, uint32_t mode)
-{
-    const struct stored_name *name = entry->name;
-    if (name && name->offset && name->record->end_mode != mode)
-        journal_patch(store->journal, name->offset + offsetof(struct name_record, end_mode), &mode,
-                      sizeof mode);
-}
 
 static void carry_out(struct restore *restore, struct entry *entry, action_function *action, const char *verb)
 {
@@ -63,7 +56,6 @@ static int clear_entry(struct restore *restore, struct entry *entry, struct plac
 {
     struct original *held = entry->holds;
     struct node node;
-    set_end_mode(restore->plan->store, entry, 0);
     if (S_ISDIR(entry->now.mode))
         return clear_tree(restore, entry, place);
     if (!held || node_read(place, &node) < 0 || !identity_equal(node.identity, entry->now.identity))
@@ -71,8 +63,6 @@ static int clear_entry(struct restore *restore, struct entry *entry, struct plac
     /* Just one more name of a file that stays. */
     if ((held->settled || held->staged == STAGED_ITSELF) && node.links > 1)
         return unlinkat(place.dir, place.name, 0);
-    if (held->source == SOURCE_WORKSPACE && original_rescue(restore->plan, held, place, &node) < 0)
-        return -1;
     return displace(&restore->displaced, entry->path);
 }
 
@@ -93,7 +83,6 @@ static int place_entry(struct restore *restore, struct entry *entry, struct plac
 {
     bool directory = S_ISDIR(entry->was.mode);
     int result = 0;
-    set_end_mode(restore->plan->store, entry, 0);
     if (entry->action == ACTION_RESTORE && entry->original)
         result = original_place(restore->plan, entry->original, place);
     else if (entry->action == ACTION_RESTORE)
@@ -105,7 +94,6 @@ static int place_entry(struct restore *restore, struct entry *entry, struct plac
         node_set_attributes(place, &entry->was) < 0)
         return -1;
     restore_xattrs(entry, place);
-    set_end_mode(restore->plan->store, entry, entry->was.mode);
     return 0;
 }
 
@@ -117,10 +105,10 @@ static void put_in_place(struct restore *restore, struct entry *entry)
 
 static int finish_entry(struct restore *restore, struct entry *entry, struct place place)
 {
+    (void)restore;
     if (node_set_attributes(place, &entry->was) < 0)
         return -1;
     restore_xattrs(entry, place);
-    set_end_mode(restore->plan->store, entry, entry->was.mode);
     return 0;
 }
 
@@ -141,7 +129,7 @@ static void finish_directory(struct restore *restore, struct entry *entry)
         entry_set_problem(entry, "cannot give it its mode back: %s", strerror(errno));
     /* Only the owner may set a time, and a directory is restored well enough without. */
     if (entry->selected && !entry->unfinished && !entry->original && S_ISDIR(entry->was.mode) &&
-        path_below(entry->path, plan->store->workspace) &&
+        extent_root_of(&plan->store->extent, entry->path) &&
         !plan_is_later(plan, entry->now.ctime_ns, &entry->now))
         (void)!node_set_times(place, &entry->was);
 }
@@ -150,7 +138,7 @@ static void apply(struct restore *restore)
 {
     struct undo_plan *plan = restore->plan;
     /* The staging directory needs the workspace, which may itself be gone. */
-    struct entry *root = map_get_str(&plan->by_path, plan->store->workspace);
+    struct entry *root = map_get_str(&plan->by_path, plan->store->extent.workspace);
     struct entry *early = root && root->action == ACTION_RESTORE ? root : NULL;
     if (early) {
         clear(restore, early);
@@ -164,7 +152,7 @@ static void apply(struct restore *restore)
     for (size_t i = 0; i < plan->count; i++)
         if (plan->entries[i] != early)
             put_in_place(restore, plan->entries[i]);
-    for (size_t i = 0; i < plan->store->file_count; i++)
+    for (size_t i = 0; i < plan->baseline.file_count; i++)
         original_unstage(plan, &plan->originals[i]);
     store_remove_staging(plan->store);
     for (size_t i = plan->count; i-- > 0;)
@@ -172,31 +160,36 @@ static void apply(struct restore *restore)
 }
 
 /* Notes when this run works, so that the next does not take its traces for someone's edits. */
-static int begin_run(const struct undo_store *store, struct lease *lease, struct error *err)
+static int begin_run(const struct undo_store *store, int64_t now, struct lease *lease, struct error *err)
 {
-    uint32_t count = store->header->undo_count + 1;
     size_t offset = offsetof(struct journal_header, undo_runs) +
-                    (count - 1) % UNDO_RUNS_REMEMBERED * sizeof(struct time_span);
-    int64_t now = ctime_boundary();
+                    (store->header->undo_count - 1) % UNDO_RUNS_REMEMBERED * sizeof(struct time_span);
     struct time_span span = {now, now};
-    if (journal_patch(store->journal, offset, &span, sizeof span) < 0 ||
-        journal_patch(store->journal, offsetof(struct journal_header, undo_count), &count, sizeof count) < 0)
+    if (journal_patch(store->journal, offset, &span, sizeof span) < 0)
         return error_set(err, errno, "cannot write the undo journal in %s", store->path);
     return lease_start(lease, store->journal, offset + offsetof(struct time_span, until_ns), LEASE_NS, err);
 }
 
-int store_restore(struct undo_store *store, const struct plan_options *options, struct undo_plan **out,
-                  struct strv *displaced, struct error *err)
+int store_restore(struct undo_store *store, const struct plan_options *options, struct restoration *out,
+                  struct error *err)
 {
-    struct restore restore = {.displaced.store = store};
-    if (begin_run(store, &restore.lease, err) < 0)
+    struct restore restore = {.displaced = {.store = store, .journal = &restore.journal}};
+    int64_t start_ns = ctime_boundary();
+    if (begin_run(store, start_ns, &restore.lease, err) < 0)
         return -1;
     int result = undo_plan_make(store, options, &restore.plan, err);
     if (result == 0) {
+        run_journal_begin(&restore.journal, restore.plan);
         apply(&restore);
-        *out = restore.plan;
-        *displaced = restore.displaced.folders;
+        *out = (struct restoration){restore.plan, restore.displaced.folders,
+                                    run_journal_end(&restore.journal, start_ns)};
     }
     lease_end(&restore.lease);
     return result;
+}
+
+void restoration_free(struct restoration *restoration)
+{
+    undo_plan_free(&restoration->plan);
+    strv_free(&restoration->displaced);
 }

@@ -1,19 +1,18 @@
 #include "audit/undo/restore/staging.h"
 
-#include "audit/undo/restore/displaced.h"
+#include <inttypes.h>
 
-static struct object_name name_of(const struct original *original, enum keeping kept)
+struct object_name original_staged_name(const struct original *original)
 {
-    return object_name(original->file->state.file, kept);
+    struct object_name name;
+    snprintf(name.text, sizeof name.text, "%" PRIu64, original->file->id);
+    return name;
 }
 
 /* Using the file itself takes no space, and keeps its inode, owner and extended attributes. */
-static int stage_itself(const struct undo_plan *plan, const struct original *original, struct place staged)
+static int stage_itself(const struct original *original, struct place staged)
 {
-    struct object_name link = name_of(original, KEPT_AS_LINK);
     AUTO_PLACE struct place anchor = NO_PLACE;
-    if (!original->anchor && original->source == SOURCE_LINK)
-        return move_to_free_name((struct place){plan->store->objects, link.text}, staged);
     errno = ENOENT;
     if (!original->anchor || (original->shared && !original->settled) ||
         place_open(original->anchor->path, &anchor) < 0)
@@ -37,9 +36,9 @@ int original_stage(struct undo_plan *plan, struct original *original)
         return 0;
     if (plan->staging < 0 && (plan->staging = store_open_staging(plan->store, true)) < 0)
         return -1;
-    struct object_name name = name_of(original, KEPT_AS_COPY);
+    struct object_name name = original_staged_name(original);
     struct place staged = {plan->staging, name.text};
-    if (original->source == SOURCE_STAGING || stage_itself(plan, original, staged) == 0) {
+    if (original->source == SOURCE_STAGING || stage_itself(original, staged) == 0) {
         original->staged = STAGED_ITSELF;
         /* Someone else's file can be moved back, although its attributes cannot be set. */
         return original->file->opaque || node_set_attributes(staged, &original->node) == 0 || errno == EPERM
@@ -54,7 +53,7 @@ int original_stage(struct undo_plan *plan, struct original *original)
 
 int original_place(struct undo_plan *plan, struct original *original, struct place to)
 {
-    struct object_name name = name_of(original, KEPT_AS_COPY);
+    struct object_name name = original_staged_name(original);
     struct place staged = {plan->staging, name.text};
     int result = original->unplaced == 1 ? move_to_free_name(staged, to)
                                          : linkat(staged.dir, staged.name, to.dir, to.name, 0);
@@ -73,25 +72,10 @@ void original_unstage(struct undo_plan *plan, const struct original *original)
     bool placed = original->staged && original->unplaced == 0;
     if (original->staged == STAGED_COPY || placed ||
         (original->settled && original->source == SOURCE_STAGING))
-        unlinkat(plan->staging, name_of(original, KEPT_AS_COPY).text, 0);
-    /* The supervisor was killed between keeping the file and the call that would have deleted it. */
+        unlinkat(plan->staging, original_staged_name(original).text, 0);
+    /* Format 1: the supervisor was killed between keeping the file and the call that would have deleted it.
+     */
     if (original->source == SOURCE_LINK && original->anchor && (original->settled || placed) &&
         identity_equal(original->anchor->now.identity, original->source_node.identity))
-        unlinkat(plan->store->objects, name_of(original, KEPT_AS_LINK).text, 0);
-}
-
-int original_rescue(struct undo_plan *plan, struct original *original, struct place from,
-                    const struct node *node)
-{
-    struct undo_store *store = plan->store;
-    if (store->objects < 0 && mkdirat(store->folder, "objects", 0700) == 0)
-        store->objects = openat(store->folder, "objects", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    struct object_name name = name_of(original, KEPT_AS_COPY);
-    struct place object = {store->objects, name.text};
-    AUTO_CONTENTS struct contents contents = NO_CONTENTS;
-    if (store->objects < 0 || contents_open_as_owner(from, node, &contents) < 0 ||
-        contents_copy(&contents, object, NULL, NULL) < 0 || node_read(object, &original->source_node) < 0)
-        return -1;
-    original->source = SOURCE_COPY;
-    return 0;
+        unlink(original->source_path);
 }

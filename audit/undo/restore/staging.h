@@ -4,6 +4,8 @@
 
 #include "audit/undo/restore/plan.h"
 
+struct object_name original_staged_name(const struct original *original);
+
 MUST_USE int original_stage(struct undo_plan *plan, struct original *original);
 
 /* Gives the staged original one of its names, which must be free. */
@@ -11,7 +13,3 @@ MUST_USE int original_place(struct undo_plan *plan, struct original *original, s
 
 /* Drops what is left of it in the staging directory, unless that is all there is. */
 void original_unstage(struct undo_plan *plan, const struct original *original);
-
-/* Copies an original that exists only at `from` into the store, for a later `undo`. */
-MUST_USE int original_rescue(struct undo_plan *plan, struct original *original, struct place from,
-                             const struct node *node);

@@ -8,11 +8,11 @@ static struct entry *add_entry(struct undo_plan *plan, char *path, const struct 
 {
     struct entry *entry = xmalloc(sizeof *entry);
     *entry = (struct entry){.path = path, .name = name, .was_link = name ? name->link_text : ""};
-    const struct stored_file *file = store_file_of(plan->store, name);
+    const struct stored_file *file = baseline_file_of(&plan->baseline, name);
     if (name)
-        entry->was = file ? file->node : name->record->node;
+        entry->was = file ? file->node : name->record.node;
     if (file)
-        entry->original = &plan->originals[file - plan->store->files];
+        entry->original = &plan->originals[file - plan->baseline.files];
     map_entry_str(&plan->by_path, path)->value = entry;
     return *ARRAY_PUSH(plan->entries, plan->count) = entry;
 }
@@ -34,6 +34,16 @@ static void sort_entries(struct undo_plan *plan)
 {
     if (plan->count)
         qsort(plan->entries, plan->count, sizeof *plan->entries, by_path);
+}
+
+static void link_entries(struct undo_plan *plan)
+{
+    sort_entries(plan);
+    for (size_t i = 0; i < plan->count; i++) {
+        struct entry *entry = plan->entries[i];
+        if (!text_equal(entry->path, "/"))
+            entry->parent = map_get(&plan->by_path, entry->path, path_parent_length(entry->path));
+    }
 }
 
 /* Whether everything in the directory that has no note came during the session, or later. */
@@ -66,7 +76,11 @@ static int look(struct undo_plan *plan, struct entry *entry, const struct map *t
     AUTO_PLACE struct place place = NO_PLACE;
     if (place_open(entry->path, &place) < 0)
         return errno_means_absent() ? 0 : -1;
-    if (node_read(place, &entry->now) < 0)
+    /* The outer plan may have widened a directory's mode. */
+    const struct entry *seen = plan->outer ? map_get_str(&plan->outer->by_path, entry->path) : NULL;
+    if (seen && !seen->unreadable)
+        entry->now = seen->now;
+    else if (node_read(place, &entry->now) < 0)
         return -1;
     if (S_ISLNK(entry->now.mode)) {
         AUTO_BUF struct buf text = {0};
@@ -76,11 +90,11 @@ static int look(struct undo_plan *plan, struct entry *entry, const struct map *t
     }
     if (!S_ISDIR(entry->now.mode))
         return 0;
-    if (plan->store->writable && (entry->now.mode & S_IRWXU) != S_IRWXU &&
+    if (plan->store->writable && !plan->outer && (entry->now.mode & S_IRWXU) != S_IRWXU &&
         !node_allows(place, R_OK | W_OK | X_OK))
         entry->opened = node_set_mode(place, entry->now.mode | S_IRWXU) == 0;
-    /* Outside the workspace, only removals were followed. */
-    bool inside = path_below(entry->path, plan->store->workspace);
+    /* Outside the store's trees, only removals were followed. */
+    bool inside = extent_root_of(&plan->store->extent, entry->path);
     return inside && holds_only_news(plan, entry, trees) ? add_children(plan, entry, place, staging) : 0;
 }
 
@@ -88,12 +102,12 @@ void plan_survey(struct undo_plan *plan)
 {
     const struct undo_store *store = plan->store;
     struct map trees = {0};
-    for (size_t i = 0; i < store->file_count; i++) {
-        struct stored_file *file = &store->files[i];
+    for (size_t i = 0; i < plan->baseline.file_count; i++) {
+        struct stored_file *file = &plan->baseline.files[i];
         if (file->opaque && !file->state.gone)
             map_entry(&trees, &file->node.identity, sizeof file->node.identity)->value = file;
     }
-    for (struct map_entry *item = NULL; (item = map_next(&store->names, item));)
+    for (struct map_entry *item = NULL; (item = map_next(&plan->baseline.names, item));)
         add_entry(plan, xstrdup(item->key), item->value);
     sort_entries(plan);
 
@@ -104,10 +118,16 @@ void plan_survey(struct undo_plan *plan)
             entry_set_problem(plan->entries[i], "cannot look at it: %s", strerror(errno));
     map_free(&trees, NULL);
 
-    sort_entries(plan);
-    for (size_t i = 0; i < plan->count; i++) {
-        struct entry *entry = plan->entries[i];
-        if (!text_equal(entry->path, "/"))
-            entry->parent = map_get(&plan->by_path, entry->path, path_parent_length(entry->path));
+    link_entries(plan);
+}
+
+/* A file that the selection made in a new directory has no note, and a later step may have removed it. */
+void plan_add_vanished(struct undo_plan *plan)
+{
+    for (size_t i = 0; i < plan->afterwards->count; i++) {
+        const struct entry *later = plan->afterwards->entries[i];
+        if (later->was.mode && !later->now.mode && !map_get_str(&plan->by_path, later->path))
+            add_entry(plan, xstrdup(later->path), NULL);
     }
+    link_entries(plan);
 }

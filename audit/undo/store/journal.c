@@ -1,79 +1,39 @@
 #include "audit/undo/store/journal.h"
 
-#include "policy/util/alloc.h"
-#include "policy/util/text.h"
+#include "audit/undo/fs/checksum.h"
+#include "audit/undo/fs/git_index.h"
+#include "policy/util/clock.h"
 
 #include <assert.h>
-#include <fnmatch.h>
+#include <stddef.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 
 #define ALIGNMENT 8
 #define WINDOW_GROWTH_MAX (256u << 10)
+#define LENGTH_BITS 40
 
 struct record_head {
+    uint64_t checksum; /* of the rest of the record; format 1 lacks it */
     uint32_t type, size;
 };
 
 static_assert(sizeof(struct journal_header) % ALIGNMENT == 0, "records must stay aligned");
-static_assert(sizeof(struct name_record) == 112 && sizeof(struct file_state) == 32,
-              "a new layout needs a new JOURNAL_MAGIC");
 
-const char *gap_reason(enum gap gap)
+static uint64_t header_checksum(const struct journal_header *header)
 {
-    static const char *const reasons[GAP_COUNT] = {
-        [GAP_NONE] = "",
-        [GAP_REBUILDABLE] = "a rebuildable tree, which is not kept",
-        [GAP_CAP] = "the undo store's size cap was reached",
-        [GAP_UNREADABLE] = "it could not be read",
-        [GAP_UNSEEN] = "its earlier state could not be read or stored",
-    };
-    return reasons[gap < GAP_COUNT ? gap : GAP_UNREADABLE];
+    return checksum_bytes((uint64_t)header->session.from_ns, header, offsetof(struct journal_header, sealed));
 }
 
-struct object_name object_name(uint32_t file, enum keeping kept)
+static uint64_t record_checksum(const struct record_head *head, uint64_t offset)
 {
-    struct object_name name;
-    snprintf(name.text, sizeof name.text, "%u%s", file, kept == KEPT_AS_LINK ? ".link" : "");
-    return name;
+    return checksum_bytes(offset, &head->type, sizeof *head - sizeof head->checksum + head->size);
 }
 
-static bool has_ancestor(const char *relative, const char *name)
+static uint64_t with_check(uint64_t length)
 {
-    size_t length = strlen(name);
-    for (const char *at = relative; (at = strstr(at, name)); at += length)
-        if ((at == relative || at[-1] == '/') && at[length] == '/')
-            return true;
-    return false;
-}
-
-/* As fnmatch(), but a component of two stars stands for any number of directories. */
-static bool fits_from_here(const char *pattern, const char *path)
-{
-    const char *rest = text_after(pattern, "**/");
-    const char *slash = strchr(path, '/'), *end = strchr(pattern, '/');
-    if (rest)
-        return fits_from_here(rest, path) || (slash && fits_from_here(pattern, slash + 1));
-    if (!end || !strstr(pattern, "**/"))
-        return fnmatch(pattern, path, FNM_PATHNAME) == 0;
-    AUTO_FREE char *wanted = xstrndup(pattern, (size_t)(end - pattern));
-    AUTO_FREE char *name = slash ? xstrndup(path, (size_t)(slash - path)) : NULL;
-    return name && fnmatch(wanted, name, 0) == 0 && fits_from_here(end + 1, slash + 1);
-}
-
-bool tree_is_rebuildable(const struct strv *patterns, const char *relative)
-{
-    for (size_t i = 0; i < patterns->count; i++) {
-        const char *pattern = patterns->items[i];
-        if (strchr(pattern, '/')) {
-            if (fits_from_here(pattern + (pattern[0] == '/'), relative))
-                return true;
-        } else if (fnmatch(pattern, path_basename(relative), 0) == 0) {
-            /* src/target is a module, and .git/refs/heads/target holds branches. */
-            if (!has_ancestor(relative, "src") && !has_ancestor(relative, ".git"))
-                return true;
-        }
-    }
-    return false;
+    return length | checksum_bytes(length, "", 0) << LENGTH_BITS;
 }
 
 /* There is always at least one byte of padding, which ends the text. */
@@ -86,7 +46,7 @@ void journal_add(struct journal *journal, enum record_type type, const void *fix
                  const void *tail, size_t tail_size)
 {
     static const char zeros[ALIGNMENT];
-    struct record_head head = {type, (uint32_t)(fixed_size + tail_size)};
+    struct record_head head = {.type = type, .size = (uint32_t)(fixed_size + tail_size)};
     buf_add(&journal->pending, &head, sizeof head);
     buf_add(&journal->pending, fixed, fixed_size);
     buf_add(&journal->pending, tail, tail_size);
@@ -98,6 +58,12 @@ void journal_add_text(struct journal *journal, enum record_type type, const char
     journal_add(journal, type, "", 0, text, strlen(text));
 }
 
+void journal_add_about(struct journal *journal, enum record_type type, const void *fixed, size_t fixed_size,
+                       const char *path)
+{
+    journal_add(journal, type, fixed, fixed_size, path, strlen(path));
+}
+
 void journal_add_name(struct journal *journal, const struct name_record *name, const char *path,
                       const char *link_text)
 {
@@ -105,6 +71,16 @@ void journal_add_name(struct journal *journal, const struct name_record *name, c
     buf_add(&tail, path, strlen(path) + 1);
     buf_add_str(&tail, link_text);
     journal_add(journal, RECORD_NAME, name, sizeof *name, tail.data, tail.length);
+}
+
+void journal_add_end(struct journal *journal, const char *path, bool final)
+{
+    struct node node;
+    if (node_read_path(path, &node) < 0 || !node.mode)
+        return;
+    const struct end_record end = {node.identity, node.ctime_ns, git_index_checksum_at(path, &node),
+                                   node.mode, final};
+    journal_add_about(journal, RECORD_END, &end, sizeof end, path);
 }
 
 void journal_add_xattrs(struct journal *journal, struct xattrs_record record, const char *path,
@@ -153,47 +129,107 @@ static int move_window(struct journal *journal, uint64_t needed)
     return 0;
 }
 
+int journal_create(struct journal *journal, int dir, const char *name, uint64_t device)
+{
+    struct journal_header header = {.magic = JOURNAL_MAGIC, .device = device};
+    *journal = (struct journal){.fd = openat(dir, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+                                .length = sizeof header};
+    if (journal->fd < 0 || getrandom(&header.token, sizeof header.token, 0) < 0)
+        return -1;
+    header.session.from_ns = header.session.until_ns = clock_wall_ns();
+    header.checksum = header_checksum(&header);
+    header.committed = with_check(journal->length);
+    if (journal_patch(journal->fd, 0, &header, sizeof header) < 0)
+        return -1;
+    void *mapped = mmap(NULL, sizeof header, PROT_READ | PROT_WRITE, MAP_SHARED, journal->fd, 0);
+    journal->header = mapped == MAP_FAILED ? NULL : mapped;
+    return journal->header ? 0 : -1;
+}
+
 int journal_flush(struct journal *journal)
 {
     struct buf *pending = &journal->pending;
-    uint64_t head = 0;
-    uint64_t needed = journal->length + pending->length + sizeof head;
+    uint64_t needed = journal->length + pending->length;
     if (pending->length == 0)
         return 0;
     if (needed > journal->window_end && move_window(journal, needed) < 0)
         return -1;
-    /* A zero head ends the journal. The first is written last, so all the records appear at once. */
-    char *at = journal->window + (journal->length - journal->window_start);
-    memcpy(at + sizeof head, pending->data + sizeof head, pending->length - sizeof head);
-    memset(at + pending->length, 0, sizeof head);
-    memcpy(&head, pending->data, sizeof head);
-    __atomic_store_n((uint64_t *)at, head, __ATOMIC_RELEASE);
-    journal->length += pending->length;
+    for (size_t at = 0; at < pending->length;) {
+        struct record_head *head = (struct record_head *)(pending->data + at);
+        head->checksum = record_checksum(head, journal->length + at);
+        at += sizeof *head + padded(head->size);
+    }
+    memcpy(journal->window + (journal->length - journal->window_start), pending->data, pending->length);
+    /* The length is written last, so all the records appear at once. */
+    __atomic_store_n(&journal->header->committed, with_check(needed), __ATOMIC_RELEASE);
+    journal->length = needed;
     buf_truncate(pending, 0);
     return 0;
 }
 
-void journal_release(struct journal *journal)
+void journal_close(struct journal *journal)
 {
     unmap_window(journal);
+    if (journal->header)
+        munmap(TAKE(journal->header), sizeof *journal->header);
     buf_free(&journal->pending);
+    close_fd(&journal->fd);
+}
+
+/* Reads the record at `offset`. Returns the offset of the next, or 0 when there is no whole record. */
+static size_t read_record(const struct journal_view *view, size_t offset, struct record *record)
+{
+    struct record_head head = {0};
+    size_t lacking = view->format == 1 ? sizeof head.checksum : 0, head_size = sizeof head - lacking;
+    if (offset > view->end || view->end - offset < head_size)
+        return 0;
+    memcpy((char *)&head + lacking, view->bytes + offset, head_size);
+    offset += head_size;
+    if (head.size == 0 || view->end - offset < padded(head.size) || view->bytes[offset + head.size] != '\0')
+        return 0;
+    *record = (struct record){head.type, view->bytes + offset, head.size};
+    return offset + padded(head.size);
+}
+
+/* Cuts the view back to the records that are as they were written. */
+static void check_records(struct journal_view *view, uint64_t committed)
+{
+    uint64_t length = committed & ((UINT64_C(1) << LENGTH_BITS) - 1);
+    bool known = committed == with_check(length);
+    struct record record;
+    size_t offset = view->start;
+    for (size_t next; (!known || offset < length) && (next = read_record(view, offset, &record));
+         offset = next) {
+        const struct record_head *head = (const void *)(view->bytes + offset);
+        if (head->checksum != record_checksum(head, offset))
+            break;
+    }
+    view->end = offset;
+    view->damaged = !known || offset != length;
 }
 
 int journal_map(int fd, struct journal_view *out, struct error *err)
 {
+    struct journal_header header = {0};
     struct stat status;
-    if (fstat(fd, &status) < 0)
+    /* The header comes first: a live journal grows, and is at least as long as it then said. */
+    if (pread(fd, &header, sizeof header, 0) < 0 || fstat(fd, &status) < 0)
         return error_set(err, errno, "cannot read the undo journal");
-    if ((size_t)status.st_size < sizeof(struct journal_header))
+    size_t size = (size_t)status.st_size;
+    bool old = memcmp(header.magic, JOURNAL_MAGIC_1, sizeof header.magic) == 0;
+    size_t start = old ? offsetof(struct journal_header, checksum) : sizeof header;
+    if (size < start)
         return error_set(err, 0, "the undo journal is cut short");
-    void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0);
+    if (!old && (memcmp(header.magic, JOURNAL_MAGIC, sizeof header.magic) != 0 ||
+                 header.checksum != header_checksum(&header)))
+        return error_set(err, 0, "the undo journal is damaged, or comes from another version of agenttrace");
+    void *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
     if (bytes == MAP_FAILED)
         return error_set(err, errno, "cannot read the undo journal");
-    *out = (struct journal_view){bytes, (size_t)status.st_size};
-    if (memcmp(bytes, JOURNAL_MAGIC, strlen(JOURNAL_MAGIC)) == 0)
-        return 0;
-    journal_unmap(out);
-    return error_set(err, 0, "the undo journal is damaged, or comes from another version of agenttrace");
+    *out = (struct journal_view){bytes, .length = size, .start = start, .end = size, .format = old ? 1 : 2};
+    if (!old)
+        check_records(out, header.committed);
+    return 0;
 }
 
 void journal_unmap(struct journal_view *view)
@@ -203,23 +239,9 @@ void journal_unmap(struct journal_view *view)
     *view = (struct journal_view){0};
 }
 
-size_t journal_offset_after(const struct journal_view *view, const struct record *record)
+bool journal_next(const struct journal_view *view, size_t *offset, struct record *record)
 {
-    return record->body ? (size_t)(record->body - view->bytes) + padded(record->size)
-                        : sizeof(struct journal_header);
-}
-
-bool journal_next(const struct journal_view *view, struct record *record)
-{
-    size_t offset = journal_offset_after(view, record);
-    struct record_head head;
-    if (view->length - offset < sizeof head)
-        return false;
-    memcpy(&head, view->bytes + offset, sizeof head);
-    offset += sizeof head;
-    if (head.size == 0 || view->length - offset < padded(head.size) ||
-        view->bytes[offset + head.size] != '\0')
-        return false;
-    *record = (struct record){head.type, view->bytes + offset, head.size};
-    return true;
+    size_t next = read_record(view, *offset, record);
+    *offset = next ?: *offset;
+    return next;
 }

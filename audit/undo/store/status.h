@@ -19,12 +19,20 @@ struct undo_gap {
     const char *reason; /* static; from gap_reason() */
 };
 
+/* An `undo` or `redo` that changed something. */
+struct undo_run {
+    int64_t time_ns;
+    char *text; /* "undo of step 3: 2 paths changed, 1 skipped" */
+};
+
 struct undo_status {
     bool present;          /* false after --no-undo, and for an exported database */
     bool has_changes;      /* the session changed something that `diff` and `undo` know of */
     uint64_t kept_bytes;   /* of earlier contents */
     struct undo_gap *gaps; /* sorted by path */
     size_t gap_count;
+    struct undo_run *runs; /* oldest first */
+    size_t run_count;
 };
 
 /* Reads the store in `session_dir`; a live session's too. No store, or a NULL `session_dir`, is not an

@@ -2,150 +2,187 @@
 
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
+#include "policy/util/units.h"
 
 #include <inttypes.h>
 #include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 
 #define SPARE_STAGING "staging"
 
-static bool path_is_normal(const char *path)
+/* The fixed part of each kind of record, and whether a path follows it. */
+static const struct {
+    size_t size;
+    bool has_path;
+} shapes[RECORD_TYPE_COUNT] = {
+    [RECORD_WORKSPACE] = {0, true},
+    [RECORD_NAME] = {sizeof(struct name_record), true},
+    [RECORD_COMPLETE] = {0, true},
+    [RECORD_STATE] = {sizeof(struct file_state)},
+    [RECORD_BYTES] = {sizeof(struct file_state)},
+    [RECORD_UNSEEN] = {0, true},
+    [RECORD_XATTRS] = {sizeof(struct xattrs_record), true},
+    [RECORD_ROOT] = {0, true},
+    [RECORD_SEGMENT] = {sizeof(struct segment_record)},
+    [RECORD_KEPT] = {sizeof(struct kept_record)},
+    [RECORD_TOUCH] = {sizeof(struct touch_record), true},
+    [RECORD_SETTLED] = {sizeof(int64_t)},
+    [RECORD_END] = {sizeof(struct end_record), true},
+    [RECORD_SHED] = {sizeof(uint32_t)},
+    [RECORD_OUTCOME] = {sizeof(struct run_outcome)},
+};
+
+const char *record_path(const struct record *record)
 {
-    return path[0] == '/' && !strstr(path, "/../") && !text_ends_with(path, "/..") && !strstr(path, "//");
+    return record->body + shapes[record->type].size;
 }
 
-static int load_name(struct undo_store *store, const struct journal_view *view, const struct record *record)
+static bool is_well_formed(const struct record *record)
 {
-    const struct name_record *fixed = (const void *)record->body;
-    const char *path = record->body + sizeof *fixed;
-    if (record->size <= sizeof *fixed || strlen(path) >= record->size - sizeof *fixed ||
-        !path_is_normal(path) || fixed->file > store->file_count + 1 || fixed->opaque >= GAP_COUNT ||
-        (S_ISREG(fixed->node.mode) || fixed->opaque) != (fixed->file != 0))
+    if (record->type >= RECORD_TYPE_COUNT || record->size < shapes[record->type].size)
+        return false;
+    const char *path = record_path(record);
+    if (shapes[record->type].has_path &&
+        (path[0] != '/' || strstr(path, "/../") || text_ends_with(path, "/..") || strstr(path, "//")))
+        return false;
+    if (record->type != RECORD_NAME && record->type != RECORD_XATTRS)
+        return true;
+    const struct name_record *name = (const void *)record->body;
+    return strlen(path) < record->size - shapes[record->type].size &&
+           (record->type == RECORD_XATTRS ||
+            (name->opaque < GAP_COUNT && (S_ISREG(name->node.mode) || name->opaque) == (name->file != 0)));
+}
+
+static void take_in(struct undo_store *store, struct segment *segment, const struct record *record)
+{
+    if (record->type == RECORD_WORKSPACE && !store->extent.workspace)
+        store->extent.workspace = xstrdup(record->body);
+    else if (record->type == RECORD_REBUILDABLE)
+        strv_add(&store->extent.rebuildable, record->body);
+    else if (record->type == RECORD_ROOT)
+        strv_add(&store->extent.roots, record->body);
+    else if (record->type == RECORD_SHED)
+        store->shelves_shed = *(const uint32_t *)record->body;
+    else if (record->type == RECORD_OUTCOME)
+        segment->outcome = (const void *)record->body;
+}
+
+/* Maps a journal and lists its segments. `run` is 0 for the session's own. */
+static int load_journal(struct undo_store *store, int fd, uint32_t run, struct error *err)
+{
+    struct journal_view view;
+    if (journal_map(fd, &view, err) < 0)
         return -1;
-    if (fixed->file > store->file_count)
-        *ARRAY_PUSH(store->files, store->file_count) =
-            (struct stored_file){.node = fixed->node, .state.file = fixed->file, .opaque = fixed->opaque};
-    struct map_entry *entry = map_entry_str(&store->names, path);
-    if (entry->value)
-        return 0;
-    struct stored_name *name = entry->value = xmalloc(sizeof *name);
-    *name = (struct stored_name){.path = entry->key,
-                                 .link_text = path + strlen(path) + 1,
-                                 .record = fixed,
-                                 .offset = view == &store->view ? (size_t)(record->body - view->bytes) : 0};
-    if (fixed->file)
-        store->files[fixed->file - 1].names++;
+    *ARRAY_PUSH(store->views, store->view_count) = view;
+    const struct journal_header *header = (const void *)view.bytes;
+    struct segment segment = {.view = view, .run = run, .head.from_ns = header->session.from_ns};
+    struct record record;
+    for (size_t at = view.start, next = at; journal_next(&view, &next, &record); at = next) {
+        if (!is_well_formed(&record))
+            return error_set(err, 0, "the undo journal is damaged at byte %zu", at);
+        take_in(store, &segment, &record);
+        if (record.type != RECORD_SEGMENT)
+            continue;
+        segment.view.end = at;
+        if (!run)
+            *ARRAY_PUSH(store->segments, store->segment_count) = segment;
+        segment.head = *(const struct segment_record *)record.body;
+        segment.view.start = next;
+        segment.view.end = view.end;
+    }
+    /* A run's journal that has no segment was killed before it could change anything. */
+    if (!run || segment.view.start != view.start)
+        *ARRAY_PUSH(store->segments, store->segment_count) = segment;
+    return view.damaged ? error_set(err, EBADMSG, "the undo journal is damaged at byte %zu", view.end) : 0;
+}
+
+/* Puts the newest segment, which is a run's, among the session's by its time. */
+static void sort_in(struct undo_store *store)
+{
+    struct segment *segments = store->segments, run = segments[store->segment_count - 1];
+    size_t at = store->segment_count - 1;
+    for (; at > 1 && !segments[at - 1].run && segments[at - 1].head.from_ns > run.head.from_ns; at--)
+        segments[at] = segments[at - 1];
+    segments[at] = run;
+}
+
+static int load_runs(struct undo_store *store, bool salvage, struct error *err)
+{
+    AUTO_STRV struct strv names = {0};
+    if (node_list((struct place){store->folder, RUNS_FOLDER}, &names) < 0)
+        return errno_means_absent() ? 0 : error_set(err, errno, "cannot list " RUNS_FOLDER);
+    for (size_t i = 0; i < names.count; i++) {
+        uint64_t number = 0;
+        if (number_parse(names.items[i], UINT16_MAX, &number, err) == 0)
+            store->run_count = MAX(store->run_count, (uint32_t)number);
+    }
+    for (uint32_t run = 1; run <= store->run_count; run++) {
+        AUTO_FREE char *name = xasprintf(RUNS_FOLDER "/%u", run);
+        AUTO_CLOSE int fd = openat(store->folder, name, O_RDONLY | O_CLOEXEC);
+        size_t before = store->segment_count;
+        int result = fd < 0 ? error_set(err, EBADMSG, "the undo journal is missing")
+                            : load_journal(store, fd, run, err);
+        if (result < 0 && !salvage) {
+            err->code = EBADMSG;
+            return error_prefix(err, "%s", name);
+        }
+        store->damaged |= result < 0;
+        if (store->segment_count > before)
+            sort_in(store);
+    }
     return 0;
 }
 
-static int load_state(struct undo_store *store, const struct record *record)
+static int load(struct undo_store *store, bool salvage, struct error *err)
 {
-    const struct file_state *state = (const void *)record->body;
-    if (record->size < sizeof *state || state->file == 0 || state->file > store->file_count)
+    store->damaged = load_journal(store, store->journal, 0, err) < 0;
+    if (store->damaged && !store->extent.workspace)
+        err->code = 0;
+    if (store->damaged && (!salvage || err->code != EBADMSG))
         return -1;
-    struct stored_file *file = &store->files[state->file - 1];
-    if (record->type == RECORD_BYTES) {
-        file->bytes = record->body + sizeof *state;
-        file->state.size = record->size - sizeof *state;
-    }
-    if (state->kept == KEPT_IN_JOURNAL && (!file->bytes || state->size != file->state.size))
-        return -1;
-    file->state = *state;
-    file->bytes = state->kept == KEPT_IN_JOURNAL ? file->bytes : NULL;
-    return 0;
+    if (!store->extent.workspace)
+        return error_set(err, 0, "the undo journal is cut short");
+    store->header = (const void *)store->views[0].bytes;
+    store->format = store->views[0].format;
+    return load_runs(store, salvage, err);
 }
 
-static int load_xattrs(struct undo_store *store, const struct record *record)
-{
-    const struct xattrs_record *fixed = (const void *)record->body;
-    const char *path = record->body + sizeof *fixed;
-    if (record->size <= sizeof *fixed || strlen(path) >= record->size - sizeof *fixed ||
-        fixed->file > store->file_count)
-        return -1;
-    size_t head = sizeof *fixed + strlen(path) + 1;
-    const struct xattrs xattrs = {record->body + head, record->size - head};
-    struct stored_name *name = map_get_str(&store->names, path);
-    if (fixed->file) {
-        store->files[fixed->file - 1].xattrs = xattrs;
-    } else if (name) {
-        name->xattrs = name->xattrs.bytes ? name->xattrs : xattrs;
-        name->xattrs_changed |= fixed->changed;
-    }
-    return 0;
-}
-
-static int load_record(struct undo_store *store, const struct journal_view *view, const struct record *record)
-{
-    struct stored_name *name = NULL;
-    switch (record->type) {
-    case RECORD_WORKSPACE:
-        store->workspace = record->body;
-        return path_is_normal(record->body) ? 0 : -1;
-    case RECORD_REBUILDABLE:
-        strv_add(&store->rebuildable, record->body);
-        return 0;
-    case RECORD_NAME:
-        return load_name(store, view, record);
-    case RECORD_COMPLETE:
-        if ((name = map_get_str(&store->names, record->body)))
-            name->complete = true;
-        return 0;
-    case RECORD_STATE:
-    case RECORD_BYTES:
-        return load_state(store, record);
-    case RECORD_UNSEEN:
-        strv_add(&store->unseen, record->body);
-        return 0;
-    case RECORD_XATTRS:
-        return load_xattrs(store, record);
-    }
-    return -1;
-}
-
-int store_load(struct undo_store *store, const struct journal_view *view, struct error *err)
-{
-    struct record record = {0};
-    while (journal_next(view, &record))
-        if (load_record(store, view, &record) < 0)
-            return error_set(err, 0, "the undo journal is damaged at byte %td", record.body - view->bytes);
-    if (view == &store->view)
-        store->whole_length = journal_offset_after(view, &record);
-    return store->workspace ? 0 : error_set(err, 0, "the undo journal is cut short");
-}
-
-static void follow_renumbered_device(struct undo_store *store)
-{
-    struct node root;
-    if (node_read_path(store->workspace, &root) < 0 || !S_ISDIR(root.mode))
-        return;
-    for (size_t i = 0; i < store->file_count; i++)
-        if (store->files[i].node.identity.device == store->header->device)
-            store->files[i].node.identity.device = root.identity.device;
-}
-
-int undo_store_open(const char *session_dir, bool writable, struct undo_store **out, struct error *err)
+int undo_store_open(const char *session_dir, unsigned flags, struct undo_store **out, struct error *err)
 {
     AUTO_UNDO_STORE struct undo_store *store = xmalloc(sizeof *store);
+    bool writable = flags & STORE_WRITABLE;
     *store = (struct undo_store){
         .path = path_child(session_dir, UNDO_FOLDER), .journal = -1, .objects = -1, .writable = writable};
-    store->folder = open(store->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    store->folder = open(store->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (store->folder >= 0)
         store->journal = openat(store->folder, "journal", (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC);
     if (store->journal < 0)
         return error_set(err, errno, "cannot open the undo store %s", store->path);
-
-    store->live = flock(store->journal, (writable ? LOCK_EX : LOCK_SH) | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-    if (writable && store->live)
+    if (writable && flock(store->folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
         return error_set(err, EBUSY, "the undo store is in use");
-    if (!writable)
-        flock(store->journal, LOCK_UN);
+    store->live = flock(store->journal, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+    flock(store->journal, LOCK_UN);
 
-    if (journal_map(store->journal, &store->view, err) < 0 || store_load(store, &store->view, err) < 0)
+    /* A live session sees the new count at its next change, and waits for the folder's lock. That comes
+     * before the journal is read, so that no change is missed. */
+    uint32_t count = 0;
+    size_t offset = offsetof(struct journal_header, undo_count);
+    if (writable && pread(store->journal, &count, sizeof count, (off_t)offset) == sizeof count &&
+        journal_patch(store->journal, offset, &(uint32_t){count + 1}, sizeof count) < 0)
+        return error_set(err, errno, "cannot write the undo journal in %s", store->path);
+    if (load(store, flags & STORE_SALVAGE, err) < 0)
         return error_prefix(err, "%s", store->path);
-    store->header = (const void *)store->view.bytes;
-    store->objects = openat(store->folder, "objects", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    follow_renumbered_device(store);
+    store->resolved_path = realpath(store->path, NULL) ?: xstrdup(store->path);
+    store->objects = openat(store->folder, OBJECTS_FOLDER, O_PATH | O_DIRECTORY | O_CLOEXEC);
     *out = TAKE(store);
     return 0;
+}
+
+static void unmap_pack(void *pointer)
+{
+    journal_unmap(pointer);
+    free(pointer);
 }
 
 void undo_store_close(struct undo_store **pointer)
@@ -153,28 +190,42 @@ void undo_store_close(struct undo_store **pointer)
     struct undo_store *store = TAKE(*pointer);
     if (!store)
         return;
-    journal_unmap(&store->view);
+    for (size_t i = 0; i < store->view_count; i++)
+        journal_unmap(&store->views[i]);
     close_fd(&store->folder);
     close_fd(&store->journal);
     close_fd(&store->objects);
-    strv_free(&store->rebuildable);
-    strv_free(&store->unseen);
-    map_free(&store->names, free);
-    buf_free(&store->more_records);
-    free(store->files);
+    extent_free(&store->extent);
+    map_free(&store->packs, unmap_pack);
+    free(store->views);
+    free(store->segments);
     free(store->path);
+    free(store->resolved_path);
     free(store);
 }
 
-struct stored_file *store_file_of(const struct undo_store *store, const struct stored_name *name)
+const char *store_packed_bytes(struct undo_store *store, const struct kept_record *kept)
 {
-    return name && name->record->file ? &store->files[name->record->file - 1] : NULL;
+    struct map_entry *entry = map_entry(&store->packs, &kept->shelf, sizeof kept->shelf);
+    struct journal_view *pack = entry->value;
+    if (!pack) {
+        AUTO_CLOSE int fd = openat(store->objects, pack_name(kept->shelf).text, O_RDONLY | O_CLOEXEC);
+        off_t size = fd < 0 ? 0 : lseek(fd, 0, SEEK_END);
+        void *bytes = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_SHARED, fd, 0) : MAP_FAILED;
+        entry->value = pack = xcalloc(1, sizeof *pack);
+        if (bytes != MAP_FAILED)
+            *pack = (struct journal_view){.bytes = bytes, .length = (size_t)size};
+    }
+    if (kept->state.size == 0)
+        return "";
+    bool inside = kept->offset <= pack->length && kept->state.size <= pack->length - kept->offset;
+    return inside ? pack->bytes + kept->offset : NULL;
 }
 
 char *store_staging_path(const struct undo_store *store)
 {
     AUTO_FREE char *name = xasprintf(".agenttrace-undo-%016" PRIx64, store->header->token);
-    return path_child(store->workspace, name);
+    return path_child(store->extent.workspace, name);
 }
 
 /* In the workspace, a finished file gets to its place by a rename. The store is the fallback. */
@@ -203,22 +254,4 @@ void store_remove_staging(const struct undo_store *store)
     if (place_open(path, &usual) == 0)
         unlinkat(usual.dir, usual.name, AT_REMOVEDIR);
     unlinkat(store->folder, SPARE_STAGING, AT_REMOVEDIR);
-}
-
-size_t store_bulk_length(const struct undo_store *store, const char *path, bool is_directory)
-{
-    const char *rest = path_below(path, store->workspace);
-    if (!rest || !*rest)
-        return 0;
-    AUTO_FREE char *relative = xstrdup(rest + 1);
-    for (char *end = strchrnul(relative, '/');; end = strchrnul(end + 1, '/')) {
-        bool last = *end == '\0';
-        *end = '\0';
-        if (text_equal(path_basename(relative), ".git") ||
-            ((!last || is_directory) && tree_is_rebuildable(&store->rebuildable, relative)))
-            return (size_t)(rest + 1 - path) + (size_t)(end - relative);
-        if (last)
-            return 0;
-        *end = '/';
-    }
 }

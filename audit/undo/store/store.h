@@ -1,57 +1,57 @@
 /* A session's undo store, opened for reading or for `undo`. */
 #pragma once
 
-#include "audit/undo/fs/xattrs.h"
+#include "audit/undo/store/extent.h"
 #include "audit/undo/store/journal.h"
 #include "policy/util/map.h"
 
-struct stored_file {
-    struct node node; /* as it first was */
-    struct file_state state;
-    enum gap opaque;
-    const char *bytes; /* with KEPT_IN_JOURNAL */
-    uint32_t names;
-    struct xattrs xattrs; /* known when the session changed them */
+/* The records of one step, or of one run of `undo` or `redo`. */
+struct segment {
+    struct journal_view view; /* from its first record to its last; each is well formed */
+    struct segment_record head;
+    uint32_t run;                      /* 0: it is the session's own */
+    const struct run_outcome *outcome; /* NULL for the session's own, and for a run that was killed */
 };
 
-struct stored_name {
-    const char *path;
-    const char *link_text;
-    const struct name_record *record;
-    size_t offset; /* of the record in the journal; 0 when it was not read from there */
-    bool complete;
-    struct xattrs xattrs; /* of what is no stored file */
-    bool xattrs_changed;
-};
+#define FOR_EACH_RECORD(record, segment) \
+    for (size_t offset_ = (segment)->view.start; journal_next(&(segment)->view, &offset_, &(record));)
 
 struct undo_store {
-    char *path;
+    char *path, *resolved_path;
     int folder, journal, objects; /* `objects` is -1 while there are none */
     bool writable;
-    bool live; /* the session, or an `undo`, is running */
-    struct journal_view view;
-    size_t whole_length; /* of the journal, up to the end of its last record */
+    bool live;    /* the session is running */
+    bool damaged; /* it was opened with STORE_SALVAGE, and records are lost */
+    unsigned format;
     const struct journal_header *header;
-    const char *workspace;
-    struct strv rebuildable, unseen;
-    struct map names;          /* path -> struct stored_name */
-    struct stored_file *files; /* by ID, less one */
-    size_t file_count;
-    struct buf more_records; /* see links.h */
+    struct extent extent;
+    struct segment *segments; /* oldest first; there is at least one */
+    size_t segment_count;
+    uint32_t run_count;
+    uint32_t shelves_shed;
+
+    struct journal_view *views;
+    size_t view_count;
+    struct map packs; /* shelf -> its pack, mapped */
 };
 
-/* The error's code is ENOENT when the session has no store, and EBUSY when `writable` is asked of a live
- * one. */
-MUST_USE int undo_store_open(const char *session_dir, bool writable, struct undo_store **out,
+enum store_flag {
+    STORE_WRITABLE = 1 << 0, /* for `undo`; a live session's changes wait until the store is closed */
+    STORE_SALVAGE = 1 << 1,  /* make do with the records before the first damaged one */
+};
+
+/* The error's code is ENOENT when the session has no store, EBUSY when another has it open for writing, and
+ * EBADMSG for damage that STORE_SALVAGE would get past. */
+MUST_USE int undo_store_open(const char *session_dir, unsigned flags, struct undo_store **out,
                              struct error *err);
 void undo_store_close(struct undo_store **pointer);
 #define AUTO_UNDO_STORE CLEANUP(undo_store_close)
 
-/* Takes in the records of a view that lives as long as the store. */
-MUST_USE int store_load(struct undo_store *store, const struct journal_view *view, struct error *err);
+/* What follows the record's fixed part. */
+const char *record_path(const struct record *record);
 
-/* The file that a name held, or NULL. */
-struct stored_file *store_file_of(const struct undo_store *store, const struct stored_name *name);
+/* The unchecked contents of a file that is KEPT_IN_PACK, or NULL when the pack lacks them. */
+const char *store_packed_bytes(struct undo_store *store, const struct kept_record *kept);
 
 /* Opens the directory in which `undo` prepares files. Returns -1 with errno set. */
 MUST_USE int store_open_staging(const struct undo_store *store, bool create);
@@ -61,7 +61,3 @@ void store_remove_staging(const struct undo_store *store);
 
 /* Its usual path. The caller frees it. */
 MUST_USE char *store_staging_path(const struct undo_store *store);
-
-/* How many bytes of `path` name the .git directory or rebuildable tree that it is in or is; else 0. Listings
- * sum such trees up. */
-size_t store_bulk_length(const struct undo_store *store, const char *path, bool is_directory);

@@ -1,11 +1,16 @@
 /* Keeps what the session's changes replace, for `diff` and `undo`. */
+#include "audit/steps/live/tracker.h"
 #include "audit/undo/capture/keeper.h"
+#include "audit/undo/fs/node.h"
+#include "cli/control/notice.h"
 #include "cli/run/run.h"
 #include "cli/run/shown.h"
+#include "policy/policy.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
 #define DEFAULT_CAP (UINT64_C(2) << 30)
+#define UNKEPT_NAMED_MAX 5
 
 static const char *const default_rebuildable[] = {"node_modules", "target",  ".venv",
                                                   ".tox",         ".gradle", ".next"};
@@ -34,6 +39,11 @@ struct undo {
     struct keeper *keeper;
     unsigned refusals;
     char *first_refusal;
+
+    /* Written under the keeper's lock. */
+    size_t unkept_count;
+    struct strv unsaid; /* lines that wait for the terminal to be free */
+    bool shed;
 };
 
 static enum hook_answer before(void *context, const struct event *event, uint64_t ticket, struct error *why)
@@ -65,6 +75,80 @@ static void resume(void *context, uint64_t ticket)
 {
     const struct undo *undo = context;
     tracer_answer(undo->run->tracer, ticket, true);
+}
+
+static uint32_t step_of(void *context, const struct event *event)
+{
+    const struct undo *undo = context;
+    return step_tracker_change(undo->run->steps, event);
+}
+
+static void follow_step(void *context, enum step_moment moment, const struct live_step *step)
+{
+    const struct undo *undo = context;
+    if (moment == STEP_BEGAN)
+        keeper_begin_step(undo->keeper, step->number);
+    else if (moment != STEP_NAMED)
+        keeper_end_step(undo->keeper);
+}
+
+static bool owns(void *context, int pid)
+{
+    const struct undo *undo = context;
+    return tracer_owns(undo->run->tracer, pid);
+}
+
+/* A line would be lost on an agent's screen, or spoil it. There it waits for the end, after a notice. */
+static void say_now(struct undo *undo, const char *line)
+{
+    const struct run *run = undo->run;
+    if (run->quiet)
+        return;
+    if (run->headless || !run->profile || !isatty(STDERR_FILENO)) {
+        cli_say("%s", line);
+    } else {
+        if (!undo->unsaid.count)
+            notice_show(run, line);
+        strv_add(&undo->unsaid, line);
+    }
+}
+
+static void unkept(void *context, const char *path, const char *reason)
+{
+    struct undo *undo = context;
+    AUTO_BUF struct buf line = {0};
+    if (!path && !undo->shed) {
+        undo->shed = true;
+        say_now(undo,
+                "the undo store is full (--undo-max-size): the oldest steps can no longer be undone one "
+                "by one");
+    } else if (path && undo->unkept_count++ < UNKEPT_NAMED_MAX) {
+        buf_add_str(&line, "not undoable: ");
+        shown_add_text(&line, undo->run->masker, path_in_workspace(path, undo->run->workspace));
+        buf_printf(&line, " (%s)", reason);
+        say_now(undo, line.data);
+    }
+}
+
+/* The trees that the user has granted for writing are followed like the workspace, and so is the place where
+ * a commit goes. The agent's own state is not, even below such a tree: `undo` would take its conversation
+ * back. */
+static int follow_trees(struct undo *undo, const struct policy *policy, struct error *err)
+{
+    for (size_t i = 0; i < policy_file_pattern_count(policy); i++) {
+        struct file_pattern pattern = policy_file_pattern_at(policy, i);
+        struct rule_info rule = rule_describe(pattern.rule);
+        if (!decision_grants(pattern.decision) || !(pattern.operations & 1U << OP_WRITE))
+            continue;
+        if (text_after(rule.source, "profile ") && pattern.shape != SHAPE_PATTERN)
+            keeper_spare(undo->keeper, pattern.prefix);
+        bool followed = text_equal(rule.source, "--rw") || text_equal(rule.source, "agenttrace allow") ||
+                        text_equal(rule.name, "worktree-git-directory");
+        if (followed && keeper_follow(undo->keeper, pattern.prefix, err) < 0)
+            return -1;
+    }
+    AUTO_FREE char *git = path_child(policy_variable(policy, "GIT_ROOT"), ".git");
+    return keeper_follow(undo->keeper, git, err);
 }
 
 static int add_rebuildable(struct undo *undo, const char *given, struct error *err)
@@ -129,14 +213,40 @@ static int start(struct run *run, void *state, struct error *err)
                                           .cap = undo->cap,
                                           .rebuildable = &undo->rebuildable,
                                           .resume = resume,
+                                          .step_of = step_of,
+                                          .owns = owns,
+                                          .unkept = unkept,
                                           .context = undo};
-    return !undo->off && keeper_new(&wanted, &undo->keeper, err) < 0 ? EXIT_CANNOT_RECORD : 0;
+    if (undo->off)
+        return 0;
+    if (keeper_new(&wanted, &undo->keeper, err) < 0 || follow_trees(undo, run->policy, err) < 0)
+        return EXIT_CANNOT_RECORD;
+    step_tracker_listen(run->steps, (struct step_listener){undo, follow_step});
+    return 0;
+}
+
+/* After a failure the tree is still followed, and its first change reports that the journal cannot be
+ * written. */
+static void follow_policy(struct run *run, void *state, const struct policy *next)
+{
+    (void)run;
+    struct undo *undo = state;
+    struct error ignored;
+    if (undo->keeper)
+        (void)!follow_trees(undo, next, &ignored);
 }
 
 static void finish(struct run *run, void *state)
 {
     struct undo *undo = state;
+    step_tracker_close(run->steps);
     keeper_close(undo->keeper);
+    for (size_t i = 0; i < undo->unsaid.count; i++)
+        run_say(run, "%s", undo->unsaid.items[i]);
+    if (undo->unkept_count > UNKEPT_NAMED_MAX)
+        run_say(run, "%zu more files are not undoable; 'agenttrace diff' names them",
+                undo->unkept_count - UNKEPT_NAMED_MAX);
+    strv_free(&undo->unsaid);
     if (undo->refusals == 1)
         run_say(run, "refused to %s. With --no-undo it would run, and be final.", undo->first_refusal);
     else if (undo->refusals > 1)
@@ -152,5 +262,6 @@ const struct feature feature_undo = {
     .prepare = prepare,
     .describe = describe,
     .start = start,
+    .follow_policy = follow_policy,
     .finish = finish,
 };

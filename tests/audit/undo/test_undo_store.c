@@ -1,4 +1,6 @@
+#include "audit/undo/fs/checksum.h"
 #include "audit/undo/store/status.h"
+#include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "tests/support/undo_scene.h"
 #include "tests/support/unit.h"
@@ -174,6 +176,113 @@ static void a_sparse_file_stays_sparse(void **state)
     assert_true(status.st_blocks < 1000);
 }
 
+static void the_cap_counts_blocks(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "disk", 'a', 5, 0);
+    scene_write(scene, "source", 'a', 5, 0);
+    assert_int_equal(truncate("disk", INT64_C(2) << 30), 0);
+    scene_start(scene, 1 << 20);
+    scene_write(scene, "disk", 'b', 1, 0);
+    scene_write(scene, "source", 'b', 1, O_TRUNC);
+    scene_end(scene);
+    assert_int_equal(scene_undo(scene, NULL, false), 0);
+    assert_int_equal(node_at("source").size, 5);
+}
+
+static struct undo_result undo_step(const struct scene *scene, uint32_t step)
+{
+    return scene_take_back(scene, (struct selection){SCOPE_STEPS, step, step}, NULL, false);
+}
+
+static void the_oldest_states_between_steps_are_shed_first(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "edited", 'a', 100, 0);
+    scene_write(scene, "deleted", 'a', 100, 0);
+    scene_start(scene, 450);
+    for (size_t step = 1; step <= 5; step++) {
+        assert_int_equal(scene_write(scene, "edited", 'b', 100 + step, O_TRUNC), 0);
+        scene_next_step(scene);
+    }
+    assert_int_equal(scene_remove_path(scene, "deleted"), 0);
+    scene_end(scene);
+    assert_int_equal(scene->unkept, 0);
+    assert_int_equal(undo_step(scene, 5).problems + undo_step(scene, 4).problems, 0);
+    assert_int_equal(node_at("edited").size, 103);
+    assert_non_null(strstr(undo_step(scene, 3).text, "[edited] its state between two steps was dropped"));
+    assert_int_equal(node_at("edited").size, 103);
+    assert_int_equal(scene_undo(scene, NULL, false), 0);
+    assert_int_equal(node_at("edited").size + node_at("deleted").size, 200);
+}
+
+static void no_delete_is_refused_for_a_file_that_the_session_made(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "moved", 'a', 200, 0);
+    scene_start(scene, 100);
+    scene_write(scene, "made", 'b', 200, 0);
+    scene_rename(scene, "moved", "there", 0);
+    scene_next_step(scene);
+    assert_int_equal(scene_remove_path(scene, "made"), 0);
+    assert_int_equal(scene_remove_path(scene, "there"), EDQUOT);
+    scene_end(scene);
+    assert_int_equal(scene->unkept, 1);
+    assert_int_equal(scene_undo(scene, NULL, false), 0);
+}
+
+static void a_file_moved_into_a_new_rebuildable_tree_is_still_kept(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "precious", 'a', 5, 0);
+    scene_start(scene, UINT64_MAX);
+    scene_mkdir(scene, "node_modules");
+    scene_rename(scene, "precious", "node_modules/x", 0);
+    scene_next_step(scene);
+    scene_write(scene, "node_modules/x", 'b', 1, O_TRUNC);
+    scene_end(scene);
+    assert_int_equal(scene_undo(scene, NULL, false), 0);
+    assert_int_equal(node_at("precious").size, 5);
+}
+
+static void steps_that_take_turns_keep_their_own_files(void **state)
+{
+    struct scene *scene = *state;
+    scene_write(scene, "both", 'a', 1, 0);
+    scene_start(scene, UINT64_MAX);
+    scene_next_step(scene);
+    for (scene->step = 1; scene->step <= 2; scene->step++) {
+        scene_write(scene, scene->step == 1 ? "one" : "two", 'b', 1, 0);
+        scene_write(scene, "both", 'b', 1, O_APPEND);
+    }
+    scene_end(scene);
+    assert_string_equal(undo_step(scene, 2).text,
+                        "[both] the change cannot be attributed: it may be that of step 1\n");
+    assert_true(node_at("one").mode && !node_at("two").mode && node_at("both").size == 3);
+}
+
+static void a_file_that_stays_open_is_kept_at_the_boundary_or_named(void **state)
+{
+    struct scene *scene = *state;
+    scene->owns_itself = true;
+    scene_start(scene, UINT64_MAX);
+    scene_write(scene, "small", 'a', 1, 0);
+    scene_write(scene, "large", 'a', LARGE, 0);
+    scene_write(scene, "idle", 'a', LARGE, 0);
+    int fds[] = {open("small", O_WRONLY | O_APPEND), open("large", O_WRONLY | O_APPEND),
+                 open("idle", O_WRONLY)};
+    scene_next_step(scene);
+    assert_int_equal(write(fds[0], "b", 1) + write(fds[1], "b", 1), 2);
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        close(fds[i]);
+    scene_end(scene);
+    assert_non_null(strstr(undo_step(scene, 2).text, "[small] the change cannot be attributed"));
+    struct undo_result since = scene_take_back(scene, (struct selection){SCOPE_SINCE, 2, 0}, NULL, false);
+    assert_int_equal(since.problems, 1);
+    assert_non_null(strstr(since.text, "[large] it stayed open for writing"));
+    assert_int_equal(node_at("small").size, 1);
+}
+
 static void a_flood_of_new_names_stops_growing_the_journal(void **state)
 {
     struct scene *scene = *state;
@@ -203,12 +312,21 @@ static void pass_inode_on(const struct scene *scene, const char *name, const cha
     AUTO_UNDO_STORE struct undo_store *store = NULL;
     AUTO_FREE char *path = path_child(scene->workspace, name);
     struct error err;
-    assert_int_equal(undo_store_open(scene->session, true, &store, &err), 0);
-    const struct stored_name *stored = map_get_str(&store->names, path);
-    struct name_record record = *stored->record;
-    record.node.identity = node_at(heir).identity;
-    record.node.birth_ns -= record.node.birth_ns > 0;
-    assert_int_equal(journal_patch(store->journal, stored->offset, &record, sizeof record), 0);
+    struct record record;
+    assert_int_equal(undo_store_open(scene->session, STORE_WRITABLE, &store, &err), 0);
+    FOR_EACH_RECORD (record, &store->segments[1]) {
+        if (record.type != RECORD_NAME || strcmp(record_path(&record), path) != 0)
+            continue;
+        /* A record is its checksum, its type and size, and its body. */
+        const char *start = record.body - 2 * sizeof(uint64_t);
+        size_t offset = (size_t)(start - store->views[0].bytes), size = 2 * sizeof(uint64_t) + record.size;
+        AUTO_FREE uint64_t *forged = memcpy(xmalloc(size), start, size);
+        struct node *node = &((struct name_record *)(forged + 2))->node;
+        node->identity = node_at(heir).identity;
+        node->birth_ns -= node->birth_ns > 0;
+        forged[0] = checksum_bytes(offset, forged + 1, size - sizeof *forged);
+        assert_int_equal(journal_patch(store->journal, offset, forged, size), 0);
+    }
 }
 
 static void assert_nothing_to_undo(const struct scene *scene)
@@ -217,7 +335,7 @@ static void assert_nothing_to_undo(const struct scene *scene)
     AUTO_UNDO_PLAN struct undo_plan *plan = NULL;
     const struct strv everything = {0};
     struct error err;
-    assert_int_equal(undo_store_open(scene->session, false, &store, &err), 0);
+    assert_int_equal(undo_store_open(scene->session, 0, &store, &err), 0);
     assert_int_equal(undo_plan_make(store, &(struct plan_options){.paths = &everything}, &plan, &err), 0);
     for (size_t i = 0; i < plan->count; i++)
         if (plan->entries[i]->action != ACTION_NONE)
@@ -274,11 +392,11 @@ static bool opens_and_plans(const struct scene *scene)
     AUTO_UNDO_PLAN struct undo_plan *plan = NULL;
     const struct strv everything = {0};
     struct error err;
-    return undo_store_open(scene->session, false, &store, &err) == 0 &&
+    return undo_store_open(scene->session, 0, &store, &err) == 0 &&
            undo_plan_make(store, &(struct plan_options){.paths = &everything}, &plan, &err) == 0;
 }
 
-static void a_journal_may_end_anywhere_and_damage_crashes_nothing(void **state)
+static void damage_to_any_byte_of_any_record_is_noticed(void **state)
 {
     struct scene *scene = *state;
     scene_mkdir(scene, "d");
@@ -286,7 +404,6 @@ static void a_journal_may_end_anywhere_and_damage_crashes_nothing(void **state)
     scene_symlink(scene, "f", "d/link");
     scene_start(scene, UINT64_MAX);
     AUTO_FREE char *path = path_child(scene->session, UNDO_FOLDER "/journal");
-    size_t first = node_at(path).size;
     scene_rename(scene, "d", "e", 0);
     scene_write(scene, "e/f", 'b', 1, O_TRUNC);
     scene_end(scene);
@@ -294,17 +411,25 @@ static void a_journal_may_end_anywhere_and_damage_crashes_nothing(void **state)
     AUTO_BUF struct buf whole = {0};
     AUTO_CLOSE int fd = open(path, O_RDWR);
     assert_int_equal(fd_read_all(fd, 1 << 20, &whole), 0);
-    for (size_t at = sizeof(struct journal_header); at < whole.length; at++) {
-        for (int flip = 1; flip <= 0x80; flip *= 0x80) {
-            char damaged = (char)(whole.data[at] ^ flip);
+    struct journal_view view;
+    struct error err;
+    struct record record;
+    assert_int_equal(journal_map(fd, &view, &err), 0);
+    size_t end = view.end;
+    for (size_t at = view.start, next = at; journal_next(&view, &next, &record); at = next) {
+        for (; at <= (size_t)(record.body - view.bytes) + record.size; at++) {
+            char damaged = (char)(whole.data[at] ^ 1 << at % 8);
             assert_int_equal(journal_patch(fd, at, &damaged, 1), 0);
-            opens_and_plans(scene);
+            assert_false(opens_and_plans(scene));
+            assert_int_equal(journal_patch(fd, at, whole.data + at, 1), 0);
         }
-        assert_int_equal(journal_patch(fd, at, whole.data + at, 1), 0);
     }
-    for (size_t length = whole.length; length >= first; length--) {
-        assert_int_equal(ftruncate(fd, (off_t)length), 0);
-        assert_true(opens_and_plans(scene));
+    journal_unmap(&view);
+    assert_int_equal(ftruncate(fd, (off_t)end), 0);
+    assert_true(opens_and_plans(scene));
+    while (end-- > 0) {
+        assert_int_equal(ftruncate(fd, (off_t)end), 0);
+        assert_false(opens_and_plans(scene));
     }
 }
 
@@ -354,10 +479,16 @@ int main(void)
         IN_SCENE(so_is_a_file_in_a_directory_moved_there),
         IN_SCENE(a_deleted_file_that_is_still_written_to_comes_back_as_it_was),
         IN_SCENE(a_sparse_file_stays_sparse),
+        IN_SCENE(the_cap_counts_blocks),
+        IN_SCENE(the_oldest_states_between_steps_are_shed_first),
+        IN_SCENE(no_delete_is_refused_for_a_file_that_the_session_made),
+        IN_SCENE(a_file_moved_into_a_new_rebuildable_tree_is_still_kept),
+        IN_SCENE(steps_that_take_turns_keep_their_own_files),
+        IN_SCENE(a_file_that_stays_open_is_kept_at_the_boundary_or_named),
         IN_SCENE(a_flood_of_new_names_stops_growing_the_journal),
         IN_SCENE(a_restored_file_may_get_the_inode_number_of_its_twin),
         IN_SCENE(a_moved_file_is_not_mistaken_for_the_heir_of_its_inode_number),
-        IN_SCENE(a_journal_may_end_anywhere_and_damage_crashes_nothing),
+        IN_SCENE(damage_to_any_byte_of_any_record_is_noticed),
         cmocka_unit_test(rebuildable_patterns),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -124,6 +124,9 @@ def check_two_prompts(box):
     assert [(step["prompt"], step["kind"]) for step in changing] == expected, shown
     assert all(step["tool"] and not step["background"] for step in listing["steps"]), shown
     assert changing[-1]["command"] == "echo 'shell 2' >> notes.txt"
+    for words, result in (["undo", "--prompt", "last"], AFTER_FIRST), (["redo"], AFTER_SECOND):
+        done = box.cli(*words)
+        assert (done.returncode, notes.read_text()) == (0, result), done.stdout + done.stderr
 
 
 class Island:

@@ -44,12 +44,12 @@ document.body.append(Object.assign(document.createElement("output"), { textConte
 </script>"""
 
 
-def browse(box, page):
+def browse(box, page, probe=PROBE):
     browser = shutil.which("chromium") or shutil.which("chromium-browser")
     if not browser:
         pytest.skip("Chromium is not installed")
     path = box.root / "report.html"
-    path.write_text(page.replace("</body>", PROBE + "</body>"))
+    path.write_text(page.replace("</body>", probe + "</body>"))
     flags = [*OFFLINE, f"--user-data-dir={box.root}/browser", *(["--no-sandbox"] if IS_ROOT else [])]
     result = box.native(browser, *flags, "--dump-dom", path.as_uri())
     if "sandbox" in result.stderr and not result.stdout:
@@ -73,3 +73,19 @@ def test_the_page_works_and_names_stay_text(box):
     assert seen["selected"].endswith(f" {box.events(decision='deny')[0]['seq']}")
     assert seen["tree"][1:] == [f"cat {box.key}", "ls"] and seen["programs"] == ["cat"]
     assert seen["painted"]
+
+
+OPEN_DIFFS = """<script>
+for (const node of document.querySelectorAll(".diff")) node.dispatchEvent(new Event("toggle"));
+const seen = [...document.querySelectorAll(".diff .added, img")].map((node) => node.textContent);
+document.body.append(Object.assign(document.createElement("output"), { textContent: JSON.stringify(seen) }));
+</script>"""
+
+
+def test_steps_have_their_diffs_only_when_asked(box):
+    (box.outside / "text").write_text("</script><img src=x> private words\nAPI_TOKEN=abcdefghijklmnop\n")
+    box.sh(f"cp {box.outside}/text f; true")
+    assert "private words" not in box.cli("report", "--format", "html").stdout
+    seen = browse(box, box.cli("report", "--format", "html", "--contents").stdout, OPEN_DIFFS)
+    assert seen == ["+++ b/f", "+</script><img src=x> private words", "+API_TOKEN=<masked>"]
+    assert box.cli("report", "--contents").returncode == 64

@@ -188,3 +188,11 @@ def test_a_secret_among_a_commands_words_is_masked(box):
 def test_state_in_a_private_home_is_no_edit(box, helper):
     box.run(helper, "prompt('go'); shell('touch a')", flags=["--home", "private", "--ro", helper])
     assert [(step["summary"], step["prompt"]) for step in listing(box)["steps"]] == [("touch a", 1)]
+
+
+def test_a_prompt_is_shown_undone_and_redone(box, helper):
+    box.run(helper, TWO_PROMPTS + "; prompt('a question'); shell('ls')")
+    assert box.cli("diff", "--prompt", "1").stdout.endswith("+2\n\\ No newline at end of file\n")
+    assert box.cli("undo", "--prompt", "last").returncode == 0 and (box.work / "f").read_text() == "2"
+    assert box.cli("redo").returncode == 0 and not (box.work / "f").exists()
+    assert "has no prompt 4" in box.cli("undo", "--prompt", "4").stderr

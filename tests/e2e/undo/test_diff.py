@@ -106,3 +106,16 @@ def test_a_path_in_the_sessions_place_is_explained(box, command):
         result = box.cli(command, path)
         assert result.returncode == 65 and "put '--' before it" in result.stderr
         assert box.cli(command, "--", path).returncode == 0
+
+
+@pytest.mark.parametrize("folder", [".", "sub"])
+def test_git_apply_takes_binary_files_also_in_a_subdirectory(box, folder):
+    noise = "head -c 70000 /dev/urandom"
+    prepare(box, f"git init -q; mkdir -p sub; cd {folder}; {noise} >changed; printf 'a\\0' >deleted")
+    before, workspace = snapshot(box.work), box.work / folder
+    act(box, f"{noise} >changed; rm deleted; printf '\\0' >added", ["--workspace", workspace], cwd=workspace)
+    after, patch = snapshot(box.work), diff(box, "--binary", cwd=workspace)
+    box.native("git", "apply", "-R", input=patch, cwd=workspace, check=True)
+    assert snapshot(box.work) == before
+    box.native("git", "apply", input=patch, check=True)
+    assert snapshot(box.work) == after

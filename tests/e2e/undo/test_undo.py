@@ -187,7 +187,6 @@ def test_later_changes_are_noticed_after_kill_9(box):
     script = "echo agent >edited; exec 3>other; echo $$; read line; echo late >&3; echo done; exec sleep 999"
     run = box.spawn(AGENTTRACE, "run", "--", "sh", "-c", script, stdin=-1)
     tracee = int(run.stdout.readline())
-    assert "still running" in undo(box, status=1).stderr
     assert "+agent" in diff(box)
     time.sleep(0.4)  # A write long after the last supervised call is still the session's.
     print(file=run.stdin, flush=True)
@@ -238,13 +237,11 @@ def test_symlinks_out_of_the_workspace_are_not_followed(box, who):
     )
 
 
-def test_each_file_is_saved_once_and_new_files_never(box):
+def test_a_step_saves_each_file_once_and_its_own_files_never(box):
     prepare(box, "head -c 500000 /dev/urandom >old; head -c 500000 /dev/urandom >moved")
     rewrite = "head -c 500000 /dev/urandom"
-    act(
-        box,
-        f"for n in 1 2 3; do {rewrite} >old; {rewrite} >new; echo >>new; rm new; done; rm old; mv moved m",
-    )
+    rounds = f"for n in 1 2 3; do {rewrite} >old; {rewrite} >new; echo >>new; rm new; done"
+    act(box, f"({rounds}; rm old; mv moved m); :")
     assert 500_000 < store_size(box) < 520_000
 
 
