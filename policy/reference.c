@@ -24,7 +24,8 @@ static int add_every_bundle(struct policy *policy, struct error *err)
 {
     AUTO_STRV struct strv names = {0};
     policy_list_bundles(&names);
-    for (size_t i = 0; i < names.count; i++)
+    /* Each goes in front of those before it. Where two overlap, the first by name wins: git-hooks. */
+    for (size_t i = names.count; i-- > 0;)
         if (policy_add_bundle(policy, names.items[i], err) < 0)
             return -1;
     return 0;

@@ -32,14 +32,20 @@ static bool passes_through(const char *path, const char *const *directories)
     return *directories != NULL;
 }
 
-/* A linked worktree's git directory, or one that is called .bare, has no ".git" in its path. */
-static bool is_in_git_directory(const struct policy *yardstick, const char *path, const char *rest)
+static bool is_below_one_of(const struct policy *yardstick, const char *variable, const char *path)
 {
-    const char *list = policy_variable(yardstick, "GIT_DIRS") ?: "";
+    const char *list = policy_variable(yardstick, variable) ?: "";
     for (size_t length = 0; (length = strcspn(list, ":")); list += length + (list[length] == ':'))
         if (strncmp(path, list, length) == 0 && path[length] == '/')
             return true;
-    return strstr(rest, "/.git/") != NULL;
+    return false;
+}
+
+/* A linked worktree's git directory, or one that is called .bare, has no ".git" in its path. */
+static bool is_in_git_directory(const struct policy *yardstick, const char *path, const char *rest)
+{
+    return strstr(rest, "/.git/") || is_below_one_of(yardstick, "GIT_DIRS", path) ||
+           is_below_one_of(yardstick, "OTHER_GIT_DIRS", path);
 }
 
 static enum aside sort_change(const struct change_sorter *sorter, const char *path)

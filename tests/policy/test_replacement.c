@@ -43,7 +43,9 @@ static char *find_half_replacement(const struct policy *policy, size_t *deletabl
         bool deletes =
             is_allowed(policy, OP_DELETE, name, 0) || is_allowed(policy, OP_DELETE, name, FACT_KNOWN);
         *deletable += deletes;
-        if ((deletes && !is_allowed(policy, OP_CREATE, name, FACT_KNOWN)) ||
+        /* fnm's directory holds nothing but symlinks. */
+        enum operation making = strstr(name, "/fnm_multishells/") ? OP_SYMLINK : OP_CREATE;
+        if ((deletes && !is_allowed(policy, making, name, FACT_KNOWN)) ||
             (is_allowed(policy, OP_RMDIR, name, 0) && !is_allowed(policy, OP_MKDIR, name, 0)))
             return xstrdup(name);
     }

@@ -253,8 +253,10 @@ static bool add_request(struct task *task, struct operand *operand, struct open_
     if (!futile && copy_plan(task, &request, how->flags))
         return false;
     /* libgit2 makes an empty config and fills it by a rename, and sandboxes make empty mount points.
-     * An empty file is inert, and stays so behind a descriptor that cannot write. */
-    if (!lookup->exists && !futile && !task->tracer->options.audit_only &&
+     * An empty file is inert, and stays so behind a descriptor that cannot write. cp and tar, which ask for
+     * O_EXCL, mean to fill the config: a denial tells them and the user more than a write that fails. */
+    bool copies = (how->flags & O_EXCL) && text_ends_with(request.target, "/config");
+    if (!lookup->exists && !futile && !copies && !task->tracer->options.audit_only &&
         verdict_for(task, &request).inquiry == INQUIRY_GIT_CONFIG) {
         request.facts |= FACT_INERT_CONFIG;
         how->flags = (how->flags & ~(uint64_t)(O_ACCMODE | O_TRUNC)) | O_EXCL;

@@ -83,6 +83,14 @@ static void move_aside(int directory, const char *name)
     renameat(directory, name, directory, aside);
 }
 
+/* Under --user the supervisor is root, and what it makes must belong to the directory's owner. */
+static void hand_over(int directory, const char *name)
+{
+    struct stat info;
+    if (geteuid() == 0 && fstat(directory, &info) == 0)
+        (void)!fchownat(directory, name, info.st_uid, info.st_gid, AT_SYMLINK_NOFOLLOW);
+}
+
 static int make_parent(const char *path, struct object *out)
 {
     int code = open_parent(path, out);
@@ -96,7 +104,10 @@ static int make_parent(const char *path, struct object *out)
     if (fstatat(above.fd, path_basename(directory), &info, AT_SYMLINK_NOFOLLOW) == 0 &&
         !S_ISDIR(info.st_mode))
         move_aside(above.fd, path_basename(directory));
-    return mkdirat(above.fd, path_basename(directory), ACCESSPERMS) < 0 ? errno : open_parent(path, out);
+    if (mkdirat(above.fd, path_basename(directory), ACCESSPERMS) < 0)
+        return errno;
+    hand_over(above.fd, path_basename(directory));
+    return open_parent(path, out);
 }
 
 static int write_entry(int directory, const char *name, const struct version *version)
@@ -119,9 +130,11 @@ int version_write(const char *path, const struct version *version)
     struct stat info;
     if (fstatat(parent.fd, path_basename(path), &info, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(info.st_mode))
         move_aside(parent.fd, path_basename(path));
-    if (write_entry(parent.fd, staged, version) == 0 &&
-        renameat(parent.fd, staged, parent.fd, path_basename(path)) == 0)
-        return 0;
+    if (write_entry(parent.fd, staged, version) == 0) {
+        hand_over(parent.fd, staged);
+        if (renameat(parent.fd, staged, parent.fd, path_basename(path)) == 0)
+            return 0;
+    }
     code = errno;
     unlinkat(parent.fd, staged, 0);
     return code;

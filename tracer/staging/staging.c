@@ -110,7 +110,9 @@ static bool offer_staged_file(struct task *task, struct operand *operand, const 
     AUTO_BUF struct buf host = {0};
     AUTO_BUF struct buf seen = {0}; /* the same directory as the task sees it */
     buf_set(&host, path);
-    buf_set(&seen, buf_str(&operand->lookup.direct));
+    /* Inside a sandbox there is only the task's own spelling. If that leads elsewhere, is_offered() fails. */
+    const char *spelling = buf_str(operand->lookup.direct.length ? &operand->lookup.direct : &operand->path);
+    buf_printf(&seen, "%s%s", *spelling == '/' ? "" : "./", spelling);
     while (go_up(&host, &seen)) {
         AUTO_FREE char *ordinary = xasprintf("%s/\x01", host.data);
         const struct request making = {.kind = KIND_FILE, .operation = OP_CREATE, .target = ordinary};

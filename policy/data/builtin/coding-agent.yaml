@@ -169,7 +169,7 @@ file_rules:
 
   - name: startup-fnm-links
     paths: *fnm_links
-    operations: [delete, create]
+    operations: [delete]
     decision: audit
     message: "a shell outside the session may have {{.Path}} on its PATH"
 

@@ -4,7 +4,7 @@ file_rules:
   - name: with-git-setup
     paths:
       - "{~/.gitconfig,${XDG_CONFIG_HOME:-~/.config}/git/config}{,.lock}"
-      - "${PROJECT_ROOT}/**/.git/hooks/**"
+      - "${PROJECT_ROOT}/**/.{git,bare}/hooks/**"
       - "${GIT_DIRS[@]}/hooks/**"
       - "${OTHER_GIT_DIRS[@]}/hooks/**"
     decision: allow

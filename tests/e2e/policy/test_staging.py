@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from harness import PYTHON
+from harness import IS_ROOT, PYTHON
 from observe import snapshot
+from real_agents import require_user_namespaces
 from repositories import alarms, inside, outside, passes_quietly
 
 SETTINGS = ".vscode/settings.json"
@@ -78,6 +79,14 @@ def test_git_gives_the_same_tree_as_without_a_session(box, before, job):
     assert is_faithful_in_replay(box)
     assert box.cli("undo", "--force").returncode == 0
     assert files(box.work) == original
+
+
+def test_git_replaces_them_inside_a_sandbox_too(box):
+    require_user_namespaces(box)
+    outside(box, BRANCHES)
+    sandbox = "bwrap --unshare-all --ro-bind / / --bind $PWD $PWD --dev /dev"
+    passes_quietly(box, f"{sandbox} git checkout -q b", flags=["--nested"])
+    assert (box.work / SETTINGS).read_text() == "three\n" and outside(box, "git status -s") == ""
 
 
 def test_packed_history_is_searched_in_a_sha256_repository_behind_alternates(box):
@@ -207,6 +216,15 @@ def test_a_file_that_restricts_the_next_session_outlasts_this_one(box, job):
     result = inside(box, job)
     assert before.items() <= files(box.work).items()
     assert box.events(decision="deny") and ".claude" in result.stderr and is_faithful_in_replay(box)
+
+
+@pytest.mark.skipif(not IS_ROOT, reason="only root can change users")
+def test_what_is_put_back_belongs_to_the_sessions_user(box):
+    outside(box, RESTRICTED + "chown -R nobody: ..")
+    inside(box, "git checkout -q old", ["--user", "nobody"])
+    assert [(box.work / name).owner() for name in (".agenttrace", ".agenttrace/policy.yaml")] == [
+        "nobody"
+    ] * 2
 
 
 def test_git_can_visit_a_commit_without_the_restrictions_and_the_user_can_lift_them(box):

@@ -39,6 +39,8 @@ def test_commits_work_and_hooks_are_refused_in_every_layout(box, layout):
     script, env = LAYOUTS[layout]
     outside(box, script, env=env)
     passes_quietly(box, "w f x; git add f; git commit -qm x; git config user.name Other; git gc -q", env=env)
+    files = box.cli("report").stdout.split("Files: ")[1].splitlines()
+    assert files[:2] == ["1 created", "  created f"] and files[2].startswith("  In git's directory")
     attempts = """
         try() { if (eval "$1") 2>/dev/null; then echo "$1"; fi; }
         own=$(git rev-parse --git-dir); common=$(git rev-parse --git-common-dir)
@@ -159,6 +161,7 @@ def test_husky_and_submodules_work_and_are_flagged(box):
     [
         ("pre-commit install", ".git/hooks/pre-commit"),
         ("git lfs install", ".git/hooks/pre-push"),
+        ("mkdir -p copy/.git; cp .git/config copy/.git/", "copy/.git/config"),
         ("git worktree add -q ../x", "../x/.git"),
         ("w .claude/settings.local.json.tmp.1 {}; mv .claude/*.tmp.1 .claude/settings.local.json",
          ".claude/settings.local.json"),
@@ -174,7 +177,7 @@ def test_other_set_up_fails_whole_and_its_hint_works(box, job, made):
     (hint,) = re.findall(r"^    allow with (.*?)(?:  \(.*)?$", result.stderr, re.M)
     result = inside(box, job, shlex.split(hint))
     assert result.returncode == 0 and (box.work / made).exists(), result.stderr
-    assert alarms(box) == []
+    assert alarms(box) == [] and ("git-setup" in hint) == ("lfs" in job)
 
 
 def test_a_directory_on_path_is_writable_only_in_the_workspace(box):
