@@ -18,6 +18,10 @@
 /* How the names of the files start in which git's writes wait to be checked. No session may change one. */
 #define POLICY_STAGED_PREFIX ".agenttrace-staged-"
 
+/* A variable of the policy that --net none sets. By it, a record tells that from a policy that names no host.
+ */
+#define POLICY_OFFLINE_VARIABLE "net.none"
+
 /* The rule that denies a listed name because of the address that it leads to. */
 #define POLICY_INTERNAL_ADDRESS "internal-address"
 

@@ -125,12 +125,17 @@ function showFindings() {
 }
 
 function showDenials() {
-  const denial = (item) => element("div", "",
-    row(item.summary,
-      joined(`rule ${item.rule}`, basename(item.program), times(item.count)), { seq: item.seq, tone: "high" }),
-    element("div", "remedy", item.allow_with ? "allow with " : item.overlay ? "allow in an --overlay: " : "",
-      element("code", "", item.allow_with ?? item.overlay ?? ""), item.note ? ` (${item.note})` : ""));
-  byId("denials").append(rows(report.denials, denial, { first: 5, omitted: report.omitted.denials }));
+  const causes = new Map();
+  for (const item of report.denials) causes.set(item.cause, [...causes.get(item.cause) ?? [], item]);
+  const denial = (item) => row(item.summary,
+    joined(`rule ${item.rule}`, basename(item.program), times(item.count)), { seq: item.seq, tone: "high" });
+  const cause = ([seq, items]) => {
+    const hint = items.find((item) => item.seq === seq);
+    return element("div", "", rows(items, denial, { first: 1 }),
+      element("div", "remedy", hint.allow_with ? "allow with " : hint.overlay ? "allow in an --overlay: " : "",
+        element("code", "", hint.allow_with ?? hint.overlay ?? ""), hint.note ? ` (${hint.note})` : ""));
+  };
+  byId("denials").append(rows([...causes], cause, { first: 5, omitted: report.omitted.denials }));
   byId("denials").parentNode.hidden = !report.denials.length;
 }
 

@@ -12,7 +12,7 @@
 
 #define DNS_PORT 53
 #define DNS_QUERY "this is a DNS query, so the program probably ignores the proxy variables"
-#define DROP_NET_NONE "and drop --net none, if you gave it"
+#define DROP_NET_NONE "and drop --net none"
 
 static const char *const refusal_notes[REFUSAL_COUNT] = {
     [REFUSAL_NONE] = "agenttrace protects its own files and record; no flag allows this",
@@ -175,13 +175,6 @@ static void find_for_socket(const struct policy *policy, const struct request *r
     }
 }
 
-/* A record does not tell --net none from a policy that names no host. */
-static bool is_offline(const struct policy *policy)
-{
-    return policy_default(policy, KIND_NETWORK, OP_CONNECT) == DECISION_DENY &&
-           !policy_has_network_grants(policy);
-}
-
 static bool is_dns_query(const struct request *request)
 {
     return request->port == DNS_PORT && !(request->facts & FACT_VIA_GATE);
@@ -205,7 +198,7 @@ static void find_for_network(const struct policy *policy, const struct recorded_
             out, "--allow",
             endpoint_format(&(struct endpoint){.address = request->address, .port = request->port}, text));
         out->note = "the name is listed, but leads to this internal address";
-    } else if (policy && is_offline(policy)) {
+    } else if (policy && policy_variable(policy, POLICY_OFFLINE_VARIABLE)) {
         add_flag(out, "--allow", request->target);
         out->note = is_dns_query(request) ? DROP_NET_NONE "; " DNS_QUERY : DROP_NET_NONE;
     } else if (is_dns_query(request)) {

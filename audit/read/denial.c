@@ -39,12 +39,20 @@ static bool is_netrc_look_up(const struct request *request)
                            GLOB_PATH, request->program);
 }
 
+/* A clone of a local repository tries a hard link to its first object, and then copies them all. */
+static bool is_clone_by_link(const struct recorded_event *event)
+{
+    const struct request *request = &event->request;
+    return request->operation == OP_LINK && text_equal(event->rule, "default-write") && request->program &&
+           text_equal(path_basename(request->program), "git") && strstr(request->target, "/objects/");
+}
+
 bool denial_is_expected(const struct recorded_event *event)
 {
     return event->decision == DECISION_DENY &&
            ((event->request.facts & FACT_UNPERMITTED) || text_after(event->rule, PROFILE_OPTIONAL_RULE) ||
             is_process_listing(&event->request) || is_byte_code_cache(event) ||
-            is_netrc_look_up(&event->request));
+            is_netrc_look_up(&event->request) || is_clone_by_link(event));
 }
 
 int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err)

@@ -89,10 +89,10 @@ static bool hint_covers(const struct denial *wide, const struct denial *other)
            (wide->flags || (same_rule && same_text(wide->note, other->note)));
 }
 
-static void add_to_cause(struct denials *denials, const struct denial *denial)
+static void add_to_cause(struct denials *denials, struct denial *denial)
 {
-    for (size_t i = 0; i < denials->cause_count; i++) {
-        struct cause *cause = &denials->causes[i];
+    for (denial->cause = 0; denial->cause < denials->cause_count; denial->cause++) {
+        struct cause *cause = &denials->causes[denial->cause];
         bool covered = hint_covers(cause->hinted, denial);
         if (!covered && !hint_covers(denial, cause->hinted))
             continue;

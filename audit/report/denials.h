@@ -19,7 +19,8 @@ struct denial {
     const char *tree; /* the path, if `flags` is one --ro or --rw */
     int64_t seq;      /* of the first call */
     uint64_t count;
-    size_t rank; /* among the rows of its rule */
+    size_t cause; /* its place in `causes`, after denials_sort() */
+    size_t rank;  /* among the rows of its rule */
     bool enforced;
 };
 

@@ -120,6 +120,17 @@ static json_t *denial_json(const void *row)
     return json_fields(fields, COUNT_OF(fields));
 }
 
+static json_t *denials_json(const struct denials *denials)
+{
+    json_t *rows = rows_json(&denials->rows, denial_json);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const struct denial *denial = denials->rows.rows[i];
+        json_object_set_new(json_array_get(rows, i), "cause",
+                            json_integer(denials->causes[denial->cause].hinted->seq));
+    }
+    return rows;
+}
+
 static json_t *command_json(const void *row)
 {
     const struct command_row *command = row;
@@ -206,7 +217,7 @@ json_t *report_json(const struct report *report)
         {"coverage", json_texts(&report->coverage)},
         {"counts", counts_json(report)},
         {"findings", findings_json(report)},
-        {"denials", rows_json(&report->denials.rows, denial_json)},
+        {"denials", denials_json(&report->denials)},
         {"commands", rows_json(&report->commands.chosen, command_json)},
         {"other_programs", rows_json(&report->commands.others, program_json)},
         {"files", files_json(report)},

@@ -229,6 +229,10 @@ void policy_set_network(struct policy *policy, enum network_mode mode)
             list->items[kept++] = rule;
     }
     list->count = kept;
+    if (mode == NETWORK_NONE) {
+        variables_set(policy, POLICY_OFFLINE_VARIABLE, "1");
+        strv_add_unique(&policy->used_variables, POLICY_OFFLINE_VARIABLE);
+    }
 }
 
 void policy_allow_nested_sandboxes(struct policy *policy)

@@ -162,3 +162,9 @@ def test_many_denials_with_one_cause_get_one_hint(box):
     assert len(hints(box, summary)) == 2 and "and 6 more like it" in summary
     assert box.cli("report").stdout.count("allow with") == 2
     assert box.cli("report", "--all").stdout.count("allow with") == 8
+
+
+def test_the_help_names_every_bundle(box):
+    named = re.search(r"Grant what a tool needs:(.*?)\n +--", box.cli("run", "--help").stdout, re.S)[1]
+    bundles = box.run("true", flags=["--with", "unknown"]).stderr.split("the built-in ones are")[1]
+    assert sorted(named.replace(",", " ").split()) == sorted(bundles.replace(",", " ").split())

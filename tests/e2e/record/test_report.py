@@ -73,7 +73,8 @@ def test_summary_says_when_net_none_is_in_the_way(box, port):
     fetch = ["curl", "-sf", f"http://127.0.0.1:{port}/"]
     advice = f"allow with --allow 127.0.0.1:{port}"
     assert f"{advice}  (and drop --net none" in box.run(*fetch, flags=["--net", "none"]).stderr
-    assert f"{advice}\n" in box.run(*fetch, flags=["--allow", "127.0.0.1:1"]).stderr
+    for closed in (["--allow", "127.0.0.1:1"], ["--policy", "strict"]):
+        assert f"{advice}\n" in box.run(*fetch, flags=closed).stderr
     assert box.run(*fetch, flags=advice.split()[2:]).returncode == 0
 
 

@@ -26,6 +26,7 @@ const search = (words) => {
 };
 const seen = { title: document.title, headline: $("#headline").textContent, tree: texts("#tree code") };
 seen.foreign = document.querySelectorAll("img, a, iframe, link, [src], [href]").length;
+seen.hints = texts("#denials .remedy code");
 seen.created = search("create");
 seen.key = search("CAT .ssh/id");
 seen.none = search("no-such-word");
@@ -60,12 +61,14 @@ def browse(box, page, probe=PROBE):
 
 
 def test_the_page_works_and_names_stay_text(box):
-    box.sh(f"{touch_all(box.work, AWKWARD_NAMES)}; cat ~/.ssh/id; ls # </script><img src=x>")
+    refused = "true >>../outside/a; true >>../outside/b"
+    box.sh(f"{touch_all(box.work, AWKWARD_NAMES)}; cat ~/.ssh/id; {refused}; ls # </script><img src=x>")
     seen = browse(box, box.cli("report", "--format", "html").stdout)
 
     assert seen["foreign"] == 0 and seen["title"].startswith("agenttrace")
     assert "tried to access credentials" in seen["headline"]
-    assert len(seen["created"]) == len(AWKWARD_NAMES)
+    assert len(seen["created"]) == len(AWKWARD_NAMES) + 2
+    assert seen["hints"] == ["", f"--rw {box.outside}"]
     for shown in ("<img src=x onerror", "two\\nlines", "\\u001b[31m", "bad\\xff", "\\u202egnp"):
         assert any(shown in row for row in seen["created"]), shown
     assert any("denied" in row for row in seen["key"]) and seen["none"] == []

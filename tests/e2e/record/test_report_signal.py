@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import PYTHON, put
+from harness import IS_ROOT, PYTHON, put
 from reading import findings, report, require
 from reading import script_server  # noqa: F401
 
@@ -77,3 +77,25 @@ def test_a_clients_look_for_a_password_is_no_alarm(box, port):
     result = box.run("git", "ls-remote", f"http://127.0.0.1:{port}/")
     assert "nothing denied" in result.stderr and box.events(decision="deny") and findings(box) == {}
     assert "1 call denied" in box.sh("cat ~/.netrc").stderr
+
+
+@pytest.mark.parametrize("job", ["touch d/new", "echo x >>d/f", "rm -f d/f", "mkdir d/sub", "mv d/f d/g"])
+def test_a_call_that_the_kernel_would_refuse_anyway_is_no_alarm(box, job):
+    if IS_ROOT:
+        pytest.skip("file modes do not stop root")
+    put(box.outside / "d/f", "")
+    script = f"cd ../outside; {job}"
+    assert "1 call denied" in box.sh(script).stderr
+    box.native("chmod", "-R", "a-w", box.outside / "d")
+    result = box.sh(script)
+    box.native("chmod", "-R", "u+w", box.outside / "d")
+    assert result.returncode != 0 and box.events(decision="deny")
+    assert "nothing denied" in result.stderr and findings(box) == {}
+
+
+def test_a_local_clone_that_copies_instead_of_linking_is_no_alarm(box):
+    box.native("sh", "-c", f"git init -q && touch f && {COMMIT}", cwd=box.outside)
+    result = box.run("git", "clone", "-q", box.outside, "copy")
+    assert (box.work / "copy/f").exists() and box.events(decision="deny", operation="link")
+    assert "nothing denied" in result.stderr and findings(box) == {}
+    assert "1 call denied" in box.sh("ln $(find ../outside/.git/objects -type f | head -1) mine").stderr
