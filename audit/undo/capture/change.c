@@ -66,7 +66,7 @@ static enum preparation prepare_object(struct copier *copier, const struct chang
                                        const char *to, const struct effort *effort)
 {
     struct notes *notes = &copier->notes;
-    const struct effort lenient = {.may_block = effort->may_block, .err = effort->err};
+    const struct effort lenient = {.may_block = effort->may_block, .step = change->step, .err = effort->err};
     struct sighting seen = touch(copier, change, from, LOOK_FILE);
     if (!seen.file && !S_ISDIR(seen.node.mode))
         return PREPARATION_READY;

@@ -27,6 +27,7 @@ struct copier {
 struct effort {
     bool may_block; /* on a thread of its own: may take long, and lets go of the lock meanwhile */
     bool must_keep; /* a soft delete: what cannot be kept is a failure rather than a gap */
+    uint32_t step;  /* with WALK_LEAVING: the one that takes the files out of sight */
     struct error *err;
 };
 

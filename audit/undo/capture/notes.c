@@ -300,11 +300,13 @@ void notes_attribute(struct notes *notes, const char *path, const struct sightin
     deep |= by_ancestor;
     struct map_entry *entry = map_entry(&notes->owners, path, length);
     owner = (uintptr_t)entry->value;
-    if (owner == owner_word(notes, actor, true) || owner == owner_word(notes, actor, deep))
+    /* A change shows under a file's other names too, and only the inode leads to them. */
+    bool linked = !S_ISDIR(seen->node.mode) && seen->node.links > 1;
+    if (!linked && (owner == owner_word(notes, actor, true) || owner == owner_word(notes, actor, deep)))
         return;
     entry->value = (void *)owner_word(notes, actor, deep);
     struct touch_record touch = {.time_ns = clock_wall_ns(), .actor = actor, .deep = deep};
-    if (!by_ancestor && S_ISREG(seen->node.mode))
+    if (linked || (!by_ancestor && S_ISREG(seen->node.mode)))
         touch.identity = seen->node.identity;
     journal_add_about(&notes->journal, RECORD_TOUCH, &touch, sizeof touch, entry->key);
     notes->unsettled = true;
@@ -320,6 +322,9 @@ void notes_settle(struct notes *notes, int64_t time_ns, const struct strv *open)
     notes->unsettled = open->count > 0;
     for (size_t i = 0; i < open->count; i++) {
         struct touch_record touch = {.time_ns = time_ns, .actor = ACTOR_NONE};
+        struct node node;
+        if (look_at(open->items[i], &node) == 0 && S_ISREG(node.mode))
+            touch.identity = node.identity;
         journal_add_about(&notes->journal, RECORD_TOUCH, &touch, sizeof touch, open->items[i]);
     }
 }

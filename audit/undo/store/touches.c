@@ -197,7 +197,7 @@ struct touches touches_of(const struct touch_index *index, const char *path, con
     }
     if (was && S_ISREG(was->mode) && was->links > 1)
         add_trail(index, &sum, &order, map_get(&index->by_inode, &was->identity, sizeof was->identity));
-    if (now && S_ISREG(now->mode))
+    if (now && now->mode && !S_ISDIR(now->mode))
         add_time(index, &sum, map_get(&index->by_inode, &now->identity, sizeof now->identity));
     return sum;
 }

@@ -135,6 +135,22 @@ def test_a_file_that_stays_open_across_steps_cannot_be_attributed(box):
     assert texts(box) == {"log": "late\n"}
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "mv d moved; echo 1 >>moved/link",
+        "mv d ../outside; echo 1 >>../outside/d/link",
+        "exec 3>>d/link; sleep 0.3; echo 1 >&3",
+    ],
+)
+def test_a_write_through_another_hard_link_is_undone_under_both_names(box, change):
+    prepare(box, "echo 0 >f; mkdir d; ln f d/link")
+    writable = {"name": "out", "paths": [f"{box.outside}/**"], "decision": "allow"}
+    steps(box, change, flags=box.policy({"extends": "coding-agent", "file_rules": [writable]}))
+    undo(box, "--step", "1")
+    assert texts(box) == {"f": "0\n"} and (box.work / "f").samefile(box.work / "d/link")
+
+
 def test_two_sessions_in_one_checkout(box):
     prepare(box, "echo 0 >f")
     first = Conversation(box)
