@@ -77,7 +77,8 @@ def test_git_gives_the_same_tree_as_without_a_session(box, before, job):
     assert files(box.work) == files(twin)
     assert outside(box, "git status -s") == outside(box, "git status -s", cwd=twin)
     assert is_faithful_in_replay(box)
-    assert box.cli("undo", "--force").returncode == 0
+    undone = box.cli("undo", "--force")
+    assert undone.returncode == 0, undone.stdout + undone.stderr
     assert files(box.work) == original
 
 

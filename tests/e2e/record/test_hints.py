@@ -165,6 +165,6 @@ def test_many_denials_with_one_cause_get_one_hint(box):
 
 
 def test_the_help_names_every_bundle(box):
-    named = re.search(r"Grant what a tool needs:(.*?)\n +--", box.cli("run", "--help").stdout, re.S)[1]
+    named = re.search(r"Grant what a tool needs:(.*?)\(repeatable", box.cli("run", "--help").stdout, re.S)[1]
     bundles = box.run("true", flags=["--with", "unknown"]).stderr.split("the built-in ones are")[1]
     assert sorted(named.replace(",", " ").split()) == sorted(bundles.replace(",", " ").split())
