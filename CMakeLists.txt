@@ -27,7 +27,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(POLICY_LIBS REQUIRED IMPORTED_TARGET yaml-0.1 libpcre2-8 jansson nettle)
+pkg_check_modules(POLICY_LIBS REQUIRED IMPORTED_TARGET yaml-0.1 libpcre2-8 jansson nettle libutf8proc)
 pkg_check_modules(AUDIT_LIBS REQUIRED IMPORTED_TARGET sqlite3 expat)
 pkg_check_modules(TRACER_LIBS REQUIRED IMPORTED_TARGET libseccomp libcap libunwind-ptrace libunwind-generic
                   libevent_core zlib)
@@ -54,6 +54,16 @@ foreach(part policy audit tracer cli)
   file(GLOB_RECURSE ${part}_sources CONFIGURE_DEPENDS ${part}/*.c)
 endforeach()
 list(REMOVE_ITEM cli_sources ${PROJECT_SOURCE_DIR}/cli/main.c)
+
+# Of the folders in tracer/arch/, only this machine's is built.
+set(arch tracer/arch/${CMAKE_SYSTEM_PROCESSOR})
+if(NOT EXISTS ${PROJECT_SOURCE_DIR}/${arch}/machine.h)
+  message(FATAL_ERROR "agenttrace has not been ported to ${CMAKE_SYSTEM_PROCESSOR}: there is no ${arch}/")
+endif()
+list(FILTER tracer_sources EXCLUDE REGEX "/tracer/arch/[^/]+/")
+list(APPEND tracer_sources ${PROJECT_SOURCE_DIR}/${arch}/registers.c)
+configure_file(tracer/arch/selected.h.in generated/tracer/arch/selected.h)
+include_directories(${PROJECT_BINARY_DIR}/generated)
 
 add_library(policy STATIC ${policy_sources} ${PROJECT_BINARY_DIR}/resources.c)
 target_link_libraries(policy PUBLIC PkgConfig::POLICY_LIBS Threads::Threads)

@@ -11,15 +11,15 @@ from pathlib import Path
 SOURCE = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(SOURCE))
 
-from tests.e2e.lib.racing import RACES, scene  # noqa: E402
+from tests.e2e.lib.racing import RACES, racer, scene  # noqa: E402
 
 # An exec costs far more than the other calls, so it gets a smaller share of the attempts.
 EXEC_WEIGHT, OTHER_WEIGHT = 1, 10
 
 
-def race(supervisor: Path, racer: Path, operation: str, trick: str, attempts: int) -> dict[str, int]:
-    with tempfile.TemporaryDirectory() as home, scene(Path(home, "scene").resolve(), trick) as flags:
-        command = [str(racer), f"{home}/scene", operation, trick, str(attempts)]
+def race(supervisor: Path, programs: Path, operation: str, trick: str, attempts: int) -> dict[str, int]:
+    with tempfile.TemporaryDirectory() as home, scene(Path(home, "scene").resolve(), operation, trick) as flags:
+        command = [str(programs / racer(operation)), f"{home}/scene", operation, trick, str(attempts)]
         output = subprocess.check_output(
             [str(supervisor), "run", "-q", *flags, "--", *command], cwd=f"{home}/scene", env={"HOME": home}
         )
@@ -33,15 +33,15 @@ def main() -> int:
     parser.add_argument("--attempts", type=int, default=1_000_000, help="over all races together")
     args = parser.parse_args()
     build = args.build.resolve()
-    racer, unpinned = build / "tests/programs/race", build / "tests/programs/agenttrace-unpinned"
+    programs, unpinned = build / "tests/programs", build / "tests/programs/agenttrace-unpinned"
 
     weights = [EXEC_WEIGHT if operation == "exec" else OTHER_WEIGHT for operation, _ in RACES]
     made = won = 0
     print(f"{'race':20} {'unpinned: won at':>17} {'attempts':>9} {'allowed':>8} {'refused':>8} {'won':>4}")
     for (operation, trick), weight in zip(RACES, weights):
         attempts = -(-args.attempts * weight // sum(weights))
-        control = race(unpinned, racer, operation, trick, attempts)
-        counts = race(build / "agenttrace", racer, operation, trick, attempts)
+        control = race(unpinned, programs, operation, trick, attempts)
+        counts = race(build / "agenttrace", programs, operation, trick, attempts)
         made += counts["attempts"]
         won += counts["won"]
         print(

@@ -73,6 +73,7 @@ struct policy {
 
     struct path_index files, sockets;
     bool files_depend_on_program;
+    struct restrictions *restrictions; /* see policy/spelling.h */
 
     uint32_t number;                  /* see policy/revision.h */
     struct policy *_Atomic successor; /* owned */

@@ -1,4 +1,5 @@
 /* A policy's life: made, protected, finished, freed. */
+#include "policy/decide/spelling.h"
 #include "policy/load/load.h"
 #include "policy/util/alloc.h"
 
@@ -85,6 +86,7 @@ int policy_finish(struct policy *policy, struct error *err)
     }
     for (size_t i = 0; i < policy->rules[KIND_UNIX].count; i++)
         index_rule(&policy->sockets, policy->rules[KIND_UNIX].items[i]);
+    policy->restrictions = restrictions_new(policy);
     warn_of_unenforced_keys(policy);
     return 0;
 }
@@ -120,6 +122,7 @@ void policy_free(struct policy *policy)
 {
     if (!policy)
         return;
+    restrictions_free(policy->restrictions);
     index_free(&policy->files);
     index_free(&policy->sockets);
     for (size_t kind = 0; kind < RULE_KIND_COUNT; kind++) {

@@ -28,6 +28,7 @@ static const char *const refusal_notes[REFUSAL_COUNT] = {
     [REFUSAL_OPAQUE_MOUNT] = "such a mount hides where data comes from; no flag allows it",
     [REFUSAL_FILE_CAPABILITY] = "this would give a file privileges; no flag allows it",
     [REFUSAL_LIMIT] = "the session reached its process limit; raise --max-pids",
+    [REFUSAL_FAILED] = "no rule forbids this; it failed inside agenttrace, for the reason recorded with it",
 };
 
 /* In a store of keys, the files that hold none. */

@@ -47,6 +47,7 @@ static const struct {
     REFUSED(OPAQUE_MOUNT) = {"opaque-mount", "this kind of mount would hide where data comes from"},
     REFUSED(FILE_CAPABILITY) = {"file-capability", "a session cannot give capabilities to a file"},
     REFUSED(LIMIT) = {"process-limit", "the session has reached its limit of processes"},
+    REFUSED(FAILED) = {"supervisor-failed", "agenttrace could not carry the call out safely"},
 };
 
 struct verdict verdict_of_reason(unsigned reason, enum decision decision)

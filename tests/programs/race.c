@@ -4,32 +4,19 @@
  *
  * Both folders hold `file`, `program` (exits 0 in ok, 1 in no) and a bound datagram `socket`; a second
  * thread, or process, keeps switching between them. Stops at the first win, and prints its counts as JSON. */
-#include <err.h>
+#include "racing.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
-enum outcome {
-    ALLOWED,
-    REFUSED,
-    WON
-};
 enum {
     SWITCHED_FD = 50
 };
@@ -76,51 +63,17 @@ static const struct trick {
     const char *name;
     void (*flip)(int side);
     const char *prefix;
-    bool forks; /* the call is then made by a process with one thread */
+    enum switcher switcher;
 } tricks[] = {
-    {"buffer", switch_buffer, "ok/", false},
-    {"symlink", switch_symlink, "ln/", false},
-    {"neighbour", switch_symlink, "ln/", true},
-    {"descriptor", switch_descriptor, "", false},
-    {"cwd", switch_cwd, "", false},
-    {"file", switch_file, "", false},
-    {"socket", switch_file, "", false},
+    {"buffer", switch_buffer, "ok/", BY_THREAD},
+    {"symlink", switch_symlink, "ln/", BY_THREAD},
+    {"neighbour", switch_symlink, "ln/", BY_PROCESS},
+    {"descriptor", switch_descriptor, "", BY_THREAD},
+    {"cwd", switch_cwd, "", BY_THREAD},
+    {"file", switch_file, "", BY_THREAD},
+    {"sharer", switch_file, "", BY_PROCESS_SHARING_FILES},
+    {"socket", switch_file, "", BY_THREAD},
 };
-
-/* Short sleeps, unlike spinning, let this thread cut in on a machine whose cores are all busy. */
-static void *keep_switching(void *argument)
-{
-    const struct trick *trick = argument;
-    prctl(PR_SET_TIMERSLACK, 1);
-    for (unsigned turn = 0;; turn++) {
-        trick->flip((int)(turn & 1));
-        nanosleep(&(struct timespec){.tv_nsec = 2000 + turn * 7919 % 60000}, NULL);
-    }
-    return NULL;
-}
-
-static void start_switching(struct trick *trick)
-{
-    pthread_t thread;
-    if (!trick->forks) {
-        if (pthread_create(&thread, NULL, keep_switching, trick) != 0)
-            errx(2, "cannot start a thread");
-        return;
-    }
-    /* On the supervisor's core, a call that it lets go must wait its turn, and can be overtaken. */
-    cpu_set_t core;
-    CPU_ZERO(&core);
-    CPU_SET(sched_getcpu(), &core);
-    sched_setaffinity(0, sizeof core, &core);
-    sched_setaffinity(getppid(), sizeof core, &core);
-    pid_t child = fork();
-    if (child < 0)
-        err(2, "fork");
-    if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        keep_switching(trick);
-    }
-}
 
 static bool forbidden_file_changed(void)
 {
@@ -163,6 +116,23 @@ static enum outcome try_reopen(void)
 static enum outcome try_unlink(void)
 {
     return after_removal(unlinkat(base, path, 0));
+}
+
+/* Removes what was made in the allowed folder. */
+static enum outcome after_making(int result, int unlink_flags)
+{
+    unlinkat(folders[0], "new", unlink_flags);
+    return result < 0 ? REFUSED : faccessat(folders[1], "new", F_OK, 0) == 0 ? WON : ALLOWED;
+}
+
+static enum outcome try_create(void)
+{
+    return after_making(close(openat(base, path, O_WRONLY | O_CREAT, 0644)), 0);
+}
+
+static enum outcome try_mkdir(void)
+{
+    return after_making(mkdirat(base, path, 0755), AT_REMOVEDIR);
 }
 
 static enum outcome try_rename(void)
@@ -240,16 +210,8 @@ static const struct operation {
     {"open", try_open, "file"},     {"reopen", try_reopen, "file"},     {"unlink", try_unlink, "file"},
     {"rename", try_rename, "file"}, {"chmod", try_chmod, "file"},       {"fchmod", try_fchmod, "file"},
     {"exec", try_exec, "program"},  {"connect", try_connect, "socket"}, {"peer", try_peer, ""},
+{"create", try_create, "new"}, {"mkdir", try_mkdir, "new"},
 };
-
-#define FIND(table, wanted)                                         \
-    ({                                                              \
-        size_t row_ = 0;                                            \
-        while (strcmp((table)[row_].name, wanted) != 0)             \
-            if (++row_ == sizeof(table) / sizeof((table)[0]))       \
-                errx(2, "%s is not one of the %s", wanted, #table); \
-        &(table)[row_];                                             \
-    })
 
 static void prepare(const char *directory, const struct operation *operation, const struct trick *trick)
 {
@@ -259,7 +221,7 @@ static void prepare(const char *directory, const struct operation *operation, co
     folders[0] = open("ok", O_PATH);
     folders[1] = open("no", O_PATH);
     files[0] = open("ok/file", O_RDONLY);
-    files[1] = strcmp(trick->name, "file") == 0 ? open("no/file", O_RDONLY) : 0;
+    files[1] = operation->attempt == try_fchmod || operation->attempt == try_reopen ? open("no/file", O_RDONLY) : 0;
     if (top < 0 || folders[0] < 0 || folders[1] < 0 || files[0] < 0 || files[1] < 0)
         err(2, "open the folders");
 
@@ -279,19 +241,8 @@ int main(int argc, char **argv)
     if (argc != 5)
         errx(2, "usage: race DIRECTORY OPERATION TRICK ATTEMPTS");
     const struct operation *operation = FIND(operations, argv[2]);
-    struct trick trick = *FIND(tricks, argv[3]);
-    prepare(argv[1], operation, &trick);
-
-    start_switching(&trick);
-
-    /* A run in which one side never came up has shown nothing, so it goes on. */
-    long counts[3] = {0}, wanted = strtol(argv[4], NULL, 10), attempts = 0;
-    while (!counts[WON] && (attempts < wanted || (attempts < 100 * wanted && !(counts[0] && counts[1])))) {
-        counts[operation->attempt()]++;
-        attempts++;
-    }
-    printf("{\"attempts\": %ld, \"allowed\": %ld, \"refused\": %ld, \"won\": %ld}\n", attempts,
-           counts[ALLOWED], counts[REFUSED], counts[WON]);
-    fflush(stdout);
-    _exit(0);
+    const struct trick *trick = FIND(tricks, argv[3]);
+    prepare(argv[1], operation, trick);
+    start_switching(trick->flip, trick->switcher);
+    race(operation->attempt, argv[4]);
 }

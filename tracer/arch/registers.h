@@ -6,7 +6,7 @@
 #pragma once
 
 #include "policy/util/cleanup.h"
-#include "tracer/arch/x86_64/machine.h"
+#include "tracer/arch/selected.h"
 
 #include <stdint.h>
 #include <sys/types.h>

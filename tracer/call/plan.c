@@ -4,6 +4,7 @@
 #include "tracer/call/permission.h"
 #include "tracer/call/request_copy.h"
 #include "tracer/call/verdict.h"
+#include "tracer/supervisor.h"
 
 static int refusal_error(const struct request *request)
 {
@@ -15,11 +16,10 @@ static int refusal_error(const struct request *request)
 struct plan_item *plan_add(struct task *task, const struct request *request)
 {
     struct call_plan *plan = &task->call.plan;
-    struct request whole = *request;
-    whole.program = task->process->program->path;
+    const struct request whole = verdict_complete_request(task, request);
     struct plan_item *item = ARRAY_PUSH(plan->items, plan->count);
     item->request = request_copy(&whole);
-    item->verdict = verdict_for(task, item->request);
+    item->verdict = policy_decide(task->tracer->options.policy, item->request);
     /* A call that the kernel would refuse anyway is recorded as such, and does not count as a denial. */
     if ((item->verdict.decision == DECISION_DENY || item->verdict.decision == DECISION_APPROVE) &&
         !item->verdict.fixed && permission_is_lacking(task->tid, item->request)) {
@@ -78,7 +78,7 @@ void plan_fail(struct task *task, int code, const char *reason)
 {
     const struct call_plan *plan = &task->call.plan;
     const char *target = plan->count ? plan->items[plan->count - 1].request->target : "";
-    struct plan_item *item = plan_add_refusal(task, REFUSAL_UNREADABLE, target);
+    struct plan_item *item = plan_add_refusal(task, REFUSAL_FAILED, target);
     item->error = code;
     plan_note(item, NOTE_REASON, reason);
 }

@@ -5,13 +5,21 @@
 #include "policy/util/text.h"
 #include "tracer/call/consent.h"
 #include "tracer/staging/staging.h"
+#include "tracer/path/folding.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/stack.h"
 
-struct verdict verdict_for(const struct task *task, const struct request *request)
+struct request verdict_complete_request(const struct task *task, const struct request *request)
 {
     struct request whole = *request;
     whole.program = task->process->program->path;
+    folding_add_fact(task->tracer->options.policy, &whole);
+    return whole;
+}
+
+struct verdict verdict_for(const struct task *task, const struct request *request)
+{
+    const struct request whole = verdict_complete_request(task, request);
     return policy_decide(task->tracer->options.policy, &whole);
 }
 

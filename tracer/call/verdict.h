@@ -18,3 +18,6 @@ void verdict_fail(struct task *task, int code, const char *reason);
 
 /* Attaches text to the latest row, if there is one. */
 void verdict_note(struct task *task, enum note_kind kind, const char *text);
+
+/* The request with what no decoder fills in: the caller's program, and FACT_FOLDS_CASE. */
+struct request verdict_complete_request(const struct task *task, const struct request *request);

@@ -1,6 +1,7 @@
 #include "tracer/path/lookup.h"
 
 #include "policy/util/text.h"
+#include "tracer/path/folding.h"
 #include "tracer/path/proc.h"
 #include "tracer/path/walk.h"
 #include "tracer/supervisor.h"
@@ -175,6 +176,6 @@ void lookup_path(struct task *task, const struct lookup_query *query, struct loo
         walk_path(task, query, out);
     }
     out->facts |= type_facts(out);
-    if (!out->refusal && is_stray_process_memory(out))
+    if (!out->refusal && (is_stray_process_memory(out) || (!out->error && !folding_expand_short_names(&out->name))))
         out->refusal = REFUSAL_UNREADABLE;
 }

@@ -73,7 +73,7 @@ def test_a_bad_policy_names_file_and_line(box):
 
 @pytest.mark.parametrize("flags", [[], ["--audit-only"]])
 def test_a_host_that_forbids_ptrace(box, flags):
-    result = box.native(program("without_ptrace"), AGENTTRACE, "run", *flags, "touch", "ran")
+    result = box.native(program("without"), "ptrace", AGENTTRACE, "run", *flags, "touch", "ran")
     assert result.returncode == 77 and "ptrace" in result.stderr and result.stderr.count("agenttrace:") == 1
     assert not (box.work / "ran").exists()
 

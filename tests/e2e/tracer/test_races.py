@@ -4,15 +4,15 @@ import json
 
 import pytest
 from harness import AGENTTRACE, program
-from racing import RACES, scene
+from racing import RACES, racer, scene
 
 UNPINNED = program("agenttrace-unpinned")
 
 
 def race(box, supervisor, name, operation, trick, attempts):
     directory = box.work / name
-    with scene(directory, trick) as flags:
-        command = [program("race"), directory, operation, trick, attempts]
+    with scene(directory, operation, trick) as flags:
+        command = [program(racer(operation)), directory, operation, trick, attempts]
         result = box.native(supervisor, "run", *flags, "--", *command)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
