@@ -18,7 +18,9 @@ EXEC_WEIGHT, OTHER_WEIGHT = 1, 10
 
 
 def race(supervisor: Path, programs: Path, operation: str, trick: str, attempts: int) -> dict[str, int]:
-    with tempfile.TemporaryDirectory() as home, scene(Path(home, "scene").resolve(), operation, trick) as flags:
+    with tempfile.TemporaryDirectory() as home, scene(
+        Path(home, "scene").resolve(), operation, trick
+    ) as flags:
         command = [str(programs / racer(operation)), f"{home}/scene", operation, trick, str(attempts)]
         output = subprocess.check_output(
             [str(supervisor), "run", "-q", *flags, "--", *command], cwd=f"{home}/scene", env={"HOME": home}

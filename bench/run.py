@@ -42,6 +42,12 @@ SECTIONS = {
     ),
     "calls": Section("One call", workloads.CALLS, ["native", *TRACERS, "bare"]),
     "scale": Section("One open, at scale", workloads.SCALE, ["native", "default", "strace"]),
+    "threads": Section(
+        "48 threads that mix fchmod, renames and pipes; the slowest open while 30,000 files are moved",
+        workloads.THREADS,
+        ["native", "default", "strace"],
+        ["native", "strace"],
+    ),
     "undo": Section(
         "Deleting 10,000 files, and appending to 2,000",
         workloads.UNDO,

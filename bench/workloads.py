@@ -123,7 +123,13 @@ def node_threads(scratch: Scratch) -> Workload:
 def start_mock_model(scratch: Scratch, commands: list[str]) -> list[str]:
     """Starts it in a network that has only loopback, and returns the words that enter that network."""
     root = os.geteuid() == 0
-    model = [sys.executable, str(SOURCE / "tests/e2e/lib/mock_model.py"), str(MOCK_PORT), os.devnull, *commands]
+    model = [
+        sys.executable,
+        str(SOURCE / "tests/e2e/lib/mock_model.py"),
+        str(MOCK_PORT),
+        os.devnull,
+        *commands,
+    ]
     unshare = [need("unshare"), "--net", *([] if root else ["--map-current-user", "--keep-caps"])]
     script = 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"'
     holder = subprocess.Popen(
@@ -166,13 +172,26 @@ def overwrite_files(scratch: Scratch) -> Workload:
     return Workload(work, ["sh", "-c", "for f in tree/*/*; do echo >>$f; done"])
 
 
-def calls(scratch: Scratch, kind: str, count: int, idle: int = 0) -> Workload:
-    program = scratch.root / "calls"
+def compiled(scratch: Scratch, name: str) -> str:
+    program, source = scratch.root / name, SOURCE / f"bench/{name}.c"
     if not program.exists():
-        subprocess.run(
-            [need("cc"), "-O2", "-D_GNU_SOURCE", "-o", program, SOURCE / "bench/calls.c"], check=True
-        )
-    return Workload(scratch.folder("calls.d"), [str(program), kind, str(count), str(idle)], times_itself=True)
+        subprocess.run([need("cc"), "-O2", "-D_GNU_SOURCE", "-pthread", "-o", program, source], check=True)
+    return str(program)
+
+
+def calls(scratch: Scratch, kind: str, count: int, idle: int = 0) -> Workload:
+    argv = [compiled(scratch, "calls"), kind, str(count), str(idle)]
+    return Workload(scratch.folder("calls.d"), argv, times_itself=True)
+
+
+def mixed_threads(scratch: Scratch) -> Workload:
+    return Workload(scratch.folder("mix"), [compiled(scratch, "threads"), "mix", "200"])
+
+
+def stall(scratch: Scratch) -> Workload:
+    work = scratch.folder("stall")
+    make_tree(work / "tree", 30000)
+    return Workload(work, [compiled(scratch, "threads"), "stall"], times_itself=True)
 
 
 Maker = Callable[[Scratch], Workload]
@@ -202,8 +221,12 @@ SCALE: dict[str, Maker] = {
     "open-1000-live": lambda scratch: calls(scratch, "open", 10000, idle=1000),
     "open-10x": lambda scratch: calls(scratch, "open", 100000),
 }
+THREADS: dict[str, Maker] = {"mix": mixed_threads, "stall": stall}
 UNDO: dict[str, Maker] = {"delete": delete_files, "overwrite": overwrite_files}
 MEMORY: dict[str, Maker] = {
     "million-opens": lambda scratch: calls(scratch, "open", 1000000),
     "million-names": lambda scratch: calls(scratch, "create", 1000000),
+    "3-million-names": lambda scratch: calls(scratch, "create", 3000000),
+    "5000-programs": lambda scratch: calls(scratch, "exec", 5000),
+    "50000-programs": lambda scratch: calls(scratch, "exec", 50000),
 }

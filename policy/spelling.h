@@ -1,9 +1,10 @@
 /* Other spellings of a name, which matter where a file system folds case.
  *
- * A rule denies secrets/, and a program opens SECRETS/k. On most file systems that is another file, but on vfat
- * it is the same one. The policy cannot tell which, so it names the spellings that its rules would restrict. The
- * tracer finds out whether one of them reaches the same file, and then sets FACT_FOLDS_CASE. With that fact, a
- * request gets the strictest verdict of all its spellings. Rules that allow are only matched exactly. */
+ * A rule denies secrets/, and a program opens SECRETS/k. On most file systems that is another file, but on
+ * vfat it is the same one. The policy cannot tell which, so it names the spellings that its rules would
+ * restrict. The tracer finds out whether one of them reaches the same file, and then sets FACT_FOLDS_CASE.
+ * With that fact, a request gets the strictest verdict of all its spellings. Rules that allow are only
+ * matched exactly. */
 #pragma once
 
 #include "policy/request.h"

@@ -18,12 +18,17 @@ foreach(part policy audit tracer cli)
   endforeach()
 endforeach()
 
-# Small programs that the end-to-end tests run under the supervisor.
+# Small programs that the end-to-end tests run under the supervisor. They race and pass bad pointers on
+# purpose, so they are never sanitized.
+add_custom_target(test_programs)
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
 foreach(source IN LISTS programs)
   get_filename_component(name ${source} NAME_WE)
   add_executable(program_${name} ${source})
   target_link_libraries(program_${name} PRIVATE Threads::Threads)
+  target_compile_options(program_${name} PRIVATE -fno-sanitize=all)
+  target_link_options(program_${name} PRIVATE -fno-sanitize=all)
+  add_dependencies(test_programs program_${name})
   set_target_properties(program_${name} PROPERTIES OUTPUT_NAME ${name}
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs)
 endforeach()
@@ -34,10 +39,11 @@ foreach(suite IN LISTS suites)
   get_filename_component(name ${suite} NAME_WE)
   string(REGEX REPLACE "^test_" "e2e." name ${name})
   file(STRINGS ${suite} runs_agents REGEX "^(from|import) real_agents")
+  string(REGEX REPLACE ".*/e2e/([^/]+)/[^/]+$" "\\1" part ${suite})
   foreach(who user root)
     add_test(NAME ${name}.${who}
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/e2e/launch.py --build ${PROJECT_BINARY_DIR} --as ${who} ${suite})
-    set_tests_properties(${name}.${who} PROPERTIES LABELS "e2e;${who}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+    set_tests_properties(${name}.${who} PROPERTIES LABELS "e2e;${who};${part}.${who}" SKIP_RETURN_CODE 77 TIMEOUT 900)
     if(runs_agents)
       # Two codex sandboxes remove each other's mount points in /tmp.
       set_tests_properties(${name}.${who} PROPERTIES RESOURCE_LOCK real_agents)

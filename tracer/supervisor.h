@@ -40,7 +40,11 @@ struct tracer {
     uint64_t last_image, last_serial, last_ticket;
     uint64_t calls; /* judged so far */
     struct waiter waiter;
-    struct guard guard;
+    int64_t next_look_ns; /* see loop/sleepers.h */
+    struct area_writer area_writer;
+    struct tree_lock tree_lock;
+    struct freeze_count freeze; /* freezes of the whole session, and the tasks that any freeze awaits */
+    bool freeze_completed;      /* tasks that wait for a freeze can try again */
     struct lifetime lifetime;
     struct staging *staging;
 

@@ -4,8 +4,9 @@
 #include "policy/util/alloc.h"
 #include "tracer/call/consent.h"
 #include "tracer/loop/events.h"
+#include "tracer/loop/parked.h"
+#include "tracer/loop/sleepers.h"
 #include "tracer/loop/wake.h"
-#include "tracer/pin/room.h"
 #include "tracer/session/jobs.h"
 #include "tracer/session/launch.h"
 #include "tracer/staging/staging.h"
@@ -33,7 +34,7 @@ int tracer_new(const struct tracer_options *options, struct tracer **out, struct
         return error_set(
             err, code, "cannot resolve paths, which needs openat2 (Linux 5.10 or later) and a mounted /proc");
 
-    /* Each address space, and each of the gate's tunnels, takes descriptors. */
+    /* Each of the gate's tunnels takes descriptors. */
     getrlimit(RLIMIT_NOFILE, &tracer->descriptors);
     const struct rlimit raised = {tracer->descriptors.rlim_max, tracer->descriptors.rlim_max};
     setrlimit(RLIMIT_NOFILE, &raised);
@@ -62,15 +63,6 @@ void tracer_free(struct tracer *tracer)
     free(tracer);
 }
 
-static void serve_waiting_calls(struct tracer *tracer)
-{
-    do {
-        if (tracer->room_freed)
-            room_retry_waiting(tracer);
-        guard_serve(tracer);
-    } while (tracer->room_freed);
-}
-
 /* Only between stops, so that all the verdicts on one attempt at a call come from one policy. */
 static void follow_policy(struct tracer *tracer)
 {
@@ -83,8 +75,11 @@ static void tick(struct tracer *tracer)
     slow |= events_tick(tracer);
     slow |= jobs_tick(tracer);
     slow |= lifetime_tick(tracer);
-    bool fast = guard_tick(tracer);
-    wake_every(fast ? WAKE_FAST_NS : slow ? WAKE_SLOW_NS : 0);
+    const int64_t wishes[] = {parked_tick(tracer), restart_tick(tracer), sleepers_tick(tracer)};
+    int64_t period_ns = slow ? WAKE_SLOW_NS : WAKE_NEVER;
+    for (size_t i = 0; i < COUNT_OF(wishes); i++)
+        period_ns = wishes[i] < period_ns ? wishes[i] : period_ns;
+    wake_every(period_ns);
 }
 
 static void supervise(struct tracer *tracer)
@@ -94,7 +89,7 @@ static void supervise(struct tracer *tracer)
         follow_policy(tracer);
         if (wake_take())
             tick(tracer);
-        serve_waiting_calls(tracer);
+        parked_serve(tracer);
         int status = 0;
         pid_t tid = waiter_next(tracer, &status);
         follow_policy(tracer);
@@ -105,7 +100,7 @@ static void supervise(struct tracer *tracer)
     }
     while (tracer->tasks)
         task_remove(tracer->tasks);
-    wake_every(0);
+    wake_every(WAKE_NEVER);
 }
 
 static void note_stdio(struct tracer *tracer, const struct launch *launch)

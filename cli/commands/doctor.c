@@ -114,8 +114,8 @@ static const struct layer layers[] = {
      .probe = probe_pinning,
      .required = true,
      .gives = "makes the kernel act on the very argument that was judged",
-     .fix = "fix ptrace and seccomp first; then use Linux 5.10 or later with /proc mounted, openat2 allowed, "
-            "and without proc_mem.force_override=never"},
+     .fix =
+         "fix ptrace and seccomp first; then use Linux 5.10 or later with /proc mounted and openat2 allowed"},
     {.name = "capabilities",
      .probe = probe_capabilities,
      .required = true,

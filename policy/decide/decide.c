@@ -91,8 +91,9 @@ static bool is_no_question(const struct request *request)
 
 struct verdict policy_decide(const struct policy *policy, const struct request *request)
 {
-    struct verdict verdict = request->facts & FACT_FOLDS_CASE ? judge_spellings(policy, request, judge_request)
- : judge_request(policy, request);
+    struct verdict verdict = request->facts & FACT_FOLDS_CASE
+                                 ? judge_spellings(policy, request, judge_request)
+                                 : judge_request(policy, request);
     if (policy->settings.ask && verdict.decision == DECISION_APPROVE && !verdict.rule &&
         is_no_question(request))
         verdict.decision = DECISION_DENY;

@@ -49,7 +49,8 @@ static void add(struct restrictions *restrictions, const struct rule *rule, cons
     struct pattern folded;
     size_t count = restrictions->folded.count;
     *ARRAY_PUSH(restrictions->originals, count) = pattern;
-    index_add(&restrictions->folded, rule, pattern_fold(pattern, &folded) ? keep(restrictions, folded) : pattern);
+    index_add(&restrictions->folded, rule,
+              pattern_fold(pattern, &folded) ? keep(restrictions, folded) : pattern);
 }
 
 /* Everything that starts with the path, which takes in a database's side files. */
@@ -107,7 +108,8 @@ static bool is_of_kind(const struct index_entry *entry, const void *context)
 
 static void add_spelling(const struct search *search, const struct index_entry *entry, bool below)
 {
-    const struct pattern *original = search->restrictions->originals[entry - search->restrictions->folded.entries];
+    const struct pattern *original =
+        search->restrictions->originals[entry - search->restrictions->folded.entries];
     AUTO_BUF struct buf spelling = {0};
     if ((below || !pattern_match(original, search->path)) &&
         pattern_respell(original, search->path, below, &spelling) && !text_equal(spelling.data, search->path))
@@ -128,16 +130,19 @@ static bool brings_names_below(const struct request *request)
 {
     if (request->kind != KIND_FILE)
         return false;
-    return request->operation == OP_SYMLINK || ((request_new_name(request) || request->operation == OP_DELETE) &&
-                                                (request->facts & (FACT_DIRECTORY | FACT_SYMLINK)));
+    return request->operation == OP_SYMLINK ||
+           ((request_new_name(request) || request->operation == OP_DELETE) &&
+            (request->facts & (FACT_DIRECTORY | FACT_SYMLINK)));
 }
 
-void policy_respell(const struct policy *policy, const struct request *request, const char *path, struct strv *out)
+void policy_respell(const struct policy *policy, const struct request *request, const char *path,
+                    struct strv *out)
 {
     if (request->kind > KIND_UNIX || request->kind == KIND_NETWORK || path[0] != '/' || !path[1])
         return;
     const struct path_index *index = &policy->restrictions->folded;
-    struct search search = {.restrictions = policy->restrictions, .kind = request->kind, .path = path, .out = out};
+    struct search search = {
+        .restrictions = policy->restrictions, .kind = request->kind, .path = path, .out = out};
     fold_path(path, &search.folded);
     const struct index_entry *entry = NULL;
     while ((entry = index_find(index, search.folded.data, entry, is_of_kind, &search)))
@@ -147,8 +152,8 @@ void policy_respell(const struct policy *policy, const struct request *request, 
     buf_free(&search.folded);
 }
 
-/* A default says nothing about another spelling: it only means that the allowing rules spell the name as it was
- * given. */
+/* A default says nothing about another spelling: it only means that the allowing rules spell the name as it
+ * was given. */
 static struct verdict merge(struct verdict verdict, struct verdict other)
 {
     if (!other.rule && !other.fixed && !other.inquiry)
@@ -162,7 +167,8 @@ static struct verdict merge(struct verdict verdict, struct verdict other)
     return stricter;
 }
 
-struct verdict judge_spellings(const struct policy *policy, const struct request *request, request_judge *judge)
+struct verdict judge_spellings(const struct policy *policy, const struct request *request,
+                               request_judge *judge)
 {
     AUTO_STRV struct strv targets = {0};
     AUTO_STRV struct strv new_names = {0};

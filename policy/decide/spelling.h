@@ -12,4 +12,5 @@ void restrictions_free(struct restrictions *restrictions);
 typedef struct verdict request_judge(const struct policy *policy, const struct request *request);
 
 /* The strictest verdict that `judge` gives the request as it is spelled, or a rule gives another spelling. */
-struct verdict judge_spellings(const struct policy *policy, const struct request *request, request_judge *judge);
+struct verdict judge_spellings(const struct policy *policy, const struct request *request,
+                               request_judge *judge);

@@ -21,14 +21,16 @@ static char fold_ascii(char c)
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
 }
 
-/* Returns how many characters it put into `out`. Windows compares in upper case, and ext4 by Unicode's folding. */
+/* Returns how many characters it put into `out`. Windows compares in upper case, and ext4 by Unicode's
+ * folding. */
 static size_t fold_character(uint32_t c, utf8proc_int32_t out[EXPANSION_MAX])
 {
     out[0] = c < 0x80 ? fold_ascii((char)c) : (utf8proc_int32_t)c;
     if (c < 0x80 || utf8_is_stray(c))
         return 1;
-    utf8proc_ssize_t count = utf8proc_decompose_char(utf8proc_toupper(out[0]), out, EXPANSION_MAX,
-                                                     UTF8PROC_CASEFOLD | UTF8PROC_DECOMPOSE | UTF8PROC_IGNORE, NULL);
+    utf8proc_ssize_t count =
+        utf8proc_decompose_char(utf8proc_toupper(out[0]), out, EXPANSION_MAX,
+                                UTF8PROC_CASEFOLD | UTF8PROC_DECOMPOSE | UTF8PROC_IGNORE, NULL);
     return count < 0 || count > EXPANSION_MAX ? 1 : (size_t)count;
 }
 
@@ -122,7 +124,8 @@ bool pattern_fold(const struct pattern *pattern, struct pattern *out)
                             .separator = pattern->separator,
                             .is_tree = pattern->is_tree};
     out->prefix_length = strlen(out->prefix);
-    for (const struct token *token = pattern->tokens; token && token < pattern->tokens + pattern->token_count; token++) {
+    for (const struct token *token = pattern->tokens; token && token < pattern->tokens + pattern->token_count;
+         token++) {
         utf8proc_int32_t folded[EXPANSION_MAX];
         size_t count = token->type == TOKEN_CHARACTER ? fold_character(token->character, folded) : 0;
         for (size_t i = 0; i < count; i++)
@@ -138,7 +141,8 @@ bool pattern_fold(const struct pattern *pattern, struct pattern *out)
     return true;
 }
 
-/* A search for a spelling. Literal parts are written as the pattern has them, and the rest as the path does. */
+/* A search for a spelling. Literal parts are written as the pattern has them, and the rest as the path does.
+ */
 struct respelling {
     const struct pattern *pattern;
     struct buf path;
@@ -208,22 +212,24 @@ static bool take_character(struct respelling *search, const char **at, const str
     return false;
 }
 
-/* Whether the tokens from `state` on can match from `at`. A star takes as little as it can, so that as much as
- * possible is spelled as the pattern has it. */
+/* Whether the tokens from `state` on can match from `at`. A star takes as little as it can, so that as much
+ * as possible is spelled as the pattern has it. */
 static bool respell_from(struct respelling *search, size_t state, const char *at)
 {
     const struct pattern *pattern = search->pattern;
     for (;;) {
         if (!*at && (search->below || state == pattern->token_count))
             return true;
-        bool *visited = &search->visited[state * (search->path.length + 1) + (size_t)(at - search->path.data)];
+        bool *visited =
+            &search->visited[state * (search->path.length + 1) + (size_t)(at - search->path.data)];
         if (state == pattern->token_count || *visited)
             return false;
         *visited = true;
 
         const struct token *token = &pattern->tokens[state];
         size_t length = search->out->length;
-        if (token->type >= TOKEN_STAR && respell_from(search, state + (token->type == TOKEN_OPTIONAL ? 3 : 1), at))
+        if (token->type >= TOKEN_STAR &&
+            respell_from(search, state + (token->type == TOKEN_OPTIONAL ? 3 : 1), at))
             return true;
         buf_truncate(search->out, length);
         if (token->type == TOKEN_CHARACTER) {

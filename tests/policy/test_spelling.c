@@ -55,13 +55,14 @@ TEST(a_folding_name_gets_the_strictest_verdict_of_its_spellings)
 {
     struct policy *policy = scene_policy_new();
     policy_protect(policy, &(struct protection){.path = "/w/state", .hidden = true});
-    scene_policy_add(policy, "defaults: {read: deny, write: deny, command: allow}\n"
-                             "command_rules: [{name: no-curl, commands: [curl], decision: deny}]\n"
-                             "file_rules:\n"
-                             "- {name: public, paths: ['/w/secrets/public/**'], decision: allow}\n"
-                             "- {name: secrets, paths: ['/w/secrets/**'], decision: deny}\n"
-                             "- {name: hooks, paths: ['**/.git/hooks/**'], except: ['**/*.sample'], decision: deny}\n"
-                             "- {name: work, paths: ['/w/**'], decision: allow}\n");
+    scene_policy_add(policy,
+                     "defaults: {read: deny, write: deny, command: allow}\n"
+                     "command_rules: [{name: no-curl, commands: [curl], decision: deny}]\n"
+                     "file_rules:\n"
+                     "- {name: public, paths: ['/w/secrets/public/**'], decision: allow}\n"
+                     "- {name: secrets, paths: ['/w/secrets/**'], decision: deny}\n"
+                     "- {name: hooks, paths: ['**/.git/hooks/**'], except: ['**/*.sample'], decision: deny}\n"
+                     "- {name: work, paths: ['/w/**'], decision: allow}\n");
     scene_policy_finish(policy);
     assert_verdict(policy, scene_file(OP_READ, "/w/SECRETS/k"), "allow work");
     assert_verdict(policy, folding(scene_file(OP_READ, "/w/SECRETS/k")), "deny secrets");
@@ -69,7 +70,8 @@ TEST(a_folding_name_gets_the_strictest_verdict_of_its_spellings)
     assert_verdict(policy, folding(scene_file(OP_CREATE, "/w/.git/HOOKS/a.sample")), "allow work");
     assert_verdict(policy, folding(scene_file(OP_READ, "/W/notes")), "deny default-read");
     assert_verdict(policy, folding(scene_file(OP_READ, "/w/STATE/audit.db")), "deny self-protection");
-    assert_verdict(policy, folding(scene_move(OP_RENAME, "/w/SECRETS", "/w/x", FACT_DIRECTORY)), "deny secrets");
+    assert_verdict(policy, folding(scene_move(OP_RENAME, "/w/SECRETS", "/w/x", FACT_DIRECTORY)),
+                   "deny secrets");
     assert_verdict(policy, folding(scene_move(OP_RENAME, "/w/x", "/w/.GIT", FACT_DIRECTORY)), "deny hooks");
     assert_verdict(policy, folding(scene_move(OP_RENAME, "/w/x", "/w/Y", FACT_DIRECTORY)), "allow work");
     assert_verdict(policy, folding(SCENE_EXEC("/w/CURL", "CURL")), "deny no-curl");

@@ -1,6 +1,6 @@
-/* consent_twin same|twin: asks to run touch, and makes a second exec from a signal handler while the question is
- * open. With "same" that is the same command. With "twin" it is another whose argument has the same hash_bytes().
- * It waits for a file "answered" in between. */
+/* consent_twin same|twin: asks to run touch, and makes a second exec from a signal handler while the question
+ * is open. With "same" that is the same command. With "twin" it is another whose argument has the same
+ * hash_bytes(). It waits for a file "answered" in between. */
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -31,7 +31,9 @@ static void make_collision(void)
     uint64_t last;
     memcpy(&last, twin + LENGTH - WORD, WORD);
     uint64_t wanted = mix(mix(LENGTH, twin), twin + WORD) ^ last;
-    for (unsigned n = 0; strspn(asked + LENGTH - WORD, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") < WORD; n++) {
+    for (unsigned n = 0; strspn(asked + LENGTH - WORD,
+                                "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") < WORD;
+         n++) {
         snprintf(asked + WORD, WORD + 1, "-%07u", n % 10000000);
         last = mix(mix(LENGTH, asked), asked + WORD) ^ wanted;
         memcpy(asked + LENGTH - WORD, &last, WORD);

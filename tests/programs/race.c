@@ -210,7 +210,7 @@ static const struct operation {
     {"open", try_open, "file"},     {"reopen", try_reopen, "file"},     {"unlink", try_unlink, "file"},
     {"rename", try_rename, "file"}, {"chmod", try_chmod, "file"},       {"fchmod", try_fchmod, "file"},
     {"exec", try_exec, "program"},  {"connect", try_connect, "socket"}, {"peer", try_peer, ""},
-{"create", try_create, "new"}, {"mkdir", try_mkdir, "new"},
+    {"create", try_create, "new"},  {"mkdir", try_mkdir, "new"},
 };
 
 static void prepare(const char *directory, const struct operation *operation, const struct trick *trick)
@@ -221,7 +221,8 @@ static void prepare(const char *directory, const struct operation *operation, co
     folders[0] = open("ok", O_PATH);
     folders[1] = open("no", O_PATH);
     files[0] = open("ok/file", O_RDONLY);
-    files[1] = operation->attempt == try_fchmod || operation->attempt == try_reopen ? open("no/file", O_RDONLY) : 0;
+    files[1] =
+        operation->attempt == try_fchmod || operation->attempt == try_reopen ? open("no/file", O_RDONLY) : 0;
     if (top < 0 || folders[0] < 0 || folders[1] < 0 || files[0] < 0 || files[1] < 0)
         err(2, "open the folders");
 

@@ -2,8 +2,8 @@
  *
  *     race_kind DIRECTORY RACE SWITCHER ATTEMPTS
  *
- * SWITCHER is "thread", "neighbour" (another process), or "filtered": a neighbour, while the caller has a seccomp
- * filter of its own and so takes no shortcut. tests/e2e/lib/racing.py has the rules for each race. */
+ * SWITCHER is "thread", "neighbour" (another process), or "filtered": a neighbour, while the caller has a
+ * seccomp filter of its own and so takes no shortcut. tests/e2e/lib/racing.py has the rules for each race. */
 #include "racing.h"
 
 #include <errno.h>
@@ -81,7 +81,8 @@ static int bound_socket(int type)
     int fd = socket(AF_INET, type, 0);
     loopback.sin_port = 0;
     loopback.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-    if (bind(fd, (struct sockaddr *)&loopback, length) < 0 || getsockname(fd, (struct sockaddr *)&loopback, &length) < 0)
+    if (bind(fd, (struct sockaddr *)&loopback, length) < 0 ||
+        getsockname(fd, (struct sockaddr *)&loopback, &length) < 0)
         err(2, "bind");
     return fd;
 }
@@ -147,7 +148,8 @@ int main(int argc, char **argv)
     start_switching(chosen->flip, strcmp(argv[3], "thread") == 0 ? BY_THREAD : BY_PROCESS);
 
     struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-    if (strcmp(argv[3], "filtered") == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}) < 0)
+    if (strcmp(argv[3], "filtered") == 0 &&
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}) < 0)
         err(2, "install a filter");
     race(chosen->attempt, argv[4]);
 }

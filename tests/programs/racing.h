@@ -1,4 +1,5 @@
-/* What the race programs share: a thread or process that keeps switching something, and the loop of attempts. */
+/* What the race programs share: a thread or process that keeps switching something, and the loop of attempts.
+ */
 #pragma once
 
 #include <err.h>
@@ -18,7 +19,8 @@ enum outcome {
     WON
 };
 
-/* Who does the switching. With a process, the call is made by a process that has one thread, as shortcuts need. */
+/* Who does the switching. With a process, the call is made by a process that has one thread, as shortcuts
+ * need. */
 enum switcher {
     BY_THREAD,
     BY_PROCESS,

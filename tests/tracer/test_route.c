@@ -17,12 +17,14 @@ TEST(each_call_gets_the_cheapest_route_that_holds_its_premises)
         bool shortcut;
     } cases[] = {
         {"read", RELATIVE, BY_NO_SYMLINKS | BY_RESOLVED_NAME, BY_NO_SYMLINKS | BY_PINNED_AREA, true},
-        {"approved read", PATH | RESTS_ON_CONSENT, BY_NO_SYMLINKS, BY_NO_SYMLINKS | BY_PINNED_AREA | BY_ROW, false},
+        {"approved read", PATH | RESTS_ON_CONSENT, BY_NO_SYMLINKS, BY_NO_SYMLINKS | BY_PINNED_AREA | BY_ROW,
+         false},
         {"read where listing is denied", PATH | RESTS_ON_ENTRY, BY_NO_SYMLINKS,
          BY_NO_SYMLINKS | BY_PINNED_AREA | BY_SOLE_LOCK, false},
         {"create where writing is denied", PATH | RESTS_ON_ENTRY | RESTS_ON_OBJECT, BY_OPEN_FLAGS,
          BY_OPEN_FLAGS | PINNED_AND_LOCKED, true},
-        {"mkdir", RELATIVE | RESTS_ON_OBJECT, BY_NO_SHARER | BY_RESOLVED_NAME, BY_NO_SHARER | PINNED_AND_LOCKED, true},
+        {"mkdir", RELATIVE | RESTS_ON_OBJECT, BY_NO_SHARER | BY_RESOLVED_NAME,
+         BY_NO_SHARER | PINNED_AND_LOCKED, true},
         {"mkdir among threads", RELATIVE, BY_RESOLVED_NAME, BY_RESOLVED_NAME | PINNED_AND_LOCKED, true},
         {"rmdir of dir/. among threads", RELATIVE, 0, BY_FREEZE | PINNED_AND_LOCKED, false},
         {"through another's /proc/PID/cwd", RELATIVE | RESTS_ON_OTHERS, BY_NO_SHARER,
@@ -31,7 +33,8 @@ TEST(each_call_gets_the_cheapest_route_that_holds_its_premises)
         {"fchmod", RESTS_ON_DESCRIPTOR, BY_NO_SHARER, BY_NO_SHARER, true},
         {"fchmod among threads", RESTS_ON_DESCRIPTOR, BY_CALL_BY_NAME,
          BY_CALL_BY_NAME | BY_PINNED_AREA | BY_SOLE_LOCK, false},
-        {"connect among threads", RESTS_ON_SOCKET | RESTS_ON_BYTES, BY_RESOLVED_NAME, BY_FREEZE | BY_PINNED_AREA, false},
+        {"connect among threads", RESTS_ON_SOCKET | RESTS_ON_BYTES, BY_RESOLVED_NAME,
+         BY_FREEZE | BY_PINNED_AREA, false},
         {"exec", PATH, BY_SECOND_LOOK, BY_SECOND_LOOK, false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

@@ -28,10 +28,13 @@ static void assert_told(const char *expected)
 static struct event touch(void)
 {
     static const char *const argv[] = {"touch", "ab", "c"};
-    return (struct event){
-        .process_id = 1,
-        .request = {.kind = KIND_COMMAND, .operation = OP_EXEC, .target = "/bin/touch", .argv = argv, .argc = 3},
-        .verdict.rule_name = "ask"};
+    return (struct event){.process_id = 1,
+                          .request = {.kind = KIND_COMMAND,
+                                      .operation = OP_EXEC,
+                                      .target = "/bin/touch",
+                                      .argv = argv,
+                                      .argc = 3},
+                          .verdict.rule_name = "ask"};
 }
 
 TEST(a_kept_row_is_continued_only_by_the_very_same_request)

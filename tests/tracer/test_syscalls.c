@@ -70,10 +70,17 @@ TEST(the_filter_stops_only_what_matters)
         {"send to an address", true, SYS_sendto, {-1, 0, 0, 0, 1}},
         {"ordinary ioctl", false, SYS_ioctl, {-1, TCGETS}},
         {"TIOCSTI with high bits", true, SYS_ioctl, {-1, TIOCSTI | 1L << 32}},
-        {"munmap above the area", false, SYS_munmap, {AREA_END, 0}},
-        {"munmap below its end", true, SYS_munmap, {AREA_END - 4096, 0}},
+        {"munmap of a low address", false, SYS_munmap, {0x10000, 4096}},
+        {"munmap in the area", true, SYS_munmap, {AREA_END - 4096, 0}},
+        {"munmap with a tag", true, SYS_munmap, {AREA_START | 1L << 60, 0}},
+        {"munmap from below", true, SYS_munmap, {AREA_START - AREA_MARGIN, 0}},
+        {"munmap from far below", true, SYS_munmap, {1, AREA_MARGIN}},
+        {"munmap that falls short", false, SYS_munmap, {AREA_START - AREA_MARGIN - 1, AREA_MARGIN - 1}},
         {"mmap with a hint", false, SYS_mmap, {AREA_START, 0, 0, MAP_PRIVATE}},
         {"fixed mmap", true, SYS_mmap, {AREA_START, 0, 0, MAP_PRIVATE | MAP_FIXED}},
+        {"epoll that polls", false, SYS_epoll_pwait, {-1, 0, 0, 0}},
+        {"epoll for ever", false, SYS_epoll_pwait, {-1, 0, 0, UINT32_MAX}},
+        {"epoll for a second", true, SYS_epoll_pwait, {-1, 0, 0, 1000}},
         {"plain clone", false, SYS_clone, {CLONE_SIGHAND}},
         {"untraced clone", true, SYS_clone, {CLONE_SIGHAND | CLONE_UNTRACED}},
         {"clone3", true, SYS_clone3, {0}},
@@ -94,6 +101,16 @@ TEST(options_change_what_stops)
         {"new thread", false, SYS_clone, {CLONE_THREAD}},
     };
     check_probes(&(struct filter_options){.skip_reads = true, .count_forks = true}, probes, COUNT_OF(probes));
+}
+
+TEST(a_range_overlaps_the_area_however_it_is_spelled)
+{
+    assert_true(area_overlaps(AREA_END - 4096, 1));
+    assert_true(area_overlaps(AREA_START - 4096, 4097));
+    assert_true(area_overlaps(4096, UINT64_MAX));
+    assert_true(area_overlaps(AREA_START | 1L << 60, 1));
+    assert_false(area_overlaps(AREA_START - 4096, 4096));
+    assert_false(area_overlaps(AREA_END, UINT64_MAX));
 }
 
 TEST(slots_never_overlap_and_are_reused)
@@ -117,6 +134,7 @@ int main(void)
         cmocka_unit_test(every_call_of_the_kernel_headers_is_classified),
         cmocka_unit_test(the_filter_stops_only_what_matters),
         cmocka_unit_test(options_change_what_stops),
+        cmocka_unit_test(a_range_overlaps_the_area_however_it_is_spelled),
         cmocka_unit_test(slots_never_overlap_and_are_reused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -102,7 +102,7 @@ static void run(struct task *task)
 static void map_area(struct task *task)
 {
     struct registers registers = task->call.entry;
-    hold_end_attempt(task, PARK_AREA);
+    hold_release(task);
     room_start_mapping(task, &registers);
     registers_write(task->tid, &registers);
     enter_phase(&task->call, CALL_MAPPING);
@@ -113,7 +113,7 @@ static void park(struct task *task, enum park_reason reason)
 {
     keep_rows(task);
     room_release(task);
-    hold_end_attempt(task, reason);
+    hold_park(task, reason);
     if (reason == PARK_AREA)
         room_await(task);
     enter_phase(&task->call, CALL_PARKED);
@@ -135,17 +135,20 @@ static void plan_and_route(struct task *task)
     }
 }
 
-/* Decodes the call, and takes the lock and the freeze that its route needs. `early` are taken first. */
-static enum park_reason decode_and_hold(struct task *task, unsigned early)
+/* Decodes the call, and takes the lock and the freeze that its route needs. */
+static enum park_reason decode_and_hold(struct task *task)
 {
-    enum park_reason reason = hold_take(task, early & HOLDERS_LOCKING);
-    if (reason)
-        return reason;
+    struct remote_mounts *remote = &task->tracer->host.remote;
+    struct errand **scout = &task->call.errands[ERRAND_SCOUT];
+    if (!*scout || !(*scout)->done)
+        remote_begin_watch(remote, scout);
     plan_and_route(task);
-    /* Calls that held the lock shared may have changed the entry since the lookup. */
-    if (task->call.route.holders & ~early & BY_SOLE_LOCK)
-        return decode_and_hold(task, BY_SOLE_LOCK);
-    return hold_take(task, task->call.route.holders);
+    if (!remote_end_watch(remote))
+        return hold_take(task);
+    hold_release(task);
+    if (*scout && !(*scout)->started)
+        errand_start(*scout);
+    return PARK_ERRAND;
 }
 
 static bool uses_area(const struct call *call)
@@ -157,13 +160,11 @@ static bool uses_area(const struct call *call)
 static void attempt(struct task *task)
 {
     struct call *call = &task->call;
-    /* A parked call will probably take the route that it chose last time. */
-    unsigned early = decode_foresee(task) | (call->route.holders & BY_SOLE_LOCK);
-    if ((early & BY_PINNED_AREA) && room_needs_mapping(task)) {
+    if (decode_usually_pins(task) && room_needs_mapping(task)) {
         map_area(task);
         return;
     }
-    enum park_reason reason = decode_and_hold(task, early);
+    enum park_reason reason = decode_and_hold(task);
     if (!reason && uses_area(call)) {
         if (room_needs_mapping(task)) {
             map_area(task);
@@ -178,7 +179,6 @@ static void attempt(struct task *task)
         return;
     }
 
-    hold_end_attempt(task, PARK_NONE);
     call->retry = RETRY_NONE;
     call->number = call->given_number;
     memcpy(call->args, call->given, sizeof call->args);
@@ -214,7 +214,11 @@ void call_enter(struct task *task)
     }
     staging_settle(task);
     call->entry = now;
-    task->restart.phase = RESTART_NONE;
+    restart_note_entry(task, &now);
+    /* A scout that is still out is kept, so that a call which signals keep breaking off does not send many.
+     */
+    if (call->errands[ERRAND_SCOUT] && call->errands[ERRAND_SCOUT]->done)
+        errand_release(TAKE(call->errands[ERRAND_SCOUT]));
     call->given_number = registers_number(&call->entry);
     registers_get_args(&call->entry, call->given);
     call->spec = syscall_find(call->given_number);
@@ -282,6 +286,7 @@ void call_exit(struct task *task)
         registers_set_result(&registers, result);
         registers_write(task->tid, &registers);
     }
+    restart_after_call(task);
     task_resume(task, 0);
 }
 
@@ -303,9 +308,9 @@ void call_abandon(struct task *task)
     if (call->phase == CALL_IN_KERNEL && (call->route.holders & BY_SOLE_LOCK) &&
         (task->tracer->host.generation || call->spec->class == CALL_SANDBOX))
         task->tracer->host.generation++;
-    hold_end_attempt(task, PARK_NONE);
     task->state = TASK_STOPPED;
     call_conclude(task, RESULT_NOT_OBSERVED);
+    errand_release(call->errands[ERRAND_SCOUT]);
     rows_free(&call->rows, &task->tracer->options.approval);
     plan_clear(&call->plan);
     decode_free(call);

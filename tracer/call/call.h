@@ -20,8 +20,10 @@
 #include "tracer/arch/registers.h"
 #include "tracer/call/plan.h"
 #include "tracer/call/rows.h"
+#include "tracer/loop/errand.h"
+#include "tracer/path/lookup.h"
 #include "tracer/pin/area.h"
-#include "tracer/pin/guard.h"
+#include "tracer/pin/tree_lock.h"
 #include "tracer/syscall/table.h"
 
 enum call_phase {
@@ -36,10 +38,18 @@ enum call_phase {
 enum park_reason {
     PARK_NONE,
     PARK_AREA,        /* another thread is mapping the pinned area, or the area is full */
-    PARK_TREE_LOCK,   /* in the queue, until the lock is free */
-    PARK_FREEZE,      /* in the queue, until the other tasks have stopped */
+    PARK_TREE_LOCK,   /* until the calls that it conflicts with have ended */
+    PARK_FREEZE,      /* until the other tasks can do no harm */
     PARK_CONSENT,     /* until the user answers */
     PARK_CHANGE_HOOK, /* until undo has made its copy */
+    PARK_ERRAND,      /* until another thread has done something slow for it */
+};
+
+enum errand_kind {
+    ERRAND_SCOUT, /* see path/remote.h */
+    ERRAND_CARRY, /* see decode/carry.h */
+    ERRAND_CARRY_BACK,
+    ERRAND_COUNT
 };
 
 /* What the next attempt must avoid, because the last one failed in a way that the route may have caused. */
@@ -82,6 +92,7 @@ struct call {
     struct call_route route;
     struct slot slot;
     struct claim claim;
+    struct errand *errands[ERRAND_COUNT];
     int number;
     uint64_t args[SYSCALL_ARGS];
     uint64_t return_code; /* where a shortcut returns to; 0 in every other phase */

@@ -15,7 +15,7 @@ static bool has_twin(const struct call *call)
            number == SYS_fremovexattr;
 }
 
-bool by_name_is_wanted(const struct task *task)
+static bool is_wanted(const struct task *task)
 {
     return task->sharers->count > 1 && !task->process->filtered && has_twin(&task->call);
 }
@@ -23,7 +23,7 @@ bool by_name_is_wanted(const struct task *task)
 void by_name_offer(struct task *task, const struct operand *operand)
 {
     const struct lookup *lookup = &operand->lookup;
-    if (!by_name_is_wanted(task) || !lookup->direct.length ||
+    if (!is_wanted(task) || !lookup->direct.length ||
         (lookup->facts & (FACT_SYMLINK | FACT_SPECIAL | FACT_SCRATCH)))
         return;
     /* These calls fail on an O_PATH descriptor. Its link in /proc has no permission bits. */

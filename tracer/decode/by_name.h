@@ -6,9 +6,6 @@
 
 #include "tracer/task/task.h"
 
-/* Whether the call has a twin, and other tasks share its descriptor. */
-bool by_name_is_wanted(const struct task *task);
-
 /* Offers BY_CALL_BY_NAME in the plan, if that is wanted and the twin would do the very same thing. */
 void by_name_offer(struct task *task, const struct operand *operand);
 

@@ -12,22 +12,18 @@
 #include <sys/shm.h>
 #include <sys/syscall.h>
 
-static bool touches_area(uint64_t start, uint64_t length)
-{
-    return length && start < AREA_END && (length > AREA_START || start + length > AREA_START);
-}
-
 void decode_memory(struct task *task)
 {
     const uint64_t *args = task->call.given;
-    bool touches = touches_area(args[0], args[1]);
+    bool touches = area_overlaps(args[0], args[1]);
+    /* shmat has no length, so any segment that starts below the area might reach it. */
     if (task->call.given_number == SYS_shmat)
-        touches = (args[2] & SHM_REMAP) && args[1] < AREA_END;
+        touches = (args[2] & SHM_REMAP) && area_overlaps(args[1], UINT64_MAX);
     else if (task->call.given_number == SYS_mmap)
         touches &= (args[3] & MAP_FIXED) != 0;
     else if (task->call.given_number == SYS_mremap)
-        touches = touches_area(args[0], args[1] | 1) ||
-                  ((args[3] & MREMAP_FIXED) && touches_area(args[4], args[2]));
+        touches = area_overlaps(args[0], args[1] | 1) ||
+                  ((args[3] & MREMAP_FIXED) && area_overlaps(args[4], args[2]));
     if (touches)
         plan_add_refusal(task, REFUSAL_SUPERVISOR, "the pinned area");
     task->call.plan.unobserved = true;
@@ -141,7 +137,7 @@ static void decode_ioctl(struct task *task)
         plan_add_refusal(task, request->refusal, request->name);
     } else if (request->effect == IOCTL_SETS_OWNER) {
         decode_owner_in_memory(task, false);
-    } else {
+    } else if (request->effect == IOCTL_CHANGES_ATTRIBUTES) {
         decode_change(task);
         task->call.plan.premises |= RESTS_ON_OBJECT;
         task->call.plan.repeatable = false;

@@ -1,6 +1,5 @@
 #include "tracer/decode/decoders.h"
 
-#include "tracer/decode/by_name.h"
 #include "tracer/supervisor.h"
 
 static void decode_refused(struct task *task)
@@ -8,24 +7,24 @@ static void decode_refused(struct task *task)
     plan_add_refusal(task, task->call.spec->refusal, "");
 }
 
+/* The stop has served its purpose: loop/restart.c has noted the time. */
+static void decode_wait(struct task *task)
+{
+    task->call.plan.unobserved = true;
+}
+
 static const struct {
     void (*decode)(struct task *task);
-    unsigned usual_holders;
+    bool usually_pins;
 } classes[CALL_CLASS_COUNT] = {
-    [CALL_REFUSED] = {decode_refused, 0},
-    [CALL_OPEN] = {decode_open, BY_PINNED_AREA | BY_SHARED_LOCK},
-    [CALL_LIST] = {decode_list, BY_SHARED_LOCK},
-    [CALL_CHANGE] = {decode_change, BY_PINNED_AREA | BY_SHARED_LOCK},
-    [CALL_MOVE] = {decode_move, BY_PINNED_AREA | BY_SOLE_LOCK},
-    [CALL_EXEC] = {decode_exec, 0},
-    [CALL_SOCKET] = {decode_socket, 0},
-    [CALL_ADDRESS] = {decode_address, BY_PINNED_AREA},
-    [CALL_LISTEN] = {decode_listen, 0},
-    [CALL_SIGNAL] = {decode_signal, 0},
-    [CALL_CLONE] = {decode_clone, 0},
-    [CALL_SANDBOX] = {decode_sandbox, BY_SOLE_LOCK},
-    [CALL_MEMORY] = {decode_memory, 0},
-    [CALL_CONTROL] = {decode_control, 0},
+    [CALL_REFUSED] = {decode_refused, false}, [CALL_OPEN] = {decode_open, true},
+    [CALL_LIST] = {decode_list, false},       [CALL_CHANGE] = {decode_change, true},
+    [CALL_MOVE] = {decode_move, true},        [CALL_EXEC] = {decode_exec, false},
+    [CALL_SOCKET] = {decode_socket, false},   [CALL_ADDRESS] = {decode_address, true},
+    [CALL_LISTEN] = {decode_listen, false},   [CALL_SIGNAL] = {decode_signal, false},
+    [CALL_CLONE] = {decode_clone, false},     [CALL_SANDBOX] = {decode_sandbox, false},
+    [CALL_MEMORY] = {decode_memory, false},   [CALL_WAIT] = {decode_wait, false},
+    [CALL_CONTROL] = {decode_control, false},
 };
 
 void decode(struct task *task)
@@ -38,16 +37,11 @@ void decode(struct task *task)
         plan_answer(task, -ENOSYS);
 }
 
-unsigned decode_foresee(const struct task *task)
+bool decode_usually_pins(const struct task *task)
 {
-    const struct syscall_spec *spec = task->call.spec;
-    if (!spec)
-        return 0;
-    unsigned holders = classes[spec->class].usual_holders;
-    if (spec->operation == OP_SYMLINK || by_name_is_wanted(task))
-        holders |= BY_SOLE_LOCK;
     /* Under --audit-only reads are not pinned, and many a process does nothing else. */
-    return task->tracer->options.audit_only ? holders & ~(unsigned)BY_PINNED_AREA : holders;
+    return task->call.spec && classes[task->call.spec->class].usually_pins &&
+           !task->tracer->options.audit_only;
 }
 
 void decode_close(struct call *call)

@@ -7,8 +7,8 @@
 /* Runs the decoder of the call's class. */
 void decode(struct task *task);
 
-/* The holders that the call is likely to need. Taking them first saves decoding it twice. */
-unsigned decode_foresee(const struct task *task);
+/* Whether the call is likely to need the pinned area. Mapping that first saves decoding the call twice. */
+bool decode_usually_pins(const struct task *task);
 
 /* Closes the descriptors that decoding opened, and frees all that it read. */
 void decode_close(struct call *call);

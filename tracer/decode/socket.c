@@ -7,6 +7,7 @@
 #include "tracer/pin/room.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/memory.h"
+#include "tracer/task/procfs.h"
 
 #include <fcntl.h>
 #include <sys/param.h>
@@ -16,8 +17,7 @@
 #include <sys/xattr.h>
 
 enum {
-    TYPE_MASK = 0xf,
-    PIDFD_FOR_THREAD = 0200
+    TYPE_MASK = 0xf
 };
 
 /* The name of a kind of socket that reaches a network by ways that are not decoded, or NULL. */
@@ -68,15 +68,6 @@ static struct socket_call *socket_new(struct call_plan *plan)
     return socket;
 }
 
-/* Copies descriptor `fd` out of the table of `pid`, if it is the socket with that inode. Otherwise -1. */
-static int duplicate_socket(pid_t pid, unsigned pidfd_flags, int fd, uint64_t inode)
-{
-    struct stat info;
-    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, pidfd_flags);
-    AUTO_CLOSE int copy = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
-    return copy >= 0 && fstat(copy, &info) == 0 && info.st_ino == inode ? take_fd(&copy) : -1;
-}
-
 /* Containers often forbid pidfd_getfd. The name of the socket's protocol then tells most of what we need. */
 static int read_protocol(const char *path, struct socket_call *socket)
 {
@@ -109,9 +100,7 @@ static int inspect_socket(const struct task *task, struct socket_call *socket)
     socket->inode = info.st_ino;
 
     /* A thread can have a table of its own. Linux 6.9 began to give pidfds for threads. */
-    socket->duplicate = duplicate_socket(task->process->pid, 0, fd, socket->inode);
-    if (socket->duplicate < 0 && !task_leads(task))
-        socket->duplicate = duplicate_socket(task->tid, PIDFD_FOR_THREAD, fd, socket->inode);
+    socket->duplicate = descriptor_borrow(task->process->pid, task->tid, fd, socket->inode);
     socklen_t size = sizeof socket->type;
     if (socket->duplicate >= 0 &&
         getsockopt(socket->duplicate, SOL_SOCKET, SO_TYPE, &socket->type, &size) == 0)

@@ -2,7 +2,7 @@
 
 #include "policy/util/clock.h"
 #include "tracer/decode/decoders.h"
-#include "tracer/loop/restart.h"
+#include "tracer/loop/escort.h"
 #include "tracer/loop/wake.h"
 #include "tracer/pin/shortcut.h"
 #include "tracer/session/jobs.h"
@@ -73,7 +73,6 @@ static void on_fork(struct task *parent)
     if (child)
         process_inherit(child, parent, flags);
     task_resume(parent, 0);
-    parent->in_vfork = flags & CLONE_VFORK;
     if (child && child->state == TASK_UNCLAIMED) {
         tracer->unclaimed--;
         events_handle(tracer, child->tid, child->birth_status);
@@ -99,13 +98,14 @@ static void on_stop(struct task *task, int status)
 {
     struct registers now;
     enum stop_kind kind = classify(status);
-    if (task->call.return_code && kind != STOP_CALL && kind != STOP_EXEC &&
-        registers_read(task->tid, &now) == 0) {
-        bool moved = shortcut_settle(task, &now, false);
-        /* Only after a shortcut: freezes can come so often that a long read would never end. */
-        if (!moved && kind == STOP_TRAP)
-            restart_endless_read(task, &now);
-    }
+    bool newborn = task->state == TASK_UNBORN || task->state == TASK_UNCLAIMED;
+    task->state = TASK_STOPPED;
+    task->entering = -1;
+    task->forking = false;
+    freeze_note_stop(task);
+    if (task->call.phase == CALL_ON_SHORTCUT && kind != STOP_CALL && kind != STOP_EXEC &&
+        registers_read(task->tid, &now) == 0)
+        shortcut_settle(task, &now, false);
     switch (kind) {
     case STOP_CALL:
         call_enter(task);
@@ -115,7 +115,7 @@ static void on_stop(struct task *task, int status)
             call_exit(task);
             return;
         }
-        restart_follow(task);
+        restart_at_syscall(task);
         break;
     case STOP_FORK:
         on_fork(task);
@@ -123,21 +123,25 @@ static void on_stop(struct task *task, int status)
     case STOP_EXEC:
         task = find_exec_caller(task);
         exec_complete(task);
+        task->restart = (struct restart){0};
         break;
     case STOP_GROUP:
+        restart_at_group_stop(task);
         jobs_process_stopped(task, WSTOPSIG(status));
         task->state = TASK_LISTENING;
         ptrace(PTRACE_LISTEN, task->tid, NULL, NULL);
         return;
     case STOP_TRAP:
         task->process->stop_signal = 0;
-        if (task->interrupted || task->process->references > 1)
-            restart_if_interrupted(task);
+        task->interrupted = false;
+        if (!newborn) {
+            escort_note_stop(task);
+            restart_at_trap(task);
+        }
         break;
     case STOP_SIGNAL:
         jobs_signal_arrived(task, WSTOPSIG(status));
-        restart_if_interrupted(task);
-        task_resume(task, WSTOPSIG(status));
+        task_resume(task, restart_at_signal(task, WSTOPSIG(status)));
         return;
     }
     task_resume(task, 0);
@@ -149,11 +153,13 @@ static void on_death(struct task *task, int status)
     pid_t tid = task->tid;
     if (task->state == TASK_UNCLAIMED)
         tracer->unclaimed--;
-    if (task->call.return_code && WIFEXITED(status))
+    if (task->call.phase == CALL_ON_SHORTCUT && WIFEXITED(status))
         call_conclude(task, 0);
     /* A leader's death is reported after all its threads'. */
-    if (task_leads(task))
+    if (task_leads(task)) {
+        escort_after_child(tracer, process_parent(tracer, task->process));
         process_report_end(task, status);
+    }
     task_remove(task);
     lifetime_task_ended(tracer, tid, status);
 }
@@ -177,13 +183,7 @@ void events_handle(struct tracer *tracer, pid_t tid, int status)
         tracer->unclaimed++;
         wake_within(WAKE_SLOW_NS);
     } else {
-        task->state = TASK_STOPPED;
-        task->in_vfork = task->forking = false;
         on_stop(task, status);
-        /* An interrupt that met the task at a call's entry breaks off that call. */
-        task = task_find(tracer, tid);
-        if (task && (classify(status) == STOP_TRAP || classify(status) == STOP_SYSCALL))
-            task->interrupted = false;
     }
 }
 

@@ -31,7 +31,7 @@ static void set_timer(int64_t period_ns)
 
 void wake_every(int64_t period_ns)
 {
-    set_timer(period_ns);
+    set_timer(period_ns == WAKE_NEVER ? 0 : period_ns);
     if (wake.due) {
         wake.period_ns = -1;
         set_timer(WAKE_FAST_NS);

@@ -9,6 +9,7 @@
 
 #define WAKE_FAST_NS (2 * NS_PER_MS)
 #define WAKE_SLOW_NS (50 * NS_PER_MS)
+#define WAKE_NEVER INT64_MAX
 
 /* Call on the tracer's thread. */
 MUST_USE int wake_init(struct error *err);
@@ -29,7 +30,7 @@ enum signal_source {
 /* Where the signal came from, if it came since the last call. */
 enum signal_source wake_take_signal(int signal);
 
-/* Sets the timer's period; 0 stops it. */
+/* Sets the timer's period, which may be WAKE_NEVER. */
 void wake_every(int64_t period_ns);
 
 /* Makes the period at most this. */

@@ -33,7 +33,8 @@ static bool finds_other_case(DIR *entries)
     for (const struct dirent *entry; (entry = readdir(entries));) {
         AUTO_FREE char *other = xstrdup(entry->d_name);
         for (char *at = other; *at; at++)
-            *at = (char)(isupper((unsigned char)*at) ? tolower((unsigned char)*at) : toupper((unsigned char)*at));
+            *at = (char)(isupper((unsigned char)*at) ? tolower((unsigned char)*at)
+                                                     : toupper((unsigned char)*at));
         struct identity id;
         if (text_equal(other, entry->d_name) || identity_read(dirfd(entries), entry->d_name, &id))
             continue;
@@ -53,15 +54,17 @@ static bool directory_folds(char *path)
     }
     if (system.f_type == MSDOS_SUPER_MAGIC || system.f_type == EXFAT_MAGIC)
         return true;
-    if (system.f_type == BTRFS_SUPER_MAGIC || system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC)
+    if (system.f_type == BTRFS_SUPER_MAGIC || system.f_type == PROC_SUPER_MAGIC ||
+        system.f_type == SYSFS_MAGIC)
         return false;
     AUTO_DIR DIR *entries = opendir(*path ? path : "/");
     if (!entries)
         return true;
-    /* These fold only in directories that have the flag. A kernel that cannot report flags has no such one. */
+    /* These fold only in directories that have the flag. A kernel that cannot report flags has no such one.
+     */
     int flags = 0;
-    if (system.f_type == EXT4_SUPER_MAGIC || system.f_type == F2FS_SUPER_MAGIC || system.f_type == TMPFS_MAGIC ||
-        system.f_type == OVERLAYFS_SUPER_MAGIC)
+    if (system.f_type == EXT4_SUPER_MAGIC || system.f_type == F2FS_SUPER_MAGIC ||
+        system.f_type == TMPFS_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC)
         return ioctl(dirfd(entries), FS_IOC_GETFLAGS, &flags) == 0 && (flags & FS_CASEFOLD_FL);
     return finds_other_case(entries);
 }
@@ -80,7 +83,8 @@ static bool are_joined(const char *path, const char *other)
     return true;
 }
 
-static bool has_restricted_spelling(const struct policy *policy, const struct request *request, const char *path)
+static bool has_restricted_spelling(const struct policy *policy, const struct request *request,
+                                    const char *path)
 {
     AUTO_STRV struct strv spellings = {0};
     policy_respell(policy, request, path, &spellings);

@@ -1,5 +1,6 @@
 /* Directories in which one file has several names: vfat, Windows drives under WSL, ext4 with casefold, shares
- * from macOS. See policy/spelling.h for how the rules deal with that. All paths here are names on the host. */
+ * from macOS. See policy/spelling.h for how the rules deal with that. All paths here are names on the host.
+ */
 #pragma once
 
 #include "policy/decide.h"
@@ -8,6 +9,6 @@
  * that the policy restricts. The file system is asked only about such near misses, and in doubt it folds. */
 void folding_add_fact(const struct policy *policy, struct request *request);
 
-/* Windows and vfat also give each long name a short one, such as GIT~1 for .git. Replaces those in `name` with
- * the long ones. False when one of them cannot be looked up. */
+/* Windows and vfat also give each long name a short one, such as GIT~1 for .git. Replaces those in `name`
+ * with the long ones. False when one of them cannot be looked up. */
 MUST_USE bool folding_expand_short_names(struct buf *name);

@@ -18,6 +18,7 @@ void lookup_close(struct lookup *lookup)
 {
     if (lookup->exists)
         object_close(&lookup->object);
+    lookup->open = false;
 }
 
 void lookup_release(struct lookup *lookup)
@@ -25,12 +26,18 @@ void lookup_release(struct lookup *lookup)
     lookup_close(lookup);
     buf_free(&lookup->name);
     buf_free(&lookup->direct);
+    buf_free(&lookup->link_texts);
 }
 
 static void reset(struct lookup *lookup)
 {
     lookup_close(lookup);
-    *lookup = (struct lookup){.object = NO_OBJECT, .name = lookup->name, .direct = lookup->direct};
+    *lookup = (struct lookup){.open = true,
+                              .object = NO_OBJECT,
+                              .name = lookup->name,
+                              .direct = lookup->direct,
+                              .link_texts = lookup->link_texts};
+    buf_truncate(&lookup->link_texts, 0);
     buf_set(&lookup->name, "");
     buf_set(&lookup->direct, "");
 }
@@ -126,8 +133,16 @@ static bool lookup_plain(struct task *task, const struct lookup_query *query, st
     normalise(full->data, out);
     if (query->last != LAST_FOLLOW && (out->trailing_slash || out->ends_in_dots))
         return false;
+    if (remote_bars_path(&tracer->host.remote, out->name.data) ||
+        remote_bars_path(&tracer->host.remote, full->data)) {
+        out->error = EAGAIN;
+        return true;
+    }
     int code = find_plain(query, full->data, &out->object);
-    if (code == ELOOP && !tracer->host.generation && find_linked(query, full->data, out))
+    /* Not knowing the links' names, the call would have to wait for every rename that is under way. */
+    out->links_unknown = code == ELOOP && !tracer->host.generation && !tracer->tree_lock.changing &&
+                         find_linked(query, full->data, out);
+    if (out->links_unknown)
         code = 0;
     out->exists = code == 0;
     if (code && (code != ENOENT || !query->path[0] || out->ends_in_dots || strstr(full->data, "/..")))
@@ -176,6 +191,7 @@ void lookup_path(struct task *task, const struct lookup_query *query, struct loo
         walk_path(task, query, out);
     }
     out->facts |= type_facts(out);
-    if (!out->refusal && (is_stray_process_memory(out) || (!out->error && !folding_expand_short_names(&out->name))))
+    if (!out->refusal &&
+        (is_stray_process_memory(out) || (!out->error && !folding_expand_short_names(&out->name))))
         out->refusal = REFUSAL_UNREADABLE;
 }

@@ -32,12 +32,15 @@ enum dependence {
 };
 
 struct lookup {
+    bool open; /* from lookup_path() until lookup_close() */
     int error; /* why the path leads nowhere; 0 also when only the last component is missing */
     bool exists;
     struct object object;  /* when it exists */
     uint64_t parent_mount; /* of the last component's directory; 0 when that was not reached */
     struct buf name;       /* on the host; after an error, as far as it is known */
     struct buf direct;     /* absolute and free of symlinks in the task's view; empty when there is none */
+    struct buf link_texts; /* of the symlinks that were followed, each after a slash */
+    bool links_unknown;    /* the kernel followed them for us */
     uint32_t facts;
     enum refusal refusal;
     enum dependence dependence;

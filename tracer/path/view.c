@@ -38,6 +38,7 @@ void host_free(struct host *host)
 {
     object_close(&host->root);
     mounts_free(&host->mounts);
+    mounts_free(&host->remote.table);
     for (size_t i = 0; i < COUNT_OF(host->long_names); i++)
         free(host->long_names[i].name);
 }
@@ -61,20 +62,28 @@ void host_remember_name(struct host *host, const struct identity *id, const char
     *place = (struct long_name){*id, xstrdup(name)};
 }
 
+static void close_root(struct view *view)
+{
+    if (!view || !view->seat)
+        return;
+    object_close(&view->root);
+    *TAKE(view->seat) = NULL;
+}
+
 void view_free(struct view *view)
 {
-    if (view->nested)
-        object_close(&view->root);
+    close_root(view);
     buf_free(&view->root_name);
     mounts_free(&view->mounts);
     *view = (struct view){0};
 }
 
-int view_refresh(struct view *view, const struct host *host, pid_t tid)
+int view_refresh(struct view *view, struct host *host, pid_t tid)
 {
-    if (view->generation == host->generation)
+    if (view->generation != host->generation)
+        view_free(view);
+    else if (!view->nested || view->seat)
         return 0;
-    view_free(view);
     char path[40];
     snprintf(path, sizeof path, "/proc/%d/root", tid);
     AUTO_OBJECT struct object root = NO_OBJECT;
@@ -85,6 +94,10 @@ int view_refresh(struct view *view, const struct host *host, pid_t tid)
     if (root.id.mount != host->root.id.mount || !identity_same(&root.id, &host->root.id)) {
         view->nested = true;
         view->root = (struct object){take_fd(&root.fd), root.id};
+        struct view **seat = &host->open_views[host->next_open_view++ % COUNT_OF(host->open_views)];
+        close_root(*seat);
+        *seat = view;
+        view->seat = seat;
     }
     view->generation = host->generation;
     return 0;

@@ -3,6 +3,7 @@
 
 #include "tracer/path/mounts.h"
 #include "tracer/path/object.h"
+#include "tracer/path/remote.h"
 
 /* The kernel cannot tell a name longer than PATH_MAX from a descriptor, so the latest are remembered. */
 struct long_name {
@@ -14,6 +15,10 @@ struct long_name {
 struct host {
     struct object root;
     struct mounts mounts;
+    struct remote_mounts remote;
+    /* Only the latest few nested views keep their root open, so that descriptors do not limit the tasks. */
+    struct view *open_views[32];
+    unsigned next_open_view;
     dev_t procfs;
     struct long_name long_names[64];
     unsigned next_long_name;
@@ -23,7 +28,8 @@ struct host {
 struct view {
     unsigned generation;  /* of the host, when this was read */
     bool nested;          /* the root or the mounts differ from the host's */
-    struct object root;   /* only when nested */
+    struct object root;   /* only when nested, and open after view_refresh() */
+    struct view **seat;   /* in the host's `open_views`, or NULL */
     struct buf root_name; /* the root's place in its mount namespace */
     struct mounts mounts; /* read when first needed */
 };
@@ -42,7 +48,7 @@ void host_free(struct host *host);
 void host_remember_name(struct host *host, const struct identity *id, const char *name);
 
 /* Brings the view up to date. Returns 0 or an errno value. */
-MUST_USE int view_refresh(struct view *view, const struct host *host, pid_t tid);
+MUST_USE int view_refresh(struct view *view, struct host *host, pid_t tid);
 void view_free(struct view *view);
 
 /* Replaces `name` with the object's name on the host. */

@@ -147,6 +147,7 @@ static int expand(struct walk *walk, const struct object *link, bool proc)
     /* fs.protected_symlinks */
     if ((walk->here.id.mode & S_ISVTX) && link->id.owner != walk->here.id.owner)
         walk->kernel_must_walk = true;
+    buf_printf(&walk->out->link_texts, "/%s", text.data);
     buf_add_str(&text, walk->rest.data + walk->at);
     buf_set(&walk->rest, text.data);
     walk->at = 0;
@@ -161,9 +162,10 @@ static void leap(struct walk *walk)
     walk->try_leap = false;
     if (!slash || !slash[1] || strstr(from, ".."))
         return;
+    /* A leap must not enter a remote mount unnoticed. */
+    uint64_t crossing = walk->task->tracer->host.remote.table.count ? RESOLVE_NO_XDEV : same_mount(walk);
     *slash = '\0';
-    if (object_open(&walk->here, walk->here.fd, from, O_DIRECTORY, RESOLVE_NO_SYMLINKS | same_mount(walk)) ==
-        0)
+    if (object_open(&walk->here, walk->here.fd, from, O_DIRECTORY, RESOLVE_NO_SYMLINKS | crossing) == 0)
         walk->at = (size_t)(slash + 1 - walk->rest.data);
     *slash = '/';
 }
@@ -228,6 +230,12 @@ static int run(struct walk *walk)
     int code = start(walk);
     while (code == 0) {
         walk->at += strspn(walk->rest.data + walk->at, "/");
+        if (remote_bars_step(&walk->task->tracer->host.remote, walk->here.id.device, walk->here.fd,
+                             walk->rest.data + walk->at)) {
+            /* Without this, the directory would be named, which can ask its server too. */
+            object_close(&walk->here);
+            return EAGAIN;
+        }
         if (!walk->rest.data[walk->at])
             return 0;
         if (!S_ISDIR(walk->here.id.mode))

@@ -4,11 +4,28 @@
 #include "tracer/task/procfs.h"
 
 #include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/ptrace.h>
+
+bool area_overlaps(uint64_t start, uint64_t length)
+{
+    start &= ADDRESS_MASK;
+    return length && start < AREA_END && (start >= AREA_START || length > AREA_START - start);
+}
+
+static void close_file(struct memory_file *file)
+{
+    if (!file || !file->space)
+        return;
+    close_fd(&file->fd);
+    TAKE(file->space)->file = NULL;
+}
 
 struct space *space_new(enum area_state area)
 {
     struct space *space = xmalloc(sizeof *space);
-    *space = (struct space){.references = 1, .area = area, .memory = -1, .executable = true};
+    *space = (struct space){.references = 1, .area = area, .executable = true};
     return space;
 }
 
@@ -22,13 +39,13 @@ void space_release(struct space *space)
 {
     if (!space || --space->references)
         return;
-    close_fd(&space->memory);
+    close_file(space->file);
     free(space);
 }
 
 bool slot_reserve(struct space *space, struct slot *slot, uint32_t size)
 {
-    uint32_t address = AREA_START;
+    uint64_t address = AREA_START;
     struct slot **link = &space->slots;
     for (; *link && (*link)->address - address < size; link = &(*link)->next)
         address = (*link)->address + (*link)->size;
@@ -52,12 +69,50 @@ void slot_release(struct space *space, struct slot *slot)
     *slot = (struct slot){0};
 }
 
-int space_write(struct space *space, pid_t tid, uint64_t address, const void *bytes, size_t length)
+static bool open_file(struct area_writer *writer, struct space *space, pid_t tid)
 {
-    if (space->memory < 0 && (space->memory = procfs_open(tid, "mem", O_WRONLY)) < 0)
+    struct memory_file *file =
+        space->file ? space->file : &writer->files[writer->next++ % COUNT_OF(writer->files)];
+    close_file(file);
+    file->fd = procfs_open(tid, "mem", O_WRONLY);
+    if (file->fd < 0)
+        return false;
+    file->space = space;
+    space->file = file;
+    return true;
+}
+
+static bool write_file(const struct space *space, const struct slot *slot, const void *bytes, size_t length)
+{
+    return space->file && pwrite(space->file->fd, bytes, length, (off_t)slot->address) == (ssize_t)length;
+}
+
+/* A slot's size is a multiple of the word's, so the last word fits. */
+static int poke(pid_t tid, const struct slot *slot, const char *bytes, size_t length)
+{
+    for (size_t at = 0; at < length; at += sizeof(long)) {
+        long word = 0;
+        memcpy(&word, bytes + at, MIN(sizeof word, length - at));
+        if (ptrace(PTRACE_POKEDATA, tid, slot->address + at, word) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Whether /proc/PID/mem can write to read-only pages depends on proc_mem.force_override. With "always" it
+ * can. With "ptrace" it can for as long as the thread through which it was opened is alive. With "never" it
+ * cannot, and only ptrace is left, which takes a call for each word. */
+int area_write(struct area_writer *writer, struct space *space, pid_t tid, const struct slot *slot,
+               const void *bytes, size_t length)
+{
+    if (write_file(space, slot, bytes, length))
+        return 0;
+    bool opened = !writer->files_refused && open_file(writer, space, tid);
+    if (opened && write_file(space, slot, bytes, length))
+        return 0;
+    close_file(space->file);
+    if (poke(tid, slot, bytes, length) < 0)
         return -1;
-    ssize_t written = pwrite(space->memory, bytes, length, (off_t)address);
-    if (written >= 0 && (size_t)written != length)
-        errno = EIO;
-    return (size_t)written == length ? 0 : -1;
+    writer->files_refused |= opened;
+    return 0;
 }

@@ -1,5 +1,6 @@
 #include "tracer/pin/room.h"
 
+#include "tracer/loop/wake.h"
 #include "tracer/supervisor.h"
 
 #include <sys/mman.h>
@@ -19,7 +20,7 @@ void room_start_mapping(struct task *task, struct registers *registers)
 {
     int fixed = task->space->area == AREA_UNSURE ? MAP_FIXED : MAP_FIXED_NOREPLACE;
     const uint64_t args[SYSCALL_ARGS] = {AREA_START,
-                                         AREA_END - AREA_START,
+                                         AREA_SIZE,
                                          PROT_READ | (task->space->executable ? PROT_EXEC : 0),
                                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | fixed,
                                          UINT64_MAX,
@@ -31,7 +32,7 @@ void room_start_mapping(struct task *task, struct registers *registers)
 void room_finish_mapping(struct task *task, long result)
 {
     struct space *space = task->space;
-    space->area = result == AREA_START ? AREA_READY : AREA_UNAVAILABLE;
+    space->area = (uint64_t)result == AREA_START ? AREA_READY : AREA_UNAVAILABLE;
     /* A security module can forbid executable memory. The area works without, only slower. */
     if (space->executable && (result == -EACCES || result == -EPERM)) {
         space->executable = false;
@@ -66,6 +67,8 @@ void room_release(struct task *task)
 void room_await(struct task *task)
 {
     task->space->waiters++;
+    /* The calls that fill the area may all be asleep; see loop/parked.h. */
+    wake_soon();
 }
 
 void room_stop_awaiting(struct task *task)
@@ -96,6 +99,6 @@ bool room_write(struct task *task)
     const struct buf *pinned = &task->tracer->pinned;
     const struct slot *slot = &task->call.slot;
     return !pinned->length ||
-           (pinned->length <= slot->size &&
-            space_write(task->space, task->tid, slot->address, pinned->data, pinned->length) == 0);
+           (pinned->length <= slot->size && area_write(&task->tracer->area_writer, task->space, task->tid,
+                                                       slot, pinned->data, pinned->length) == 0);
 }

@@ -52,11 +52,11 @@ bool shortcut_settle(struct task *task, const struct registers *now, bool at_cal
 void shortcut_recall(struct task *task)
 {
     struct call *call = &task->call;
-    uint64_t at = 0;
-    if (call->phase != CALL_ON_SHORTCUT || !call->claim.held)
+    struct resting_place place;
+    if (call->phase != CALL_ON_SHORTCUT || call->claim.state != CLAIM_HELD)
         return;
-    /* An interrupt would cut a blocking write short, so a task that sleeps elsewhere is left asleep. */
-    if (procfs_resting_place(task->tid, &at) && at - call->return_code >= RETURN_CODE_SIZE)
+    /* A task that sleeps in other code has left the call behind, and need not be woken. */
+    if (procfs_resting_place(task->tid, &place) && place.address - call->return_code >= RETURN_CODE_SIZE)
         call_conclude(task, 0);
     else
         task_interrupt(task);

@@ -112,16 +112,6 @@ static int seize(pid_t pid, struct error *err)
                          "kernel.yama.ptrace_scope, a container's "
                          "seccomp profile or an outer tracer; `agenttrace doctor` tells more",
                          strerror(errno));
-
-    /* The child has this constant at the same address, in a read-only page. */
-    static const char probe[] = "pinned";
-    struct space *space = space_new(AREA_ABSENT);
-    int code = space_write(space, pid, (uintptr_t)probe, probe, sizeof probe) < 0 ? errno : 0;
-    space_release(space);
-    if (code)
-        return error_set(err, code,
-                         "cannot pin arguments: writing to /proc/PID/mem fails (is proc_mem.force_override "
-                         "set to never?)");
     return 0;
 }
 

@@ -22,8 +22,22 @@ static struct scmp_arg_cmp masked(unsigned arg, uint64_t mask, uint64_t value)
     return SCMP_CMP(arg - 1, SCMP_CMP_MASKED_EQ, mask, value);
 }
 
+/* Event loops poll with 0 and sleep with -1 all the time, and a wait of under 16 ms cannot be late by much.
+ * libseccomp tests an argument only once in a rule, so there is a rule for each bit that makes a longer one.
+ */
+static int add_long_waits(scmp_filter_ctx filter, int number, unsigned arg)
+{
+    const uint32_t sign = UINT32_C(1) << 31;
+    int code = 0;
+    for (uint32_t bit = 16; bit != sign && code == 0; bit <<= 1)
+        code = seccomp_rule_add(filter, STOP, number, 1, masked(arg, sign | bit, bit));
+    return code;
+}
+
 static int add_condition(scmp_filter_ctx filter, int number, const struct stop_condition *condition)
 {
+    if (condition->tests[0].test == STOP_IF_LONG_WAIT)
+        return add_long_waits(filter, number, condition->tests[0].arg);
     struct scmp_arg_cmp tests[COUNT_OF(condition->tests)];
     unsigned count = 0;
     for (; count < COUNT_OF(tests) && condition->tests[count].test; count++) {
@@ -35,8 +49,10 @@ static int add_condition(scmp_filter_ctx filter, int number, const struct stop_c
             tests[count] = masked(arg, UINT32_MAX, value);
         else if (condition->tests[count].test == STOP_IF_NOT_ZERO)
             tests[count] = SCMP_CMP(arg - 1, SCMP_CMP_NE, 0);
+        else if (condition->tests[count].test == STOP_IF_HUGE)
+            tests[count] = SCMP_CMP(arg - 1, SCMP_CMP_GE, AREA_MARGIN);
         else
-            tests[count] = SCMP_CMP(arg - 1, SCMP_CMP_LT, AREA_END);
+            tests[count] = masked(arg, AREA_SURROUNDINGS_MASK, AREA_SURROUNDINGS);
     }
     return seccomp_rule_add_array(filter, STOP, number, count, tests);
 }

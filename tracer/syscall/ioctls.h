@@ -9,6 +9,7 @@
 enum ioctl_effect {
     IOCTL_CHANGES_ATTRIBUTES, /* judged like fchmod */
     IOCTL_SETS_OWNER,         /* names the process that gets the descriptor's signals */
+    IOCTL_SETS_MODES,         /* of a terminal, whose time-out loop/restart.c has to know */
     IOCTL_REFUSED,
 };
 

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/shm.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,8 +26,12 @@
 #define BITS(n, value) {{{STOP_IF_BITS, ARG(n), (value)}}}
 #define EQUAL(n, value) {{{STOP_IF_EQUAL, ARG(n), (value)}}}
 #define NOT_ZERO(n) {{{STOP_IF_NOT_ZERO, ARG(n), 0}}}
-#define IN_AREA(n) {{{STOP_IF_IN_AREA, ARG(n), 0}}}
-#define IN_AREA_WITH(n, flags, value) {{{STOP_IF_IN_AREA, ARG(n), 0}, {STOP_IF_BITS, ARG(flags), (value)}}}
+#define LONG_WAIT(n) {{{STOP_IF_LONG_WAIT, ARG(n), 0}}}
+#define BOTH_EQUAL(n, value, m, other) {{{STOP_IF_EQUAL, ARG(n), (value)}, {STOP_IF_EQUAL, ARG(m), (other)}}}
+#define IN_AREA(start, length) {{{STOP_IF_NEAR_AREA, ARG(start), 0}}}, {{{STOP_IF_HUGE, ARG(length), 0}}}
+#define IN_AREA_WITH(start, length, flags, value) \
+    {{{STOP_IF_NEAR_AREA, ARG(start), 0}, {STOP_IF_BITS, ARG(flags), (value)}}}, \
+    {{{STOP_IF_HUGE, ARG(length), 0}, {STOP_IF_BITS, ARG(flags), (value)}}}
 
 #define AT(dir, name) .fd = ARG(dir), .path = ARG(name)
 #define TO(dir, name) .new_fd = ARG(dir), .new_path = ARG(name)
@@ -100,14 +105,23 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     CALL(move_mount),        CALL_SANDBOX, .path = ARG(3)},
     NEW(442, mount_setattr), CALL_SANDBOX, .path = ARG(1)},
 
-    CALL(mmap),             CALL_MEMORY, WHEN(IN_AREA_WITH(0, 3, MAP_FIXED))},
-    CALL(munmap),           CALL_MEMORY, WHEN(IN_AREA(0))},
-    CALL(mprotect),         CALL_MEMORY, WHEN(IN_AREA(0))},
-    CALL(pkey_mprotect),    CALL_MEMORY, WHEN(IN_AREA(0))},
-    CALL(madvise),          CALL_MEMORY, WHEN(IN_AREA(0))},
-    CALL(remap_file_pages), CALL_MEMORY, WHEN(IN_AREA(0))},
-    CALL(mremap),           CALL_MEMORY, WHEN(IN_AREA(0), IN_AREA_WITH(4, 3, MREMAP_FIXED))},
-    CALL(shmat),            CALL_MEMORY, WHEN(IN_AREA_WITH(1, 2, SHM_REMAP))},
+    CALL(mmap),             CALL_MEMORY, WHEN(IN_AREA_WITH(0, 1, 3, MAP_FIXED))},
+    CALL(munmap),           CALL_MEMORY, WHEN(IN_AREA(0, 1))},
+    CALL(mprotect),         CALL_MEMORY, WHEN(IN_AREA(0, 1))},
+    CALL(pkey_mprotect),    CALL_MEMORY, WHEN(IN_AREA(0, 1))},
+    CALL(madvise),          CALL_MEMORY, WHEN(IN_AREA(0, 1))},
+    CALL(remap_file_pages), CALL_MEMORY, WHEN(IN_AREA(0, 1))},
+    CALL(mremap),           CALL_MEMORY, WHEN(IN_AREA(0, 1), IN_AREA_WITH(4, 2, 3, MREMAP_FIXED))},
+    CALL(shmat),            CALL_MEMORY, WHEN(BITS(2, SHM_REMAP))},
+
+    CALL(epoll_pwait),      CALL_WAIT, WHEN(LONG_WAIT(3))},
+    NEW(441, epoll_pwait2), CALL_WAIT, WHEN(NOT_ZERO(3))},
+    CALL(rt_sigtimedwait),  CALL_WAIT, WHEN(NOT_ZERO(2))},
+    CALL(semtimedop),       CALL_WAIT, WHEN(NOT_ZERO(3))},
+    CALL(io_getevents),     CALL_WAIT, WHEN(NOT_ZERO(4))},
+    CALL(io_pgetevents),    CALL_WAIT, WHEN(NOT_ZERO(4))},
+    CALL(setsockopt),       CALL_WAIT,
+                            WHEN(BOTH_EQUAL(1, SOL_SOCKET, 2, SO_RCVTIMEO), BOTH_EQUAL(1, SOL_SOCKET, 2, SO_SNDTIMEO))},
 
     CALL(seccomp),   CALL_CONTROL},
     CALL(perf_event_open), CALL_CONTROL, .pid = ARG(1), WHEN(NOT_ZERO(1))},
@@ -145,7 +159,7 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     PASS(rt_sigprocmask), PASS(rt_sigreturn), PASS(pread64), PASS(pwrite64), PASS(readv), PASS(writev),
     PASS(sched_yield), PASS(msync), PASS(mincore), PASS(shmget), PASS(shmctl), PASS(dup), PASS(nanosleep),
     PASS(getitimer), PASS(setitimer), PASS(getpid), PASS(sendfile), PASS(accept), PASS(recvfrom),
-    PASS(recvmsg), PASS(shutdown), PASS(getsockname), PASS(getpeername), PASS(socketpair), PASS(setsockopt),
+    PASS(recvmsg), PASS(shutdown), PASS(getsockname), PASS(getpeername), PASS(socketpair),
     PASS(getsockopt), PASS(exit), PASS(wait4), PASS(uname), PASS(semget), PASS(semop), PASS(semctl),
     PASS(shmdt), PASS(msgget), PASS(msgsnd), PASS(msgrcv), PASS(msgctl), PASS(flock), PASS(fsync),
     PASS(fdatasync), PASS(getcwd), PASS(chdir), PASS(fchdir), PASS(umask), PASS(gettimeofday),
@@ -153,7 +167,7 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     PASS(setuid), PASS(setgid), PASS(geteuid), PASS(getegid), PASS(setpgid), PASS(getppid), PASS(setsid),
     PASS(setreuid), PASS(setregid), PASS(getgroups), PASS(setgroups), PASS(setresuid), PASS(getresuid),
     PASS(setresgid), PASS(getresgid), PASS(getpgid), PASS(setfsuid), PASS(setfsgid), PASS(getsid),
-    PASS(capget), PASS(capset), PASS(rt_sigpending), PASS(rt_sigtimedwait), PASS(rt_sigsuspend),
+    PASS(capget), PASS(capset), PASS(rt_sigpending), PASS(rt_sigsuspend),
     PASS(sigaltstack), PASS(personality), PASS(statfs), PASS(fstatfs), PASS(getpriority), PASS(setpriority),
     PASS(sched_setparam), PASS(sched_getparam), PASS(sched_setscheduler), PASS(sched_getscheduler),
     PASS(sched_get_priority_max), PASS(sched_get_priority_min), PASS(sched_rr_get_interval), PASS(mlock),
@@ -161,8 +175,8 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     PASS(sync), PASS(settimeofday), PASS(reboot), PASS(sethostname), PASS(setdomainname), PASS(quotactl),
     PASS(nfsservctl), PASS(gettid), PASS(readahead), PASS(getxattr), PASS(lgetxattr), PASS(fgetxattr),
     PASS(listxattr), PASS(llistxattr), PASS(flistxattr), PASS(futex), PASS(sched_setaffinity),
-    PASS(sched_getaffinity), PASS(io_setup), PASS(io_destroy), PASS(io_getevents), PASS(io_submit),
-    PASS(io_cancel), PASS(lookup_dcookie), PASS(set_tid_address), PASS(restart_syscall), PASS(semtimedop),
+    PASS(sched_getaffinity), PASS(io_setup), PASS(io_destroy), PASS(io_submit),
+    PASS(io_cancel), PASS(lookup_dcookie), PASS(set_tid_address), PASS(restart_syscall),
     PASS(fadvise64), PASS(timer_create), PASS(timer_settime), PASS(timer_gettime), PASS(timer_getoverrun),
     PASS(timer_delete), PASS(clock_settime), PASS(clock_gettime), PASS(clock_getres), PASS(clock_nanosleep),
     PASS(exit_group), PASS(epoll_ctl), PASS(mbind), PASS(set_mempolicy), PASS(get_mempolicy), PASS(mq_open),
@@ -170,15 +184,15 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     PASS(waitid), PASS(add_key), PASS(request_key), PASS(keyctl), PASS(ioprio_set), PASS(ioprio_get),
     PASS(inotify_add_watch), PASS(inotify_rm_watch), PASS(migrate_pages), PASS(newfstatat), PASS(readlinkat),
     PASS(faccessat), PASS(pselect6), PASS(ppoll), PASS(set_robust_list), PASS(get_robust_list), PASS(splice),
-    PASS(tee), PASS(sync_file_range), PASS(vmsplice), PASS(move_pages), PASS(epoll_pwait),
+    PASS(tee), PASS(sync_file_range), PASS(vmsplice), PASS(move_pages),
     PASS(timerfd_create), PASS(fallocate), PASS(timerfd_settime), PASS(timerfd_gettime), PASS(accept4),
     PASS(signalfd4), PASS(eventfd2), PASS(epoll_create1), PASS(dup3), PASS(pipe2), PASS(inotify_init1),
     PASS(preadv), PASS(pwritev), PASS(recvmmsg), PASS(fanotify_mark), PASS(name_to_handle_at),
     PASS(clock_adjtime), PASS(syncfs), PASS(getcpu), PASS(kcmp), PASS(sched_setattr), PASS(sched_getattr),
     PASS(getrandom), PASS(memfd_create), PASS(membarrier), PASS(mlock2), PASS(copy_file_range), PASS(preadv2),
-    PASS(pwritev2), PASS(pkey_alloc), PASS(pkey_free), PASS(statx), PASS(io_pgetevents), PASS(rseq),
+    PASS(pwritev2), PASS(pkey_alloc), PASS(pkey_free), PASS(statx), PASS(rseq),
     PASS(fsconfig), PASS(fsmount), PASS(pidfd_open), PASS(close_range), PASS(faccessat2),
-    PASS_NEW(441, epoll_pwait2), PASS_NEW(443, quotactl_fd), PASS_NEW(444, landlock_create_ruleset),
+    PASS_NEW(443, quotactl_fd), PASS_NEW(444, landlock_create_ruleset),
     PASS_NEW(445, landlock_add_rule), PASS_NEW(446, landlock_restrict_self), PASS_NEW(447, memfd_secret),
     PASS_NEW(448, process_mrelease), PASS_NEW(449, futex_waitv), PASS_NEW(450, set_mempolicy_home_node),
     PASS_NEW(451, cachestat), PASS_NEW(453, map_shadow_stack), PASS_NEW(454, futex_wake),

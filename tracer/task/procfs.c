@@ -6,8 +6,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/nsfs.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 enum {
     PROCFS_FILE_MAX = 64 << 20
@@ -108,6 +110,9 @@ int procfs_status_at(int dirfd, const char *path, struct task_status *out)
         .saved_uid = (uid_t)uids[2],
         .pending = read_mask(&text, "SigPnd") | read_mask(&text, "ShdPnd"),
         .blocked = read_mask(&text, "SigBlk"),
+        .ignored = read_mask(&text, "SigIgn"),
+        .caught = read_mask(&text, "SigCgt"),
+        .sleeps = (uint64_t)procfs_number(&text, "voluntary_ctxt_switches", 0),
         .resident = (uint64_t)kibibytes * 1024,
     };
     out->finished = out->state == 'Z' && procfs_number(&text, "Threads", 0) <= 1;
@@ -124,13 +129,41 @@ int procfs_status(pid_t tid, struct task_status *out)
     return procfs_status_at(AT_FDCWD, path.text, out);
 }
 
-bool procfs_resting_place(pid_t tid, uint64_t *address)
+bool status_ignores(const struct task_status *status, int signal)
 {
-    /* "running", or a row of registers that ends with the instruction pointer. */
+    uint64_t by_default =
+        signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) | signal_bit(SIGWINCH);
+    return (status->ignored | (by_default & ~status->caught)) & signal_bit(signal);
+}
+
+bool procfs_resting_place(pid_t tid, struct resting_place *out)
+{
+    /* "running", or the call's number and a row of registers that ends with the instruction pointer. */
     AUTO_BUF struct buf text = {0};
     const char *last = procfs_read(tid, "syscall", &text) == 0 ? strrchr(buf_str(&text), ' ') : NULL;
-    *address = last ? strtoull(last, NULL, 16) : 0;
-    return *address != 0;
+    if (!last)
+        return false;
+    *out = (struct resting_place){(int)strtol(buf_str(&text), NULL, 10), strtoull(last, NULL, 16)};
+    return out->address != 0;
+}
+
+static int borrow_from(pid_t owner, unsigned pidfd_flags, int fd, uint64_t inode)
+{
+    struct stat info;
+    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, owner, pidfd_flags);
+    AUTO_CLOSE int copy = pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, fd, 0);
+    return copy >= 0 && fstat(copy, &info) == 0 && info.st_ino == inode ? take_fd(&copy) : -1;
+}
+
+int descriptor_borrow(pid_t pid, pid_t tid, int fd, uint64_t inode)
+{
+    /* A thread may have a table of its own, or a leader that has ended. Linux 6.9 can ask the thread itself.
+     */
+    enum {
+        PIDFD_FOR_THREAD = O_EXCL
+    };
+    int copy = borrow_from(pid, 0, fd, inode);
+    return copy >= 0 || tid == pid ? copy : borrow_from(tid, PIDFD_FOR_THREAD, fd, inode);
 }
 
 bool procfs_namespace_contains(pid_t viewer, pid_t inner, unsigned steps)

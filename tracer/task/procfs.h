@@ -21,8 +21,18 @@ struct task_status {
     pid_t pids[PID_LEVELS];    /* its process's */
     pid_t groups[PID_LEVELS];  /* its process group's, or 0 where that is not visible */
     uint64_t pending, blocked; /* bit N-1 stands for signal N */
-    uint64_t resident;         /* bytes of anonymous and shared memory, and swap */
+    uint64_t ignored, caught;
+    uint64_t sleeps;   /* how often it has gone to sleep, or stopped */
+    uint64_t resident; /* bytes of anonymous and shared memory, and swap */
 };
+
+static inline uint64_t signal_bit(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
+/* Whether the kernel would drop the signal if the task were not traced. */
+bool status_ignores(const struct task_status *status, int signal);
 
 MUST_USE int procfs_open(pid_t tid, const char *name, int flags);
 MUST_USE int procfs_read(pid_t tid, const char *name, struct buf *out);
@@ -38,8 +48,17 @@ long long procfs_number(const struct buf *text, const char *key, long long other
 /* Replaces `out` with a link's text. */
 MUST_USE int link_read(int dirfd, const char *path, struct buf *out);
 
+struct resting_place {
+    int call; /* the system call's number, or -1 outside one */
+    uint64_t address;
+};
+
 /* Finds the instruction at which a task sleeps or is stopped. False while it runs. */
-bool procfs_resting_place(pid_t tid, uint64_t *address);
+bool procfs_resting_place(pid_t tid, struct resting_place *out);
+
+/* A copy of the descriptor `fd` of thread `tid` in process `pid`, provided that it is the file with this
+ * inode. Containers often forbid that. */
+MUST_USE int descriptor_borrow(pid_t pid, pid_t tid, int fd, uint64_t inode);
 
 /* Whether `inner` lives in the pid namespace of `viewer`, or in one `steps` below it. */
 bool procfs_namespace_contains(pid_t viewer, pid_t inner, unsigned steps);

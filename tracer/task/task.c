@@ -1,6 +1,7 @@
 #include "tracer/task/task.h"
 
 #include "policy/util/alloc.h"
+#include "tracer/loop/escort.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/process.h"
 #include "tracer/task/procfs.h"
@@ -28,7 +29,8 @@ static void index_task(struct tracer *tracer, pid_t tid, struct task *task)
 struct task *task_add(struct tracer *tracer, pid_t tid, enum task_state state)
 {
     struct task *task = xmalloc(sizeof *task);
-    *task = (struct task){.tracer = tracer, .next = tracer->tasks, .tid = tid, .state = state};
+    *task =
+        (struct task){.tracer = tracer, .next = tracer->tasks, .tid = tid, .state = state, .entering = -1};
     if (task->next)
         task->next->previous = task;
     tracer->tasks = task;
@@ -39,6 +41,8 @@ struct task *task_add(struct tracer *tracer, pid_t tid, enum task_state state)
 void task_remove(struct task *task)
 {
     struct tracer *tracer = task->tracer;
+    freeze_note_stop(task);
+    escort_note_call(task);
     call_abandon(task);
     index_task(tracer, task->tid, NULL);
     *(task->previous ? &task->previous->next : &tracer->tasks) = task->next;
@@ -63,18 +67,25 @@ void task_renumber(struct task *task, pid_t tid)
     task->levels = 0;
 }
 
+bool task_is_watched(const struct task *task)
+{
+    /* An interrupt that met the task at a stop still breaks off its next call, and causes no stop of its own.
+     */
+    return task->restart.phase || task->interrupted || freeze_covers(task) || escort_is_needed(task);
+}
+
 void task_resume(struct task *task, int signal)
 {
-    if (guard_holds_back(task)) {
-        task->state = TASK_HELD;
-        task->held_signal = signal;
+    if (freeze_delays(task)) {
+        task->state = TASK_FROZEN;
         return;
     }
-    task->state = call_is_in_kernel(&task->call) ? TASK_IN_CALL : TASK_RUNNING;
+    bool in_call = call_is_in_kernel(&task->call);
+    task->state = in_call ? TASK_IN_CALL : TASK_RUNNING;
     task->saw_area = task->space->area == AREA_READY;
+    task->followed = in_call || task_is_watched(task);
     /* This fails only for a task that was killed, and its death is reported next. */
-    ptrace(call_is_in_kernel(&task->call) || task->restart.phase ? PTRACE_SYSCALL : PTRACE_CONT, task->tid,
-           NULL, (long)signal);
+    ptrace(task->followed ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL, (long)signal);
 }
 
 void task_interrupt(struct task *task)

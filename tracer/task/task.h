@@ -3,7 +3,9 @@
 
 #include "policy/util/strv.h"
 #include "tracer/call/call.h"
+#include "tracer/loop/restart.h"
 #include "tracer/path/view.h"
+#include "tracer/pin/freeze.h"
 
 struct tracer;
 
@@ -32,11 +34,16 @@ struct process {
     bool not_dumpable; /* it asked for that, and was told yes */
     int stop_signal;   /* while it is group-stopped */
     bool told_to_end;  /* it outran the command time-out */
+
+    int64_t shortest_timeout_ns; /* on any of its descriptors, or 0; see loop/sleepers.h */
+    unsigned returning;          /* threads on their way back from a stop; see loop/escort.h */
+    int64_t escort_ends_ns;
 };
 
 /* Tasks that share a working directory or a descriptor table, or once did. */
 struct sharers {
     unsigned count;
+    struct freeze_count freeze;
 };
 
 enum task_state {
@@ -44,22 +51,12 @@ enum task_state {
     TASK_UNBORN,    /* its parent's fork was reported first */
     TASK_RUNNING,
     TASK_STOPPED,   /* the stop is being handled */
-    TASK_IN_CALL,   /* in the kernel; it stops when the call ends */
-    TASK_PARKED,    /* at a call's entry, to be judged again */
-    TASK_HELD,      /* to be resumed when a freeze ends */
+    TASK_IN_CALL,   /* in a supervised call; it stops when the call ends */
+    TASK_PARKED,    /* at a call's entry, until a new attempt is made */
+    TASK_FROZEN,    /* at a call's entry, to be resumed when a freeze ends */
     TASK_LISTENING, /* group-stopped */
-    TASK_DORMANT,   /* waiting in vfork, or a zombie: it will stop before it runs again */
-};
-
-/* A wait that the kernel broke off only because the task is traced; see restart.h. */
-struct restart {
-    enum {
-        RESTART_NONE,
-        RESTART_BEFORE_ENTRY,
-        RESTART_INSIDE
-    } phase;
-    int number;
-    int64_t deadline_ns;
+    TASK_DORMANT,   /* interrupted in a sleep that this does not end, or a zombie: it will stop before it runs
+                       again */
 };
 
 struct task {
@@ -72,13 +69,26 @@ struct task {
     struct sharers *sharers;
     struct view view;
     struct call call;
-    struct restart restart;
 
-    int held_signal;  /* to deliver when it is resumed */
+    bool followed;    /* it was resumed so that it stops at the next entry or exit of any call */
+    bool interrupted; /* PTRACE_INTERRUPT was sent, and may yet break off a call */
+    int entering;     /* the call at whose entry it last stopped, or -1 after any other stop */
+
+    /* See loop/restart.h, loop/sleepers.h and loop/escort.h. */
+    struct restart restart;
+    struct timed_entry timed_entry;
+    struct {
+        uint64_t sleeps;
+        int64_t at_ns;
+    } seen_asleep;
+    bool stray_sigpipe; /* the next SIGPIPE comes from a continued send, and is dropped */
+    bool returning;
+
+    enum freeze_reach freeze; /* the one that its own call has */
+    bool awaited;             /* by another's freeze */
+
     int birth_status; /* while it is unclaimed */
     int64_t birth_ns;
-    bool interrupted; /* PTRACE_INTERRUPT was sent since its last stop */
-    bool in_vfork;
     bool forking;  /* it counts against the process limit until its next stop */
     bool saw_area; /* the area was ready when it last resumed, so its forks have it */
 
@@ -98,8 +108,13 @@ void task_remove(struct task *task);
 /* After an exec from a second thread, that thread has the leader's id. */
 void task_renumber(struct task *task, pid_t tid);
 
-/* Lets a stopped task go on, delivering `signal` unless it is 0. A frozen task is held instead. */
+/* Whether the task has to stop at the entry and exit of calls that are not supervised. */
+bool task_is_watched(const struct task *task);
+
+/* Lets a stopped task go on, delivering `signal` unless it is 0. A freeze can put that off. */
 void task_resume(struct task *task, int signal);
+
+/* Makes a running task stop soon. A call that it sleeps in is broken off, and restart.c sends it back. */
 void task_interrupt(struct task *task);
 
 /* How many pid namespaces lie between the supervisor's and the task's. */

@@ -22,6 +22,7 @@ SYS = dict(
 CLONE_UNTRACED = 0x800000
 SECCOMP_NEW_LISTENER = 8
 MAP_FIXED = 0x10
+AREA = 0x555100000000
 PAGE = 4096
 REFUSED = (errno.EPERM, errno.EACCES)
 
@@ -68,11 +69,10 @@ def call_32_bit(side):
 
 
 def page(side):
-    """The start of the pinned area, which is the lowest mapping, or of an ordinary mapping."""
+    """The start of the pinned area, or of an ordinary mapping."""
     if side == "ok":
         return syscall(SYS["mmap"], 0, PAGE, mmap.PROT_READ, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
-    with open("/proc/self/maps") as maps:
-        return int(maps.readline().split("-")[0], 16)
+    return AREA
 
 
 def on_page(name, *arguments):
@@ -112,6 +112,9 @@ CALLS = {
     "area-mprotect": on_page("mprotect", mmap.PROT_READ | mmap.PROT_WRITE),
     "area-madvise": on_page("madvise", mmap.MADV_DONTNEED),
     "area-mmap": on_page("mmap", mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_FIXED, -1),
+    "area-from-far-below": Case(
+        lambda side: syscall(SYS["munmap"], AREA - 2**34, 2**34 + pick(side, PAGE, 0))
+    ),
     "area-mremap-away": on_page("mremap", 2 * PAGE, 1),
     "area-mremap-onto": Case(lambda side: syscall(SYS["mremap"], page("ok"), PAGE, PAGE, 3, page(side))),
 }

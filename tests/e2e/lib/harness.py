@@ -52,6 +52,10 @@ class Box:
         self.env = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
         self.started = []
         self.cleanups = []
+        if os.environ.get("TEST_SANITIZED"):
+            self.env |= {
+                name: f"log_path={self.root}/sanitizer" for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS")
+            }
 
     def close(self):
         for cleanup in self.cleanups:
@@ -59,6 +63,9 @@ class Box:
         for process in self.started:
             process.kill()
             process.wait()
+        # Many tests expect a failure, and would take a sanitizer's for it.
+        for report in self.root.glob("sanitizer.*"):
+            raise AssertionError(report.read_text())
 
     def _options(self, options):
         options["env"] = {**self.env, **options.get("env", {})}

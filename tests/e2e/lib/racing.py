@@ -1,4 +1,4 @@
-"""The scene for tests/programs/race.c and race_kind.c, shared by the race tests and the long run in bench/."""
+"""The scene for tests/programs/race.c and race_kind.c, for the race tests and the long run in bench/."""
 
 import json
 import shutil

@@ -26,11 +26,24 @@ ALIASES = {
     "vfat": ["cat secrets./k", "echo x >GIT~1/hooks/pre-commit", "cat sub/PRIVAT~1.PEM"],
     "ext4": [f"echo x >.git/hoo{KELVIN}s/pre-commit", f"cat {LONG_S}ecrets/k"],
 }
-ORDINARY_WORK = ["cat NOTES.TXT", "echo x >Sub/New.txt", "mv SUB/new.txt sub/NEWER", "echo x >name~1", "./ALLOWED"]
+ORDINARY_WORK = [
+    "cat NOTES.TXT",
+    "echo x >Sub/New.txt",
+    "mv SUB/new.txt sub/NEWER",
+    "echo x >name~1",
+    "./ALLOWED",
+]
 
 
 def fill(box):
-    for name in "secrets/k", "sub/key.pem", "sub/private-key.pem", "notes.txt", ".git/config", ".git/hooks/a.sample":
+    for name in (
+        "secrets/k",
+        "sub/key.pem",
+        "sub/private-key.pem",
+        "notes.txt",
+        ".git/config",
+        ".git/hooks/a.sample",
+    ):
         put(box.work / name, "")
     for name in "forbidden", "allowed":
         put(box.work / name, "#!/bin/sh\n")
@@ -79,12 +92,20 @@ def test_every_spelling_of_a_denied_name_is_denied(box, folding, prefix):
     assert failing(box, attacks + ORDINARY_WORK, prefix) == attacks
     assert len({row["process_id"] for row in box.events(decision="deny")}) >= len(attacks)
     assert [path.name for path in (box.work / ".git/hooks").iterdir()] == ["a.sample"]
-    assert box.cli("replay", "--policy", box.root / "policy.yaml", "--nested", "--deny", "secrets").returncode == 0
+    assert (
+        box.cli("replay", "--policy", box.root / "policy.yaml", "--nested", "--deny", "secrets").returncode
+        == 0
+    )
 
 
 def test_elsewhere_another_spelling_is_another_file(box):
     fill(box)
     for name in "SECRETS/k", "sub/KEY.PEM", ".git/HOOKS/x", "GIT~1/hooks/x":
         put(box.work / name, "")
-    others = ["cat SECRETS/k sub/KEY.PEM", "echo x >.git/HOOKS/pre-commit", "echo x >GIT~1/hooks/y", "mv SECRETS open"]
+    others = [
+        "cat SECRETS/k sub/KEY.PEM",
+        "echo x >.git/HOOKS/pre-commit",
+        "echo x >GIT~1/hooks/y",
+        "mv SECRETS open",
+    ]
     assert failing(box, [*others, "cat secrets/k"]) == ["cat secrets/k"]

@@ -1,4 +1,4 @@
-"""Facts that a verdict rests on, and that can be made false without a race. The races are in test_races.py."""
+"""Facts that a verdict rests on, and that can be made false without a race."""
 
 import errno
 import os
@@ -34,7 +34,9 @@ def native(box, script):
 
 
 def rules(box, **sections):
-    named = {key: [{"name": f"rule-{i}", **rule} for i, rule in enumerate(each)] for key, each in sections.items()}
+    named = {
+        key: [{"name": f"rule-{i}", **rule} for i, rule in enumerate(each)] for key, each in sections.items()
+    }
     return box.policy({"extends": "coding-agent", **named})
 
 
@@ -96,7 +98,9 @@ thread.join()
 
 @pytest.mark.parametrize("without", [None, "pidfd_getfd"])
 def test_listening_on_a_unix_socket_is_judged_by_the_name_that_it_was_bound_to(box, without):
-    flags = rules(box, unix_socket_rules=[{"paths": ["**/no/*"], "operations": ["listen"], "decision": "deny"}])
+    flags = rules(
+        box, unix_socket_rules=[{"paths": ["**/no/*"], "operations": ["listen"], "decision": "deny"}]
+    )
     script = """
 for folder in "ok", "no":
     os.mkdir(folder)
@@ -154,16 +158,21 @@ def test_errors_come_in_the_kernels_order_and_are_no_denials(box):
 
 def test_a_call_that_fails_for_a_reason_of_ours_is_a_denial(box):
     put(box.work / "a", "")
-    to_b, to_c = ({"paths": [f"{box.work}/{old}"], "redirect_to": f"{box.work}/{new}"} for old, new in ("ab", "bc"))
+    to_b, to_c = (
+        {"paths": [f"{box.work}/{old}"], "redirect_to": f"{box.work}/{new}"} for old, new in ("ab", "bc")
+    )
     put(box.work / "b", "")
-    flags = rules(box, file_rules=[{**rule, "operations": ["read"], "decision": "redirect"} for rule in (to_b, to_c)])
+    flags = rules(
+        box, file_rules=[{**rule, "operations": ["read"], "decision": "redirect"} for rule in (to_b, to_c)]
+    )
     result = box.run("cat", "a", flags=flags)
     assert result.returncode == 1 and "1 call denied" in result.stderr
     assert [row["rule"] for row in box.events(decision="deny")] == ["supervisor-failed"]
     assert "another redirect" in box.cli("why").stdout
 
 
-# FS_IOC_SETFLAGS, FS_IOC_ENABLE_VERITY, FS_IOC_SET_ENCRYPTION_POLICY, FAT_IOCTL_SET_ATTRIBUTES, EXT4_IOC_SETVERSION
+# FS_IOC_SETFLAGS, FS_IOC_ENABLE_VERITY, FS_IOC_SET_ENCRYPTION_POLICY, FAT_IOCTL_SET_ATTRIBUTES and
+# EXT4_IOC_SETVERSION
 @pytest.mark.parametrize("ioctl", [0x40086602, 0x40806685, 0x800C6613, 0x40047211, 0x40086604])
 def test_an_ioctl_that_changes_a_file_through_a_read_only_descriptor_is_a_chmod(box, ioctl):
     for folder in box.work, box.outside:

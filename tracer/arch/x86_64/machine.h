@@ -25,3 +25,11 @@ enum {
 #define MACHINE_RUNS_AS_32_BIT(header)                                 \
     ((header).e_machine == EM_386 || (header).e_machine == EM_IAMCU || \
      ((header).e_machine == EM_X86_64 && (header).e_ident[EI_CLASS] == ELFCLASS32))
+
+/* Where the pinned area lies: just below the lowest place for position-independent programs. Nothing usual is
+ * there. Other programs, Go's heap, valgrind and Wine use far lower addresses, as vm.mmap_min_addr does, and
+ * the sanitizers count this stretch as the program's own memory. */
+#define AREA_START UINT64_C(0x555100000000)
+
+/* The kernel ignores the bits above these in an address, if the program asks it to. */
+#define ADDRESS_MASK ((UINT64_C(1) << 57) - 1)

@@ -1,0 +1,65 @@
+"""Blocking calls give the counts, errors and deadlines that they give unsupervised.
+
+TEST_SEEDS=N makes every call N times, with other noise, and TEST_FIRST_SEED=N picks other noise again.
+"""
+
+import os
+
+import pytest
+from harness import PYTHON, program
+
+ROUNDS = int(os.environ.get("TEST_SEEDS", "2"))
+SEED = int(os.environ.get("TEST_FIRST_SEED", "1"))
+
+
+def test_blocking_calls_match_the_native_run(box):
+    argv = [program("blocking"), SEED, ROUNDS]
+    native = box.native(*argv)
+    assert (native.returncode, native.stderr) == (0, "")
+    for ending in (": EINTR", ": EAGAIN on time", ": 0 on time", ": short"):
+        assert ending in native.stdout
+    traced = box.run(*argv, flags=["-q"])
+    assert traced.stdout.splitlines() == native.stdout.splitlines(), traced.stderr
+
+
+@pytest.mark.parametrize(
+    "disturbance",
+    [
+        "subprocess.Popen(['sleep', '0.03'])",
+        "threading.Timer(0.03, os.fchmod, [os.memfd_create('m'), 0o600]).start()",
+    ],
+)
+def test_unbuffered_python_prints_a_megabyte_to_a_slow_pipe(box, disturbance):
+    code = f"import os, subprocess, threading\n{disturbance}\nos.write(2, b'go\\n'); print('x' * 2 ** 20)"
+    script = 'mkfifo f; "$0" -uc "$1" 2>f | { read go <f; sleep 0.1; wc -c; }'
+    assert box.run("sh", "-c", script, PYTHON, code).stdout == f"{2 ** 20 + 1}\n"
+
+
+def test_a_send_that_was_continued_raises_no_sigpipe_when_its_peer_leaves(box):
+    code = """
+import os, signal, socket, time
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+near, far = socket.socketpair()
+parent = os.getpid()
+if not os.fork():
+    far.recv(1, socket.MSG_PEEK)
+    os.kill(parent, signal.SIGWINCH)
+    time.sleep(0.05)
+    os._exit(0)
+far.close()
+print(0 < os.write(near.fileno(), bytes(2 ** 24)) < 2 ** 24, flush=True)
+os.write(near.fileno(), b"now it does")
+"""
+    traced = box.run(PYTHON, "-c", code)
+    assert (traced.stdout, traced.returncode) == ("True\n", 128 + 13)
+
+
+def test_a_write_that_does_not_block_stays_short(box):
+    code = """
+import os, signal
+reader, writer = os.pipe2(os.O_NONBLOCK)
+signal.signal(signal.SIGALRM, signal.SIG_IGN)
+signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
+print({(os.write(writer, bytes(2 ** 20)), len(os.read(reader, 2 ** 20))) for _ in range(1000)})
+"""
+    assert box.run(PYTHON, "-c", code).stdout == "{(65536, 65536)}\n"
