@@ -72,7 +72,7 @@ enum fact {
     /* The contents are ones that the name had before the session. delete: nothing is lost for good. */
     FACT_KNOWN = 1 << 22,
     FACT_ROUTINE_CONFIG = 1 << 23, /* rename: git config differs as husky or a submodule makes it */
-    FACT_FOLDS_CASE = 1 << 24,    /* a name is another spelling of a restricted one; see policy/spelling.h */
+    FACT_FOLDS_CASE = 1 << 24,     /* a name is another spelling of a restricted one; see policy/spelling.h */
 };
 
 /* Refusals that no rule can lift. The tracer finds them, and the decide function names them. */

@@ -4,8 +4,8 @@
 #include "policy/util/clock.h"
 #include "policy/util/text.h"
 #include "tracer/call/consent.h"
-#include "tracer/staging/staging.h"
 #include "tracer/path/folding.h"
+#include "tracer/staging/staging.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/stack.h"
 

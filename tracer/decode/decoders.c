@@ -24,7 +24,7 @@ static const struct {
     [CALL_LISTEN] = {decode_listen, false},   [CALL_SIGNAL] = {decode_signal, false},
     [CALL_CLONE] = {decode_clone, false},     [CALL_SANDBOX] = {decode_sandbox, false},
     [CALL_MEMORY] = {decode_memory, false},   [CALL_WAIT] = {decode_wait, false},
-    [CALL_CONTROL] = {decode_control, false},
+    [CALL_REAP] = {decode_reap, false},       [CALL_CONTROL] = {decode_control, false},
 };
 
 void decode(struct task *task)

@@ -26,6 +26,7 @@ void decode_signal(struct task *task);
 void decode_clone(struct task *task);
 void decode_sandbox(struct task *task);
 void decode_memory(struct task *task);
+void decode_reap(struct task *task);
 void decode_control(struct task *task);
 
 /* The call makes `owner` (a process, or a negated group) the recipient of a descriptor's signals. */

@@ -187,6 +187,17 @@ void events_handle(struct tracer *tracer, pid_t tid, int status)
     }
 }
 
+void events_collect_if_ended(struct tracer *tracer, pid_t tid)
+{
+    /* A tracer is told of stops even if it asks only for exits. */
+    siginfo_t info = {0};
+    int status = 0;
+    waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | WNOWAIT | __WALL);
+    bool ended = info.si_code == CLD_EXITED || info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED;
+    if (ended && waitpid(tid, &status, WNOHANG | __WALL) == tid)
+        events_handle(tracer, tid, status);
+}
+
 bool events_tick(struct tracer *tracer)
 {
     if (!tracer->unclaimed)

@@ -49,6 +49,8 @@ static int add_condition(scmp_filter_ctx filter, int number, const struct stop_c
             tests[count] = masked(arg, UINT32_MAX, value);
         else if (condition->tests[count].test == STOP_IF_NOT_ZERO)
             tests[count] = SCMP_CMP(arg - 1, SCMP_CMP_NE, 0);
+        else if (condition->tests[count].test == STOP_IF_NOT_NEGATIVE)
+            tests[count] = masked(arg, UINT32_C(1) << 31, 0);
         else if (condition->tests[count].test == STOP_IF_HUGE)
             tests[count] = SCMP_CMP(arg - 1, SCMP_CMP_GE, AREA_MARGIN);
         else

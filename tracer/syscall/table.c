@@ -12,6 +12,7 @@
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 // clang-format off
@@ -28,10 +29,13 @@
 #define NOT_ZERO(n) {{{STOP_IF_NOT_ZERO, ARG(n), 0}}}
 #define LONG_WAIT(n) {{{STOP_IF_LONG_WAIT, ARG(n), 0}}}
 #define BOTH_EQUAL(n, value, m, other) {{{STOP_IF_EQUAL, ARG(n), (value)}, {STOP_IF_EQUAL, ARG(m), (other)}}}
+#define NO_HANG(options, test, value) {{{(test), ARG(0), (value)}, {STOP_IF_BITS, ARG(options), WNOHANG}}}
 #define IN_AREA(start, length) {{{STOP_IF_NEAR_AREA, ARG(start), 0}}}, {{{STOP_IF_HUGE, ARG(length), 0}}}
 #define IN_AREA_WITH(start, length, flags, value) \
     {{{STOP_IF_NEAR_AREA, ARG(start), 0}, {STOP_IF_BITS, ARG(flags), (value)}}}, \
     {{{STOP_IF_HUGE, ARG(length), 0}, {STOP_IF_BITS, ARG(flags), (value)}}}
+
+#define WAIT_FOR_PIDFD 3 /* P_PIDFD, which glibc has only since 2.36 */
 
 #define AT(dir, name) .fd = ARG(dir), .path = ARG(name)
 #define TO(dir, name) .new_fd = ARG(dir), .new_path = ARG(name)
@@ -123,6 +127,9 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     CALL(setsockopt),       CALL_WAIT,
                             WHEN(BOTH_EQUAL(1, SOL_SOCKET, 2, SO_RCVTIMEO), BOTH_EQUAL(1, SOL_SOCKET, 2, SO_SNDTIMEO))},
 
+    CALL(wait4),  CALL_REAP, WHEN(NO_HANG(2, STOP_IF_NOT_NEGATIVE, 0))},
+    CALL(waitid), CALL_REAP, WHEN(NO_HANG(3, STOP_IF_EQUAL, P_PID), NO_HANG(3, STOP_IF_EQUAL, WAIT_FOR_PIDFD))},
+
     CALL(seccomp),   CALL_CONTROL},
     CALL(perf_event_open), CALL_CONTROL, .pid = ARG(1), WHEN(NOT_ZERO(1))},
     CALL(prlimit64), CALL_CONTROL, .pid = ARG(0), WHEN(NOT_ZERO(0))},
@@ -160,7 +167,7 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     PASS(sched_yield), PASS(msync), PASS(mincore), PASS(shmget), PASS(shmctl), PASS(dup), PASS(nanosleep),
     PASS(getitimer), PASS(setitimer), PASS(getpid), PASS(sendfile), PASS(accept), PASS(recvfrom),
     PASS(recvmsg), PASS(shutdown), PASS(getsockname), PASS(getpeername), PASS(socketpair),
-    PASS(getsockopt), PASS(exit), PASS(wait4), PASS(uname), PASS(semget), PASS(semop), PASS(semctl),
+    PASS(getsockopt), PASS(exit), PASS(uname), PASS(semget), PASS(semop), PASS(semctl),
     PASS(shmdt), PASS(msgget), PASS(msgsnd), PASS(msgrcv), PASS(msgctl), PASS(flock), PASS(fsync),
     PASS(fdatasync), PASS(getcwd), PASS(chdir), PASS(fchdir), PASS(umask), PASS(gettimeofday),
     PASS(getrlimit), PASS(getrusage), PASS(sysinfo), PASS(times), PASS(getuid), PASS(syslog), PASS(getgid),
@@ -181,7 +188,7 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     PASS(timer_delete), PASS(clock_settime), PASS(clock_gettime), PASS(clock_getres), PASS(clock_nanosleep),
     PASS(exit_group), PASS(epoll_ctl), PASS(mbind), PASS(set_mempolicy), PASS(get_mempolicy), PASS(mq_open),
     PASS(mq_unlink), PASS(mq_timedsend), PASS(mq_timedreceive), PASS(mq_notify), PASS(mq_getsetattr),
-    PASS(waitid), PASS(add_key), PASS(request_key), PASS(keyctl), PASS(ioprio_set), PASS(ioprio_get),
+    PASS(add_key), PASS(request_key), PASS(keyctl), PASS(ioprio_set), PASS(ioprio_get),
     PASS(inotify_add_watch), PASS(inotify_rm_watch), PASS(migrate_pages), PASS(newfstatat), PASS(readlinkat),
     PASS(faccessat), PASS(pselect6), PASS(ppoll), PASS(set_robust_list), PASS(get_robust_list), PASS(splice),
     PASS(tee), PASS(sync_file_range), PASS(vmsplice), PASS(move_pages),

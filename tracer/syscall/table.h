@@ -27,6 +27,7 @@ enum call_class {
     CALL_MEMORY,  /* could change the pinned area */
     CALL_CONTROL, /* prctl, ioctl and others of which a few commands matter */
     CALL_WAIT,    /* stops only so that its time-out can be kept; see loop/restart.h */
+    CALL_REAP,    /* asks whether a child has ended; see decode/reap.c */
     CALL_CLASS_COUNT
 };
 
@@ -38,9 +39,10 @@ enum stop_test {
     STOP_IF_BITS,
     STOP_IF_EQUAL,
     STOP_IF_NOT_ZERO,
-    STOP_IF_NEAR_AREA, /* an address; see pin/area.h */
-    STOP_IF_HUGE,      /* a length that could reach the area from further away */
-    STOP_IF_LONG_WAIT, /* an int of milliseconds; it stands alone in its condition */
+    STOP_IF_NOT_NEGATIVE, /* an int */
+    STOP_IF_NEAR_AREA,    /* an address; see pin/area.h */
+    STOP_IF_HUGE,         /* a length that could reach the area from further away */
+    STOP_IF_LONG_WAIT,    /* an int of milliseconds; it stands alone in its condition */
 };
 
 /* One reason to stop: all of its tests hold. STOP_IF_BITS needs every bit of `value`, and

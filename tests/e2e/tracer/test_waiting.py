@@ -4,9 +4,13 @@ TEST_SEEDS=N makes every call N times, with other noise, and TEST_FIRST_SEED=N p
 """
 
 import os
+import signal
+import subprocess
+import time
+from pathlib import Path
 
 import pytest
-from harness import PYTHON, program
+from harness import AGENTTRACE, PYTHON, program, wait_for
 
 ROUNDS = int(os.environ.get("TEST_SEEDS", "2"))
 SEED = int(os.environ.get("TEST_FIRST_SEED", "1"))
@@ -63,3 +67,38 @@ signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
 print({(os.write(writer, bytes(2 ** 20)), len(os.read(reader, 2 ** 20))) for _ in range(1000)})
 """
     assert box.run(PYTHON, "-c", code).stdout == "{(65536, 65536)}\n"
+
+
+@pytest.mark.parametrize(
+    "reap",
+    [
+        "os.waitpid(pid, os.WNOHANG)[0]",
+        "os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG)",
+        "os.waitid(os.P_PIDFD, pidfd, os.WEXITED | os.WNOHANG)",
+    ],
+)
+def test_a_child_can_be_reaped_as_soon_as_its_pidfd_is_readable(box, reap):
+    """The supervisor is stopped while the child ends, so it cannot have collected it by chance."""
+    code = f"""
+import os, select
+hold, release = os.pipe()
+pid = os.fork()
+if not pid:
+    os.write(1, b"ready\\n")
+    os._exit(len(os.read(hold, 1)))
+pidfd = os.pidfd_open(pid)
+os.write(1, b"ready\\n")
+os.write(release, os.read(0, 1))
+select.select([pidfd], [], [])
+os.write(1, b"readable\\n")
+print(bool({reap}))
+"""
+    session = box.spawn(AGENTTRACE, "run", "--", PYTHON, "-c", code, stdin=subprocess.PIPE)
+    assert [session.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
+    session.send_signal(signal.SIGSTOP)
+    wait_for(lambda: Path(f"/proc/{session.pid}/stat").read_text().split()[2] == "T", "the stop")
+    print(file=session.stdin, flush=True)
+    assert session.stdout.readline() == "readable\n"
+    time.sleep(0.05)
+    session.send_signal(signal.SIGCONT)
+    assert session.stdout.read() == "True\n"
