@@ -286,7 +286,7 @@ void call_exit(struct task *task)
         registers_set_result(&registers, result);
         registers_write(task->tid, &registers);
     }
-    restart_after_call(task);
+    restart_after_call(task, result);
     task_resume(task, 0);
 }
 

@@ -234,9 +234,11 @@ void restart_at_syscall(struct task *task)
     attempt_ended(task, &registers, interrupted);
 }
 
-void restart_after_call(struct task *task)
+void restart_after_call(struct task *task, long result)
 {
-    if (task_is_watched(task))
+    /* Another thread may have taken the signal that broke the call off, and then this stop is the only one.
+     */
+    if (task_is_watched(task) || result == -EINTR || blocking_find(task->call.given_number))
         restart_at_syscall(task);
 }
 

@@ -54,7 +54,7 @@ struct timed_entry {
 void restart_note_entry(struct task *task, const struct registers *entry);
 
 /* At the exit stop of a supervised call, once the task has its own registers back. */
-void restart_after_call(struct task *task);
+void restart_after_call(struct task *task, long result);
 
 /* At any other syscall stop. */
 void restart_at_syscall(struct task *task);
