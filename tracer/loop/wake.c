@@ -23,8 +23,11 @@ static struct {
 
 static void set_timer(int64_t period_ns)
 {
+    /* A deadline can be a microsecond away. Repeating at that rate, the thread would only handle signals. */
     const struct timespec period = {period_ns / NS_PER_SECOND, period_ns % NS_PER_SECOND};
-    const struct itimerspec setting = {period, period};
+    const struct timespec shortest = {0, WAKE_FAST_NS};
+    const struct itimerspec setting = {.it_value = period,
+                                       .it_interval = period_ns < WAKE_FAST_NS ? shortest : period};
     if (atomic_exchange(&wake.period_ns, period_ns) != period_ns)
         timer_settime(wake.timer, 0, &setting, NULL);
 }
