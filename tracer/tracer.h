@@ -26,7 +26,7 @@ struct approval_hook {
 };
 
 /* Told of every file operation but read and list that is about to run, after the event got its row.
- * Objects with FACT_SCRATCH are left out. No supervised rename, link or symlink runs during `before`.
+ * Objects with FACT_SCRATCH are left out. Nothing on its path is renamed or linked during `before`.
  * After HOOK_PARK and tracer_answer(ticket, true), the call is judged anew and `before` is asked again.
  * With HOOK_REFUSE, `why` gives the call's errno (0: EACCES) and the reason that is recorded. */
 struct change_hook {
