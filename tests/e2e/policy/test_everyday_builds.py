@@ -64,6 +64,7 @@ def gradle_files(registry):
         shell="export CARGO_INCREMENTAL=0",
     ),
     Job("cargo-moved", "cargo", "cargo run", HELLO, CRATE, CARGO, shell="export CARGO_TARGET_DIR=~/target"),
+    Job("sccache", "sccache", "sccache cc -c p.c; sccache --stop-server >&2; ls", "p.o", C),
     Job("go-run", "go", "go mod tidy; go vet; go run .", HELLO, MODULE, GO),
     Job("go-moved", "go", "go mod tidy; go run .", HELLO, MODULE, GO, shell="export GOPATH=~/elsewhere"),
     Job(
@@ -139,8 +140,9 @@ def test_jvm_build_reaches_an_allowed_host_through_the_gate(box, job):
     "tool, build, stop",
     [
         ("gradle", "gradle make", "--stop"),
+        ("sccache", "echo int v$$\\; >>p.c; sccache cc -c p.c -o made", "--stop-server"),
     ],
-    ids=["gradle"],
+    ids=["gradle", "sccache"],
 )
 def test_a_build_stays_in_the_session_while_the_users_daemon_runs(box, tool, build, stop):
     bench = Workbench(box, tool)
