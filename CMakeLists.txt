@@ -33,6 +33,8 @@ pkg_check_modules(TRACER_LIBS REQUIRED IMPORTED_TARGET libseccomp libcap libunwi
                   libevent_core zlib)
 # libcurl is loaded only by `export --otlp`, and ncurses by `watch`, so only their headers are needed here.
 find_path(CURL_HEADERS curl/curl.h REQUIRED)
+# The same for OpenSSL 3, which only the gate loads, and only to speak TLS.
+find_path(OPENSSL_HEADERS openssl/core.h REQUIRED)
 find_path(CURSES_HEADERS curses.h REQUIRED)
 
 # Every file below a data/ folder is compiled in; policy/util/resource.h finds it by its path.

@@ -5,6 +5,7 @@
 #include "policy/util/alloc.h"
 #include "policy/util/suggest.h"
 #include "policy/util/text.h"
+#include "tracer/gate/relay/relay.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -137,6 +138,7 @@ static void tune_allocator(void)
 int main(int argc, char **argv)
 {
     tune_allocator();
+    relay_run_if_called(argv);
     reserve_standard_descriptors();
     int status = dispatch(argv + (argc > 0));
     errno = 0;

@@ -73,6 +73,7 @@ struct profile {
     struct strv login_stores;  /* policy paths: its other stores of tokens */
     struct strv login_urls;    /* without a query: the URLs that open outside the session */
     struct strv api_hosts;     /* as --allow takes them */
+    struct strv key_hosts;     /* those of them that take its API keys */
     struct strv url_variables; /* variables that name another base URL */
     struct strv url_files;     /* files below the home that may name one, under one of `url_keys` */
     struct strv url_keys;
@@ -94,8 +95,9 @@ struct profile {
 
     /* What profile_find_providers() learned. It adds to `credentials` and `api_hosts` too. */
     struct strv providers_in_use;
-    struct strv provider_files;  /* policy paths that the agent itself may read */
-    struct strv provider_caches; /* and those that it may write too */
+    struct strv provider_key_hosts; /* "VARIABLE=HOST" */
+    struct strv provider_files;     /* policy paths that the agent itself may read */
+    struct strv provider_caches;    /* and those that it may write too */
 };
 
 /* Picks the profile for a run. `name` is --agent's value: "none" gives no profile, an unknown name is an
@@ -143,6 +145,10 @@ char *profile_home_file(const struct profile *profile, const char *relative);
 /* Adds, in --allow's syntax, the agent's API hosts, and the HOST:PORT of each base URL that the user has
  * configured in this process's environment or in the agent's settings below $HOME. */
 void profile_api_hosts(const struct profile *profile, struct strv *out);
+
+/* The same for the hosts that may be sent the API key in this variable: those of the key's provider, or else
+ * `key_hosts`; and the configured base URLs. */
+void profile_key_hosts(const struct profile *profile, const char *variable, struct strv *out);
 
 /* Finds out which of its providers the user has set the agent up for, from the environment, the agent's
  * settings and logins, and `words`: its arguments and the values of --env. */

@@ -36,15 +36,25 @@ struct change_hook {
     void (*after)(void *context, const struct event *event, int code);
 };
 
+/* A connect or an addressed send that is about to run. */
+struct socket_use {
+    const struct event *event;
+    int64_t seq;    /* its row, or 0 */
+    int socket;     /* a duplicate of the task's, valid during the hook; or -1 */
+    uint64_t inode; /* of that socket */
+};
+
 /* Sees each IP connect and addressed send. */
 struct network_hook {
     void *context;
     /* Before the verdict: may add facts (FACT_OWN_PEER for the gate) and a host name that outlives the call.
      */
     void (*describe)(void *context, struct request *request);
-    /* Before an allowed call runs. `socket` is a duplicate of the task's, valid during the hook, or -1. The
-     * hook may change `address`, within its family, to send the call elsewhere. */
-    void (*before)(void *context, const struct event *event, int socket, struct sockaddr_storage *address);
+    /* Before an allowed call runs. The hook may change `address`, within its family, to send the call
+     * elsewhere. */
+    void (*before)(void *context, const struct socket_use *use, struct sockaddr_storage *address);
+    /* A rule with `after` has woken, and the call that woke it, of whatever kind, is about to run. */
+    void (*awaken)(void *context);
 };
 
 /* A process of the session asks its supervisor with prctl(TRACER_QUERY, question, buffer, size), which

@@ -43,6 +43,7 @@ static const struct field start_fields[] = {
     START(layers, FIELD_PATHS),
     START(not_recorded, FIELD_PATHS),
     START(removed_variables, FIELD_PATHS),
+    START(inherited_keys, FIELD_PATHS),
     START(skip_allowed, FIELD_FLAG),
     START(start_ns, FIELD_NUMBER),
     START(supervisor_pid, FIELD_NUMBER),

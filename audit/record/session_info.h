@@ -26,7 +26,8 @@ struct session_start {
     struct strv layers;
     struct strv not_recorded; /* phrases; the recorder adds one for `skip_allowed` */
     struct strv removed_variables;
-    bool skip_allowed; /* log_allowed: false. Events with DECISION_ALLOW are left out. */
+    struct strv inherited_keys; /* names of the agent's API keys that its commands could read */
+    bool skip_allowed;          /* log_allowed: false. Events with DECISION_ALLOW are left out. */
 
     /* The recorder fills these. */
     int64_t start_ns;

@@ -40,6 +40,12 @@ void coverage_describe(const struct session *session, struct strv *out)
     coverage_describe_environment(session, &removed);
     if (removed.length)
         strv_add_owned(out, xasprintf("Variables %s.", removed.data));
+    AUTO_FREE char *keys = strv_join(&start->inherited_keys, ", ");
+    if (*keys)
+        strv_add_owned(
+            out,
+            xasprintf("The agent's commands inherited the real %s; --secret agent gives them a stand-in.",
+                      keys));
 }
 
 static void describe_gaps(const struct undo_status *status, struct strv *out)

@@ -95,6 +95,7 @@ static int open_record(const struct plan *plan, struct run *run, struct error *e
                 .layers = run->layers,
                 .not_recorded = run->not_recorded,
                 .removed_variables = run->removed_variables,
+                .inherited_keys = run->inherited_keys,
                 .skip_allowed = !settings->log_allowed,
             },
     };

@@ -175,5 +175,6 @@ void plan_free(struct plan *plan, struct run *run)
     strv_free(&run->layers);
     strv_free(&run->not_recorded);
     strv_free(&run->removed_variables);
+    strv_free(&run->inherited_keys);
     strv_free(&run->secrets);
 }

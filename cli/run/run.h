@@ -47,6 +47,7 @@ struct run {
     struct strv layers;            /* active layers, by the names that --require takes */
     struct strv not_recorded;      /* phrases: "reads (--fast)" */
     struct strv removed_variables; /* names */
+    struct strv inherited_keys;    /* names of the agent's API keys that pass as they are */
     struct strv secrets;           /* texts to mask, besides the caller's secret-looking variables */
 
     /* For `describe` and later phases: knows `secrets` and the caller's secret variables. */

@@ -1,7 +1,10 @@
 #include "cli/run/shown.h"
 
 #include "policy/util/escape.h"
+#include "policy/util/file.h"
+#include "policy/util/text.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 void shown_add_text(struct buf *out, const struct masker *masker, const char *text)
@@ -43,4 +46,17 @@ struct shown_amount shown_size(uint64_t bytes)
 {
     static const struct unit units[] = {{"G", 1 << 30}, {"M", 1 << 20}, {"K", 1 << 10}, {"B", 1}};
     return in_whole_units(bytes, units);
+}
+
+/* /proc/PID/cmdline shows the memory that argv points to. */
+void shown_blank_in_command_line(struct span text, size_t length)
+{
+    AUTO_BUF struct buf shown = {0};
+    char *words = program_invocation_name;
+    if (file_read_at(AT_FDCWD, "/proc/self/cmdline", (size_t)8 << 20, &shown) < 0 ||
+        !text_equal(buf_str(&shown), words))
+        return;
+    for (char *at = words; (at = memmem(at, shown.length - (size_t)(at - words), text.data, text.length));
+         at += length)
+        memset(at, '*', length);
 }

@@ -25,10 +25,8 @@ static void add_url_host(const char *text, struct strv *out)
     strv_add_unique(out, entry);
 }
 
-void profile_api_hosts(const struct profile *profile, struct strv *out)
+static void add_configured(const struct profile *profile, struct strv *out)
 {
-    for (size_t i = 0; i < profile->api_hosts.count; i++)
-        strv_add_unique(out, profile->api_hosts.items[i]);
     for (size_t i = 0; i < profile->url_variables.count; i++) {
         const char *url = getenv(profile->url_variables.items[i]);
         if (url)
@@ -41,4 +39,24 @@ void profile_api_hosts(const struct profile *profile, struct strv *out)
         agent_settings_values(buf_str(&text), profile->url_keys.items[i], &urls);
     for (size_t i = 0; i < urls.count; i++)
         add_url_host(urls.items[i], out);
+}
+
+void profile_api_hosts(const struct profile *profile, struct strv *out)
+{
+    for (size_t i = 0; i < profile->api_hosts.count; i++)
+        strv_add_unique(out, profile->api_hosts.items[i]);
+    add_configured(profile, out);
+}
+
+void profile_key_hosts(const struct profile *profile, const char *variable, struct strv *out)
+{
+    AUTO_FREE char *start = xasprintf("%s=", variable);
+    size_t before = out->count;
+    for (size_t i = 0; i < profile->provider_key_hosts.count; i++)
+        if (text_after(profile->provider_key_hosts.items[i], start))
+            strv_add_unique(out, text_after(profile->provider_key_hosts.items[i], start));
+    bool has_provider = out->count > before;
+    for (size_t i = 0; !has_provider && i < profile->key_hosts.count; i++)
+        strv_add_unique(out, profile->key_hosts.items[i]);
+    add_configured(profile, out);
 }

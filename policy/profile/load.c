@@ -12,7 +12,8 @@ struct section {
 static const struct section sections[] = {
     {"executables", YAML_WORDS("names", "near")},
     {"login", YAML_WORDS("files", "stores", "urls")},
-    {"api", YAML_WORDS("hosts", "url_variables", "url_files", "url_keys", "variable_keys", "providers")},
+    {"api", YAML_WORDS("hosts", "key_hosts", "url_variables", "url_files", "url_keys", "variable_keys",
+                       "providers")},
     {"task", YAML_WORDS("subcommand", "args")},
     {"optional", YAML_WORDS("hosts", "git_args", "tmux_args", "writes", "lists_parents")},
     {"supervision", YAML_WORDS("args", "unless", "reason")},
@@ -54,6 +55,7 @@ static const struct list_field lists[] = {
     {"login", "stores", FIELD(login_stores)},
     {"login", "urls", FIELD(login_urls), .content = LOGIN_URLS},
     {"api", "hosts", FIELD(api_hosts)},
+    {"api", "key_hosts", FIELD(key_hosts)},
     {"api", "url_variables", FIELD(url_variables)},
     {"api", "url_files", FIELD(url_files), .content = HOME_PATHS},
     {"api", "url_keys", FIELD(url_keys)},
@@ -172,6 +174,7 @@ void profile_free(struct profile *profile)
         strv_free(list_of(profile, &lists[i]));
     strv_free(&profile->executables);
     strv_free(&profile->providers_in_use);
+    strv_free(&profile->provider_key_hosts);
     strv_free(&profile->provider_files);
     strv_free(&profile->provider_caches);
     yaml_file_free(profile->file);

@@ -86,9 +86,17 @@ static int take_up(struct profile *profile, const struct evidence *evidence,
 {
     const struct yaml_value *hosts = yaml_get(provider, "hosts");
     strv_add(&profile->providers_in_use, provider->key);
+    AUTO_STRV struct strv named = {0};
     for (size_t i = 0; i < yaml_length(hosts); i++)
-        add_host(evidence, yaml_item(hosts, i)->text, &profile->api_hosts);
-    if (yaml_texts(yaml_get(provider, "keys"), &profile->credentials, err) < 0 ||
+        add_host(evidence, yaml_item(hosts, i)->text, &named);
+    const struct yaml_value *keys = yaml_get(provider, "keys");
+    for (size_t i = 0; i < named.count; i++) {
+        strv_add_unique(&profile->api_hosts, named.items[i]);
+        for (size_t j = 0; j < yaml_length(keys); j++)
+            strv_add_owned(&profile->provider_key_hosts,
+                           xasprintf("%s=%s", yaml_item(keys, j)->text, named.items[i]));
+    }
+    if (yaml_texts(keys, &profile->credentials, err) < 0 ||
         yaml_texts(yaml_get(provider, "files"), &profile->provider_files, err) < 0)
         return -1;
     return yaml_texts(yaml_get(provider, "caches"), &profile->provider_caches, err);

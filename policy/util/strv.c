@@ -28,6 +28,19 @@ void strv_add_packed(struct strv *list, const struct buf *text)
         strv_add(list, text->data + at);
 }
 
+void strv_remove(struct strv *list, const char *text)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        char *item = TAKE(list->items[i]);
+        if (strcmp(item, text) == 0)
+            free(item);
+        else
+            list->items[kept++] = item;
+    }
+    list->count = kept;
+}
+
 bool strv_contains(const struct strv *list, const char *text)
 {
     for (size_t i = 0; i < list->count; i++)

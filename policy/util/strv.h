@@ -19,6 +19,9 @@ void strv_add_unique(struct strv *list, const char *text);
 /* Adds the strings that lie one after the other in `text`, each ended by a NUL. */
 void strv_add_packed(struct strv *list, const struct buf *text);
 
+/* Removes every item that equals `text`. */
+void strv_remove(struct strv *list, const char *text);
+
 bool strv_contains(const struct strv *list, const char *text);
 void strv_sort(struct strv *list);
 

@@ -1,5 +1,6 @@
 import pytest
 from harness import Box
+from sites import certificate, plain, site  # noqa: F401
 
 
 @pytest.fixture

@@ -51,6 +51,8 @@ static void keep_result(void *context, int64_t seq, int code)
 static void keep_traffic(void *context, int64_t seq, uint64_t sent, uint64_t received)
 {
     struct rig *rig = context;
+    if (!seq)
+        return;
     rig->rows[seq - 1].sent = sent;
     rig->rows[seq - 1].received = received;
 }
@@ -106,7 +108,9 @@ void rig_start(struct rig *rig, const char *policy, struct gate_options options)
 
 void rig_stop(struct rig *rig)
 {
-    gate_stop(TAKE(rig->gate));
+    struct error err;
+    if (gate_stop(TAKE(rig->gate), &err) < 0)
+        fail_msg("%s", err.message);
 }
 
 void rig_free(struct rig *rig)
@@ -127,8 +131,10 @@ static int connect_to_gate(struct rig *rig, bool announced)
 {
     int fd = adopt(rig, socket(AF_INET, SOCK_STREAM, 0));
     if (announced)
-        gate_expect(rig->gate, &(struct event){.pid = RIG_CLIENT_PID, .request.program = "/usr/bin/client"},
-                    fd);
+        gate_expect(rig->gate,
+                    &(struct socket_use){
+                        .event = &(struct event){.pid = RIG_CLIENT_PID, .request.program = "/usr/bin/client"},
+                        .socket = fd});
     struct sockaddr_in address = loopback(gate_port(rig->gate));
     assert_int_equal(connect(fd, (struct sockaddr *)&address, sizeof address), 0);
     return fd;

@@ -1,5 +1,6 @@
 #include "tracer/call/verdict.h"
 
+#include "policy/memory.h"
 #include "policy/policy.h"
 #include "policy/util/clock.h"
 #include "policy/util/text.h"
@@ -128,6 +129,13 @@ static void refuse_separately(struct task *task, const struct plan_item *item, s
     row->seq = 0;
 }
 
+static void wake_rules(const struct tracer *tracer, const char *after)
+{
+    const struct network_hook *hook = &tracer->options.network;
+    if (policy_remember(tracer->options.policy, after) && hook->awaken)
+        hook->awaken(hook->context);
+}
+
 enum park_reason verdicts_carry_out(struct task *task, size_t first)
 {
     struct call_plan *plan = &task->call.plan;
@@ -152,6 +160,8 @@ enum park_reason verdicts_carry_out(struct task *task, size_t first)
             plan_answer(task, -item->error);
             break;
         }
+        if (item->granted && item->verdict.arms)
+            wake_rules(task->tracer, item->verdict.arms);
         if (!item->granted)
             refuse_separately(task, item, row);
         else if (item->changes && i + 1 == plan->count && !plan->answered)

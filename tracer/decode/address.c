@@ -119,7 +119,9 @@ static void tell_network_hook(struct task *task, struct socket_call *socket)
 {
     const struct network_hook *hook = &task->tracer->options.network;
     const struct sockaddr_storage judged = socket->address;
-    hook->before(hook->context, &task->call.event, socket->duplicate, &socket->address);
+    const struct row *row = rows_latest(&task->call.rows);
+    const struct socket_use use = {&task->call.event, row ? row->seq : 0, socket->duplicate, socket->inode};
+    hook->before(hook->context, &use, &socket->address);
     if (memcmp(&judged, &socket->address, socket->length) != 0) {
         struct endpoint endpoint = {0};
         char target[ENDPOINT_SIZE];

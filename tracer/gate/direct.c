@@ -1,5 +1,6 @@
 #include "tracer/gate/direct.h"
 
+#include "policy/revision.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
@@ -48,24 +49,16 @@ void direct_pin_redirects(struct direct *direct, struct strv *failures)
     }
 }
 
-static bool has_address(const struct pinned_name *name, const struct ip_address *address)
-{
-    for (size_t i = 0; i < name->addresses.count; i++)
-        if (ip_equal(&name->addresses.items[i], address))
-            return true;
-    return false;
-}
-
 void direct_describe(const struct direct *direct, struct request *request)
 {
     if (!direct->names_addresses || request->operation == OP_BIND)
         return;
     /* Names that share an address cannot be told apart here, so one that is allowed speaks for it. */
     for (size_t i = 0; i < direct->name_count; i++) {
-        if (!has_address(&direct->names[i], &request->address))
+        if (!address_list_has(&direct->names[i].addresses, &request->address))
             continue;
         request->second = direct->names[i].host;
-        if (policy_decide(direct->policy, request).decision != DECISION_DENY)
+        if (policy_decide(policy_current(direct->policy), request).decision != DECISION_DENY)
             return;
     }
 }
@@ -83,15 +76,18 @@ static const struct connect_redirect *find_redirect(const struct direct *direct,
     return policy_connect_redirect(direct->policy, endpoint_format(&endpoint, target));
 }
 
-/* An IPv6 socket reaches an IPv4 address in its mapped form. */
-static bool in_family(const struct ip_address *address, int family, struct ip_address *out)
+bool direct_point(struct sockaddr_storage *address, const struct ip_address *to, uint16_t port)
 {
-    *out = *address;
-    if (family == AF_INET6 && address->family == AF_INET) {
-        *out = (struct ip_address){AF_INET6, {[10] = 0xff, 0xff}};
-        memcpy(out->bytes + 12, address->bytes, 4);
+    struct ip_address chosen = *to;
+    /* An IPv6 socket reaches an IPv4 address in its mapped form. */
+    if (address->ss_family == AF_INET6 && to->family == AF_INET) {
+        chosen = (struct ip_address){AF_INET6, {[10] = 0xff, 0xff}};
+        memcpy(chosen.bytes + 12, to->bytes, 4);
     }
-    return out->family == family;
+    if (chosen.family != address->ss_family)
+        return false;
+    ip_to_sockaddr(&chosen, port, address);
+    return true;
 }
 
 void direct_redirect(const struct direct *direct, const struct request *request,
@@ -109,13 +105,9 @@ void direct_redirect(const struct direct *direct, const struct request *request,
         if (name)
             choices = name->addresses;
     }
-    struct ip_address chosen;
-    for (size_t i = 0; i < choices.count; i++) {
-        if (in_family(&choices.items[i], address->ss_family, &chosen)) {
-            ip_to_sockaddr(&chosen, end.port, address);
+    for (size_t i = 0; i < choices.count; i++)
+        if (direct_point(address, &choices.items[i], end.port))
             return;
-        }
-    }
     /* Nothing can listen on port 0, so the client sees ECONNREFUSED. */
     if (!redirect->retry_original)
         ip_to_sockaddr(&(struct ip_address){.family = address->ss_family}, 0, address);

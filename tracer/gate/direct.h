@@ -28,6 +28,9 @@ void direct_pin_redirects(struct direct *direct, struct strv *failures);
 /* Sets the request's host name, if a pinned name has its address. */
 void direct_describe(const struct direct *direct, struct request *request);
 
+/* Points `address` at `to`, if its family can get there. */
+bool direct_point(struct sockaddr_storage *address, const struct ip_address *to, uint16_t port);
+
 /* Points `address` where connect_redirects lead. If its family cannot get there, it leads nowhere. */
 void direct_redirect(const struct direct *direct, const struct request *request,
                      struct sockaddr_storage *address);

@@ -5,6 +5,14 @@
 
 #include <netdb.h>
 
+bool address_list_has(const struct address_list *list, const struct ip_address *address)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (ip_equal(&list->items[i], address))
+            return true;
+    return false;
+}
+
 int lookup_system(const char *host, struct address_list *out)
 {
     struct addrinfo *found;

@@ -10,6 +10,8 @@ struct address_list {
     size_t count;
 };
 
+bool address_list_has(const struct address_list *list, const struct ip_address *address);
+
 /* May block, and may run on many threads at once. Gives at least one address, or an EAI_ code. */
 typedef int lookup_function(const char *host, struct address_list *out);
 

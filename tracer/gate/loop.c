@@ -72,13 +72,23 @@ static struct watch *watch_new(struct loop *loop, int fd, short what, watch_hand
     return watch;
 }
 
-struct watch *watch_descriptor(struct loop *loop, int fd, watch_handler *handler, void *context)
+static struct watch *watch_edges(struct loop *loop, int fd, short what, watch_handler *handler, void *context)
 {
-    struct watch *watch = watch_new(loop, fd, EV_READ | EV_WRITE | EV_ET | EV_PERSIST, handler, context);
+    struct watch *watch = watch_new(loop, fd, (short)(what | EV_ET | EV_PERSIST), handler, context);
     if (event_add(&watch->event, NULL) == 0)
         return watch;
     watch_free(watch);
     return NULL;
+}
+
+struct watch *watch_descriptor(struct loop *loop, int fd, watch_handler *handler, void *context)
+{
+    return watch_edges(loop, fd, EV_READ | EV_WRITE, handler, context);
+}
+
+struct watch *watch_input(struct loop *loop, int fd, watch_handler *handler, void *context)
+{
+    return watch_edges(loop, fd, EV_READ, handler, context);
 }
 
 struct watch *watch_timer(struct loop *loop, watch_handler *handler, void *context)

@@ -25,6 +25,9 @@ void loop_free(struct loop *loop);
 /* Edge-triggered: the handler runs again only after a call on `fd` has met EAGAIN. NULL on failure. */
 MUST_USE struct watch *watch_descriptor(struct loop *loop, int fd, watch_handler *handler, void *context);
 
+/* The same for input alone, so that the peer's reading wakes nobody. */
+MUST_USE struct watch *watch_input(struct loop *loop, int fd, watch_handler *handler, void *context);
+
 /* A timer fires once for each watch_arm(), after the descriptors that are ready have had their turn. */
 MUST_USE struct watch *watch_timer(struct loop *loop, watch_handler *handler, void *context);
 void watch_arm(struct watch *timer, int milliseconds);

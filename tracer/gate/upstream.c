@@ -1,52 +1,61 @@
 #include "tracer/gate/upstream.h"
 
+#include "policy/util/alloc.h"
+#include "policy/util/base64.h"
 #include "policy/util/text.h"
 #include "policy/util/url.h"
 #include "tracer/gate/proto/host_set.h"
 
-#include <ctype.h>
-#include <nettle/base64.h>
-
-static void add_percent_decoded(struct buf *out, struct span text)
-{
-    while (text.length) {
-        const char *c = span_take(&text, 1).data;
-        if (*c == '%' && text.length >= 2 && isxdigit((unsigned char)c[1]) && isxdigit((unsigned char)c[2])) {
-            buf_add_char(out, strtol((char[]){c[1], c[2], '\0'}, NULL, 16));
-            span_take(&text, 2);
-        } else {
-            buf_add_char(out, *c);
-        }
-    }
-}
+/* Desktops write socks:// for SOCKS5. Every kind is given names to resolve. */
+static const struct scheme {
+    const char *name;
+    enum proxy_protocol protocol;
+    uint16_t port;
+} schemes[] = {
+    {"", PROXY_HTTP, 80},           {"http", PROXY_HTTP, 80},        {"https", PROXY_HTTP, 443},
+    {"socks", PROXY_SOCKS, 1080},   {"socks5", PROXY_SOCKS, 1080},   {"socks5h", PROXY_SOCKS, 1080},
+    {"socks4", PROXY_SOCKS4, 1080}, {"socks4a", PROXY_SOCKS4, 1080},
+};
 
 static void proxy_free(struct proxy *proxy)
 {
     buf_free(&proxy->user);
     buf_free(&proxy->password);
+    free(TAKE(proxy->url));
+}
+
+struct url proxy_split(const char *text)
+{
+    /* `docker run --env-file` and Windows' line ends leave these around a value. */
+    const char *wrapping = " \t\r\n\"'";
+    struct span span = span_of(text + strspn(text, wrapping));
+    while (span.length && is_one_of(span.data[span.length - 1], wrapping))
+        span.length--;
+    return url_split_careless(span);
 }
 
 int proxy_parse(const char *text, struct proxy *out, struct error *err)
 {
-    struct url url = url_split(span_trim(span_of(text)));
-    struct proxy proxy = {.protocol = PROXY_HTTP};
-    if (span_is(url.scheme, "socks5") || span_is(url.scheme, "socks5h"))
-        proxy.protocol = PROXY_SOCKS;
-    else if (url.scheme.length && !span_is(url.scheme, "http"))
-        return error_set(err, 0, "an upstream proxy's URL must start with http://, socks5:// or socks5h://");
-    if (url.rest.length > 1)
-        return error_set(err, 0, "a proxy's URL has no path (in a password, write / ? # as %%2F %%3F %%23)");
-    uint16_t port = url_scheme_port(url.scheme.length ? url.scheme : span_of("http"));
-    if (endpoint_parse(url.authority.data, url.authority.length, port, &proxy.endpoint, err) < 0)
+    struct url url = proxy_split(text);
+    const struct scheme *scheme = schemes;
+    while (!span_is(url.scheme, scheme->name))
+        if (++scheme == schemes + COUNT_OF(schemes))
+            return error_set(
+                err, 0, "an upstream proxy's URL must start with http://, https://, socks5:// or socks4://");
+    if (memchr(url.rest.data, '@', url.rest.length))
+        return error_set(err, 0, "in a proxy's password, write / as %%2F");
+    struct proxy proxy = {.protocol = scheme->protocol, .secure = span_is(url.scheme, "https")};
+    if (endpoint_parse(url.authority.data, url.authority.length, scheme->port, &proxy.endpoint, err) < 0)
         return -1;
 
-    add_percent_decoded(&proxy.user, span_split(&url.userinfo, ':'));
-    add_percent_decoded(&proxy.password, url.userinfo);
+    url_decode(span_split(&url.userinfo, ':'), &proxy.user);
+    url_decode(url.userinfo, &proxy.password);
     if (proxy.protocol == PROXY_SOCKS &&
         (proxy.user.length > UINT8_MAX || proxy.password.length > UINT8_MAX)) {
         proxy_free(&proxy);
         return error_set(err, 0, "a SOCKS5 user name or password has at most %d bytes", UINT8_MAX);
     }
+    proxy.url = xstrdup(text);
     *out = proxy;
     return 0;
 }
@@ -55,9 +64,7 @@ void proxy_add_token(const struct proxy *proxy, struct buf *out)
 {
     AUTO_BUF struct buf pair = {0};
     buf_printf(&pair, "%s:%s", buf_str(&proxy->user), buf_str(&proxy->password));
-    size_t length = BASE64_ENCODE_RAW_LENGTH(pair.length);
-    base64_encode_raw(buf_reserve(out, length), pair.length, (const uint8_t *)pair.data);
-    buf_truncate(out, out->length + length);
+    base64_add(out, (struct span){pair.data, pair.length});
 }
 
 void proxy_add_authorization(const struct proxy *proxy, struct buf *out)

@@ -3,15 +3,19 @@
 
 #include "policy/util/address.h"
 #include "policy/util/buf.h"
+#include "policy/util/url.h"
 
 enum proxy_protocol {
     PROXY_NONE,
     PROXY_HTTP,
-    PROXY_SOCKS
+    PROXY_SOCKS,
+    PROXY_SOCKS4,
 };
 
 struct proxy {
     enum proxy_protocol protocol;
+    bool secure; /* https:// */
+    char *url;   /* as it was given */
     struct endpoint endpoint;
     struct buf user; /* decoded; both are empty without credentials */
     struct buf password;
@@ -24,7 +28,10 @@ struct upstream {
     char *bypass;       /* in NO_PROXY's syntax, or NULL */
 };
 
-/* Reads "[http|socks5|socks5h://][USER[:PASSWORD]@]HOST[:PORT]". The error never quotes the URL. */
+/* The parts of a proxy's URL, as proxy_parse() sees them. */
+struct url proxy_split(const char *url);
+
+/* Reads "[SCHEME://][USER[:PASSWORD]@]HOST[:PORT][/PATH]". The error never quotes the URL. */
 MUST_USE int proxy_parse(const char *url, struct proxy *out, struct error *err);
 
 /* Appends the credentials as Basic authentication encodes them. */

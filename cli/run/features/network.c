@@ -1,12 +1,14 @@
 /* The network feature of `run`: joins the options, the gate and the tracer's hook. */
 #include "cli/control/approvals.h"
 #include "cli/options/arguments.h"
+#include "cli/run/network/java.h"
 #include "cli/run/network/layer.h"
+#include "cli/run/network/trust.h"
 #include "cli/run/network/upstream.h"
 #include "cli/run/network/variables.h"
+#include "cli/run/secrets/secrets.h"
 #include "policy/http.h"
 #include "policy/memory.h"
-#include "policy/secrets.h"
 #include "policy/util/text.h"
 #include "tracer/gate/direct.h"
 #include "tracer/gate/gate.h"
@@ -15,6 +17,8 @@ struct network {
     struct run *run;
     struct network_choice choice;
     struct upstream upstream;
+    struct secrets secrets;
+    struct trust trust;
     struct direct direct;
     struct gate *gate;
     char *program; /* this executable, when ssh is to use it */
@@ -35,7 +39,14 @@ static const struct cli_option options[] = {
     {.name = "proxy",
      .value = "URL",
      .configurable = true,
-     .help = "Chain to this HTTP or SOCKS5 proxy, or to none (default: HTTPS_PROXY)"},
+     .help = "Chain to this HTTP, HTTPS or SOCKS proxy, or to none (default: HTTPS_PROXY)"},
+    {.name = "secret",
+     .value = "NAME@HOST[,...]|TOOL",
+     .repeatable = true,
+     .configurable = true,
+     .help = "Give the session a stand-in for this variable, and put the real value into requests to these "
+             "hosts; "
+             "or do so for the keys of agent, git, gh, glab or npm"},
     {.name = "no-gate",
      .configurable = true,
      .help = "Run no proxy; allowed names are resolved once, at start"},
@@ -63,15 +74,23 @@ static int add_layers(struct run *run, void *state, struct error *err)
     struct network *network = state;
     network->run = run;
     int status = network_layer_add(run, &network->choice, err);
+    if (status == 0)
+        status = secrets_add_layer(run, err);
     if (status != 0)
         return status;
+    bool ends_tls = secrets_wanted(run, run->draft) || policy_has_http_rules(run->draft);
     if (!network->choice.gate) {
+        if (ends_tls)
+            return run_fail(EXIT_CANNOT_ENFORCE, err, 0,
+                            "secrets and http_rules need the gate, and cannot be combined with --no-gate");
         const struct setting *proxy = arguments_setting(run->arguments, "proxy");
         if (proxy->values.count && !proxy->origin)
             return run_fail(EXIT_USAGE, err, 0,
                             "--proxy needs the gate, and cannot be combined with --no-gate");
         return 0;
     }
+    if (ends_tls && trust_add_layer(run, &network->trust, err) < 0)
+        return EXIT_BAD_POLICY;
     status = network_upstream_find(run, &network->upstream, err);
     if (status != 0 || network->choice.offline || !routes_ssh(run, network))
         return status;
@@ -95,14 +114,20 @@ static void describe_connection(void *context, struct request *request)
     }
 }
 
-static void before_connection(void *context, const struct event *event, int socket,
-                              struct sockaddr_storage *address)
+static void before_connection(void *context, const struct socket_use *use, struct sockaddr_storage *address)
 {
     struct network *network = context;
-    if (network->gate && gate_is_target(network->gate, &event->request))
-        gate_expect(network->gate, event, socket);
-    else
-        direct_redirect(&network->direct, &event->request, address);
+    if (network->gate && gate_is_target(network->gate, &use->event->request))
+        gate_expect(network->gate, use);
+    else if (!network->gate || !gate_divert(network->gate, use, address))
+        direct_redirect(&network->direct, &use->event->request, address);
+}
+
+static void awaken(void *context)
+{
+    struct network *network = context;
+    if (network->gate)
+        gate_awaken(network->gate);
 }
 
 static int prepare(struct run *run, void *state, struct error *err)
@@ -112,15 +137,18 @@ static int prepare(struct run *run, void *state, struct error *err)
         return run_fail(
             EXIT_BAD_POLICY, err, 0,
             "--net allow: the list of allowed hosts is empty; add --allow HOST, or use --net none");
-    bool remembers = false;
-    for (enum request_kind kind = 0; kind < KIND_COUNT; kind++)
-        remembers |= policy_has_dormant_rules(run->policy, kind);
-    if (remembers || policy_has_http_rules(run->policy) || policy_secret_at(run->policy, 0))
+    if (!network->choice.gate && policy_has_dormant_rules(run->policy, KIND_NETWORK))
         return run_fail(EXIT_CANNOT_ENFORCE, err, 0,
-                        "the gate does not enforce http_rules, secrets or after");
+                        "a network rule with `after` needs the gate to close open connections, and cannot be "
+                        "combined with --no-gate");
+    int status = secrets_prepare(run, &network->secrets, err);
+    if (status != 0)
+        return status;
+    if (!run->dry_run && trust_make_directory(&network->trust, err) < 0)
+        return EXIT_CANNOT_ENFORCE;
     network_variables_clear(run);
     network->direct.policy = run->policy;
-    run->options.network = (struct network_hook){network, describe_connection, before_connection};
+    run->options.network = (struct network_hook){network, describe_connection, before_connection, awaken};
     if (network->choice.gate)
         strv_add(&run->layers, "gate");
     else
@@ -139,6 +167,7 @@ static void describe(const struct run *run, void *state, struct buf *out)
     char endpoint[ENDPOINT_SIZE];
     if (proxy->protocol != PROXY_NONE)
         buf_printf(out, "upstream proxy: %s\n", endpoint_format(&proxy->endpoint, endpoint));
+    secrets_describe(run, out);
 }
 
 static void pin_allowed_names(struct run *run, struct network *network)
@@ -192,24 +221,34 @@ static bool owns_listener(void *context, const struct ip_address *address, uint1
 
 static int start_gate(struct run *run, struct network *network, struct error *err)
 {
+    struct trust *trust = &network->trust;
+    if (trust->directory.path || network->upstream.tunnels.secure || network->upstream.plain.secure)
+        trust_read_roots(run, trust);
     struct gate_options gate_options = {
         .policy = run->policy,
         .sink = run->options.sink,
         .approval = {network, ask_user, withdraw_question},
         .upstream = network->upstream,
+        .secrets = network->secrets,
+        .roots = {buf_str(&trust->roots), trust->roots.length},
         .audit_only = run->audit_only,
         .offline = network->choice.offline,
         .owns_listener = owns_listener,
         .listener_context = run,
     };
     if (gate_start(&gate_options, &network->gate, err) < 0) {
-        error_add_context(err, "cannot start the network gate (--no-gate runs without it)");
+        error_add_context(err, "cannot start the network gate%s",
+                          trust->directory.path ? "" : " (--no-gate runs without it)");
         return EXIT_CANNOT_ENFORCE;
     }
     network_variables_set(run, gate_port(network->gate));
     if (network->program)
         network_variables_route_ssh(run, network->program);
-    return 0;
+    const char *certificate = gate_certificate(network->gate);
+    if (!*certificate)
+        return 0;
+    java_use_gate(run, gate_port(network->gate));
+    return trust_install(run, trust, certificate, err) < 0 ? EXIT_CANNOT_ENFORCE : 0;
 }
 
 static int start(struct run *run, void *state, struct error *err)
@@ -226,9 +265,12 @@ static int start(struct run *run, void *state, struct error *err)
 
 static void finish(struct run *run, void *state)
 {
-    (void)run;
     struct network *network = state;
-    gate_stop(network->gate);
+    struct error err;
+    if (gate_stop(network->gate, &err) < 0)
+        cli_say("%s, so connections through the gate failed from then on", err.message);
+    trust_finish(run, &network->trust);
+    secrets_free(&network->secrets);
     upstream_free(&network->upstream);
     direct_free(&network->direct);
     free(network->program);

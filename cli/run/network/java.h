@@ -12,3 +12,6 @@ void java_use_gate(struct run *run, uint16_t port);
 
 /* Removes the properties that another session added. */
 void java_clear_properties(struct run *run);
+
+/* Appends a JKS trust store that has these PEM certificates. */
+void java_make_trust_store(const char *certificates, struct buf *out);

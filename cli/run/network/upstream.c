@@ -2,38 +2,19 @@
 
 #include "cli/options/arguments.h"
 #include "cli/run/network/variables.h"
+#include "cli/run/shown.h"
 #include "policy/util/alloc.h"
-#include "policy/util/file.h"
 #include "policy/util/text.h"
 #include "policy/util/url.h"
-
-#include <fcntl.h>
-
-#define COMMAND_LINE_MAX ((size_t)8 << 20)
 
 /* In the order in which they are tried. */
 static const char *const tunnel_variables[] = {"HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy", NULL};
 static const char *const plain_variables[] = {"http_proxy", "HTTP_PROXY", "HTTPS_PROXY", "https_proxy",
                                               "ALL_PROXY",  "all_proxy",  NULL};
 
-/* Any process can read /proc/PID/cmdline, which shows the memory that argv points to. */
-static void blank_in_command_line(struct span secret)
-{
-    AUTO_BUF struct buf shown = {0};
-    char *words = program_invocation_name;
-    if (file_read_at(AT_FDCWD, "/proc/self/cmdline", COMMAND_LINE_MAX, &shown) < 0 ||
-        !text_equal(buf_str(&shown), words))
-        return;
-    for (char *word = words; word < words + shown.length; word += strlen(word) + 1) {
-        char *found = memmem(word, strlen(word), secret.data, secret.length);
-        if (found)
-            memset(found, '*', secret.length - 1);
-    }
-}
-
 static void keep_secret(struct run *run, const char *url, const struct proxy *proxy)
 {
-    struct span userinfo = url_split(span_trim(span_of(url))).userinfo;
+    struct span userinfo = proxy_split(url).userinfo;
     if (!userinfo.length)
         return;
     AUTO_BUF struct buf token = {0};
@@ -42,7 +23,7 @@ static void keep_secret(struct run *run, const char *url, const struct proxy *pr
     strv_add_unique(&run->secrets, buf_str(proxy->password.length ? &proxy->password : &proxy->user));
     strv_add_owned(&run->secrets, xstrndup(userinfo.data, userinfo.length));
     /* With its '@', so that a short user name matches nothing else. */
-    blank_in_command_line((struct span){userinfo.data, userinfo.length + 1});
+    shown_blank_in_command_line((struct span){userinfo.data, userinfo.length + 1}, userinfo.length);
 }
 
 static int take_from_variables(struct run *run, const char *const *names, struct proxy *out,

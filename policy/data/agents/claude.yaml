@@ -56,6 +56,7 @@ login:
     - https://console.anthropic.com/oauth/authorize
 api:
   hosts: [api.anthropic.com, platform.claude.com, console.anthropic.com, claude.ai, mcp-proxy.anthropic.com]
+  key_hosts: [api.anthropic.com]
   providers: ["claude/*"]
   url_variables: &urls [ANTHROPIC_BASE_URL, ANTHROPIC_BEDROCK_BASE_URL, ANTHROPIC_BEDROCK_MANTLE_BASE_URL,
                         ANTHROPIC_AWS_BASE_URL, ANTHROPIC_VERTEX_BASE_URL, ANTHROPIC_GOOGLE_CLOUD_BASE_URL,

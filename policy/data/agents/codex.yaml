@@ -29,6 +29,7 @@ login:
   urls: ["https://auth.openai.com/oauth/authorize", "https://auth.openai.com/codex/device"]
 api:
   hosts: [api.openai.com, auth.openai.com, chatgpt.com]
+  key_hosts: [api.openai.com]
   providers: [amazon-bedrock]
   url_variables: [OPENAI_BASE_URL, CODEX_OSS_BASE_URL]
   url_files: [.codex/config.toml]

@@ -20,6 +20,7 @@ login:
   urls: ["https://accounts.google.com/o/oauth2/v2/auth"]
 api:
   hosts: [generativelanguage.googleapis.com, cloudcode-pa.googleapis.com, oauth2.googleapis.com]
+  key_hosts: [generativelanguage.googleapis.com, "{,*-}aiplatform.googleapis.com"]
   providers: ["gemini/*"]
   url_variables: &urls [GOOGLE_GEMINI_BASE_URL, GOOGLE_VERTEX_BASE_URL, CODE_ASSIST_ENDPOINT]
   url_files: [.gemini/settings.json, .gemini/.env]

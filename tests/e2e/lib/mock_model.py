@@ -11,9 +11,12 @@ An item is a shell command, or one of these JSON lists:
 
 Agents resend the whole conversation with each request, so the number of tool results in a request
 says which item is due. What each call printed is appended to TRANSCRIPT as a line of JSON.
+With MOCK_CERTIFICATE it speaks TLS, and with MOCK_KEY it answers 401 unless a header has that key.
 """
 
 import json
+import os
+import ssl
 import sys
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -151,6 +154,13 @@ class Provider(ThreadingHTTPServer):
         self.transcript = transcript
         self.items = [json.loads(item) if item.startswith('["') else ["together", item] for item in items]
 
+    def finish_request(self, request, address):
+        if "MOCK_CERTIFICATE" in os.environ:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(os.environ["MOCK_CERTIFICATE"])
+            request = context.wrap_socket(request, server_side=True)
+        super().finish_request(request, address)
+
     def due_item(self, conversation, done):
         """The first item without a result, among those whose prompt has been given."""
         asked = True
@@ -193,6 +203,8 @@ class Exchange(BaseHTTPRequestHandler):
         api = next((api for api in (OpenAI, Anthropic, Gemini) if route.endswith(api.route)), None)
         if api is None:
             return self.send_error(404)
+        if os.environ.get("MOCK_KEY", "") not in str(self.headers):
+            return self.send_error(401)
         request = json.loads(body)
         stream = b""
         for event in api.events(request, self.server.due_calls(api, request)):

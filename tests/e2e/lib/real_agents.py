@@ -132,14 +132,14 @@ def check_two_prompts(box):
 class Island:
     """A network namespace with nothing but loopback, on which the mock model listens."""
 
-    def __init__(self, box, commands=()):
+    def __init__(self, box, commands=(), **mock_settings):
         self.box = box
         self.transcript = box.root / "transcript.jsonl"
         as_user = [] if IS_ROOT else ["--map-current-user", "--keep-caps"]
         script = 'ip link set lo up && exec "$@"'
         items = [item if isinstance(item, str) else json.dumps(item) for item in commands]
         model = [PYTHON, SOURCE / "tests/e2e/lib/mock_model.py", PORT, self.transcript, *items]
-        env = {"PATH": os.environ["PATH"]}
+        env = {"PATH": os.environ["PATH"], **mock_settings}
         holder = box.spawn("unshare", "--net", *as_user, "sh", "-c", script, "sh", *model, env=env)
         if not holder.stdout.readline():
             problem = holder.stderr.read().strip()
@@ -163,7 +163,7 @@ def require_user_namespaces(box):
         pytest.skip(f"user namespaces are not available: {probe.stderr.strip()}")
 
 
-def set_up(box, name):
+def set_up(box, name, url=URL):
     """Puts the agent on the box's PATH, points it at the mock, and makes the workspace a repository."""
     folder = INSTALLS / f"{name}-{VERSIONS[name]}"
     if not os.access(folder / ".installed", os.F_OK):
@@ -172,8 +172,9 @@ def set_up(box, name):
     if name == "codex":
         require_user_namespaces(box)
     agent = AGENTS[name]
-    box.env.update(agent.env, PATH=f"{folder}/node_modules/.bin:{box.env['PATH']}", SHELL="/bin/bash")
-    for path, content in agent.files.items():
+    env, files = json.loads(json.dumps([agent.env, agent.files]).replace(URL, url))
+    box.env.update(env, PATH=f"{folder}/node_modules/.bin:{box.env['PATH']}", SHELL="/bin/bash")
+    for path, content in files.items():
         put(box.home / path, content)
     box.native("git", "init", "-q", check=True)
     return agent

@@ -1,9 +1,11 @@
 #include "tests/support/gate_rig.h"
 #include "tests/support/unit.h"
 #include "tracer/gate/proto/http.h"
+#include "tracer/gate/relay/relay.h"
 
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #define OK_EMPTY "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
@@ -115,12 +117,18 @@ TEST(a_stranger_is_not_served)
     assert_int_equal(rig.row_count, 0);
 }
 
-TEST(a_client_is_known_by_its_process_where_sockets_cannot_be_duplicated)
+TEST(a_client_is_known_by_its_inode_where_sockets_cannot_be_duplicated)
 {
-    gate_expect(rig.gate, &(struct event){.pid = getppid()}, -1);
+    AUTO_CLOSE int client = socket(AF_INET, SOCK_STREAM, 0);
+    struct stat info;
+    assert_int_equal(fstat(client, &info), 0);
+    gate_expect(rig.gate,
+                &(struct socket_use){&(struct event){.pid = getpid()}, .socket = -1, .inode = info.st_ino});
     rig_expect_refusal(rig_stranger(&rig), 403, "only the processes of its own session");
-    gate_expect(rig.gate, &(struct event){.pid = getpid()}, -1);
-    int client = rig_stranger(&rig);
+    struct sockaddr_storage gate;
+    socklen_t length =
+        ip_to_sockaddr(&(struct ip_address){AF_INET, {127, 0, 0, 1}}, gate_port(rig.gate), &gate);
+    assert_int_equal(connect(client, (struct sockaddr *)&gate, length), 0);
     rig_send(client, "CONNECT a.test:%u HTTP/1.1\r\n\r\n", rig.port);
     rig_expect(client, "HTTP/1.1 200");
     rig_stop(&rig);
@@ -346,11 +354,27 @@ TEST(the_upstream_may_speak_socks)
     upstream_free(&options.upstream);
 }
 
+TEST(the_upstream_may_speak_socks4)
+{
+    struct gate_options options = {0};
+    struct error err;
+    assert_int_equal(proxy_parse("socks4a://me@127.0.0.1", &options.upstream.tunnels, &err), 0);
+    rig_start(&rig, allow_list, options);
+    int client = request_tunnel("a.test", 443), proxy = rig_accept(&rig);
+    rig_expect(proxy, "\4\1\1\273%1$c%1$c%1$c\1me%1$ca.test%1$c", 0);
+    rig_send(proxy, "%cZptaddrbanner", 0);
+    rig_expect(client, "HTTP/1.1 200 Connection established\r\n\r\nbanner");
+    rig_stop(&rig);
+    upstream_free(&options.upstream);
+}
+
 #define WITH_GATE(test) cmocka_unit_test_setup_teardown(test, start, finish)
 #define OWN_GATE(test) cmocka_unit_test_teardown(test, finish)
 
-int main(void)
+int main(int argc, char **argv)
 {
+    (void)argc;
+    relay_run_if_called(argv);
     const struct CMUnitTest tests[] = {
         WITH_GATE(a_tunnel_outlives_a_half_close_and_counts_its_bytes),
         WITH_GATE(a_server_that_does_not_read_slows_only_its_own_client),
@@ -358,7 +382,7 @@ int main(void)
         WITH_GATE(the_last_words_of_a_session_are_delivered),
         WITH_GATE(an_unlisted_name_is_refused_without_a_look_up),
         WITH_GATE(a_stranger_is_not_served),
-        WITH_GATE(a_client_is_known_by_its_process_where_sockets_cannot_be_duplicated),
+        WITH_GATE(a_client_is_known_by_its_inode_where_sockets_cannot_be_duplicated),
         WITH_GATE(what_cannot_be_recorded_is_not_connected),
         WITH_GATE(each_request_on_a_connection_is_judged),
         WITH_GATE(an_upgrade_opens_a_tunnel_only_when_the_server_agrees),
@@ -370,6 +394,7 @@ int main(void)
         OWN_GATE(a_listed_name_may_not_lead_to_an_unlisted_loopback_address),
         OWN_GATE(an_upstream_proxy_gets_the_name_and_the_credentials),
         OWN_GATE(the_upstream_may_speak_socks),
+        OWN_GATE(the_upstream_may_speak_socks4),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

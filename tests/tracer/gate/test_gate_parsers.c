@@ -224,6 +224,34 @@ TEST(no_proxy_and_loopback_go_around_the_upstream)
     upstream_free(&upstream);
 }
 
+TEST(a_proxy_may_be_spelled_in_any_usual_way)
+{
+    static const struct {
+        const char *url, *endpoint;
+        enum proxy_protocol protocol;
+        bool secure;
+    } rows[] = {
+        {"proxy.test:3128", "proxy.test:3128", PROXY_HTTP, false},
+        {"HTTP://Proxy.test:3128/", "proxy.test:3128", PROXY_HTTP, false},
+        {" \"http://proxy.test:3128\"\r", "proxy.test:3128", PROXY_HTTP, false},
+        {"http://me@corp:p#w?@[::1]:8080", "[::1]:8080", PROXY_HTTP, false},
+        {"https://proxy.test", "proxy.test:443", PROXY_HTTP, true},
+        {"socks://proxy.test/", "proxy.test:1080", PROXY_SOCKS, false},
+        {"socks4a://proxy.test:9", "proxy.test:9", PROXY_SOCKS4, false},
+    };
+    struct error err;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        struct upstream upstream = {0};
+        char endpoint[ENDPOINT_SIZE];
+        assert_int_equal(proxy_parse(rows[i].url, &upstream.tunnels, &err), 0);
+        assert_string_equal(endpoint_format(&upstream.tunnels.endpoint, endpoint), rows[i].endpoint);
+        assert_true(upstream.tunnels.protocol == rows[i].protocol &&
+                    upstream.tunnels.secure == rows[i].secure);
+        upstream_free(&upstream);
+    }
+    assert_int_equal(proxy_parse("ftp://proxy.test", &(struct proxy){0}, &err), -1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -235,6 +263,7 @@ int main(void)
         cmocka_unit_test(only_an_unambiguous_hello_passes),
         cmocka_unit_test(allow_takes_what_users_paste),
         cmocka_unit_test(allow_refuses_what_may_be_a_typing_error),
+        cmocka_unit_test(a_proxy_may_be_spelled_in_any_usual_way),
         cmocka_unit_test(no_proxy_and_loopback_go_around_the_upstream),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -116,6 +116,7 @@ static int read_field(struct span line, struct http_head *head, struct framing *
         do {
             framing->codings++;
             framing->chunked = span_is(span_trim(span_split(&value, ',')), "chunked");
+            head->encoded |= !framing->chunked;
         } while (value.length);
     } else if (span_is(name, "connection") || span_is(name, "proxy-connection")) {
         while (value.length) {
@@ -123,6 +124,8 @@ static int read_field(struct span line, struct http_head *head, struct framing *
             framing->close |= span_is(option, "close");
             framing->keep_alive |= span_is(option, "keep-alive") && span_is(name, "connection");
         }
+    } else if (span_is(name, "content-encoding")) {
+        head->encoded |= value.length && !span_is(value, "identity");
     } else if (span_is(name, "upgrade")) {
         head->upgrade = true;
     } else if (span_is(name, "host") && !head->status) {
@@ -252,22 +255,36 @@ static enum body_state read_framing_byte(struct http_body *body, unsigned char c
     }
 }
 
-size_t http_body_scan(struct http_body *body, struct span bytes)
+struct span http_body_take(struct http_body *body, struct span *bytes)
 {
     if (body->state == BODY_UNTIL_CLOSE)
-        return bytes.length;
-    size_t used = 0;
-    while (used < bytes.length && http_body_open(body)) {
-        if (body->state == BODY_COUNTED || body->state == BODY_CHUNK_DATA) {
-            size_t count = bytes.length - used < body->remaining ? bytes.length - used : body->remaining;
-            used += count;
-            body->remaining -= count;
-            if (!body->remaining)
-                body->state = body->state == BODY_COUNTED ? BODY_ENDED : BODY_CHUNK_CR;
-        } else {
-            body->state = read_framing_byte(body, bytes.data[used]);
-            used += body->state != BODY_INVALID;
-        }
+        return span_take(bytes, bytes->length);
+    if (body->state != BODY_COUNTED && body->state != BODY_CHUNK_DATA) {
+        body->state = read_framing_byte(body, bytes->data[0]);
+        span_take(bytes, body->state != BODY_INVALID);
+        return (struct span){bytes->data, 0};
     }
-    return used;
+    struct span content = span_take(bytes, bytes->length < body->remaining ? bytes->length : body->remaining);
+    body->remaining -= content.length;
+    if (!body->remaining)
+        body->state = body->state == BODY_COUNTED ? BODY_ENDED : BODY_CHUNK_CR;
+    return content;
+}
+
+size_t http_body_scan(struct http_body *body, struct span bytes)
+{
+    size_t offered = bytes.length;
+    while (bytes.length && http_body_open(body))
+        http_body_take(body, &bytes);
+    return offered - bytes.length;
+}
+
+bool http_list_has(struct span list, struct span word)
+{
+    while (list.length) {
+        struct span item = span_trim(span_split(&list, ','));
+        if (item.length == word.length && strncasecmp(item.data, word.data, word.length) == 0)
+            return true;
+    }
+    return false;
 }

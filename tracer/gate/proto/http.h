@@ -43,6 +43,7 @@ struct http_head {
     struct span host;
     bool persistent; /* the sender will take another message on this connection */
     bool upgrade;
+    bool encoded;          /* the body is compressed, or has some other coding besides chunked */
     struct http_body body; /* a response to HEAD has none, whatever this says */
 };
 
@@ -56,6 +57,13 @@ bool http_next_field(struct span *fields, struct span *name, struct span *value)
 /* Advances over the next bytes of the stream, and returns how many of them belong to the body. That is
  * all of them unless the state becomes BODY_ENDED or BODY_INVALID. */
 size_t http_body_scan(struct http_body *body, struct span bytes);
+
+/* The same one piece at a time: takes from `bytes` either a run of the content, which it returns, or one byte
+ * of framing. The body must be open, and `bytes` not empty. */
+struct span http_body_take(struct http_body *body, struct span *bytes);
+
+/* Whether a list such as "keep-alive, Upgrade" has this word. */
+bool http_list_has(struct span list, struct span word);
 
 static inline bool http_body_open(const struct http_body *body)
 {

@@ -65,3 +65,16 @@ void socks_add_message(struct buf *out, uint8_t code, const struct endpoint *end
     }
     buf_add(out, (uint8_t[]){endpoint->port >> 8, endpoint->port & 0xff}, PORT_SIZE);
 }
+
+void socks4_add_request(struct buf *out, const struct endpoint *endpoint, const char *user)
+{
+    static const uint8_t name_follows[] = {0, 0, 0, 1};
+    char address[INET6_ADDRSTRLEN];
+    bool by_name = endpoint->address.family != AF_INET;
+    buf_add(out, (uint8_t[]){4, SOCKS_CONNECT, endpoint->port >> 8, endpoint->port & 0xff}, 4);
+    buf_add(out, by_name ? name_follows : endpoint->address.bytes, 4);
+    buf_add(out, user, strlen(user) + 1);
+    if (by_name)
+        buf_printf(out, "%s%c", endpoint->host[0] ? endpoint->host : ip_format(&endpoint->address, address),
+                   0);
+}

@@ -39,3 +39,8 @@ enum parse_result socks_parse_greeting(struct span text, size_t *length, bool *a
 enum parse_result socks_parse_message(struct span text, struct socks_message *message);
 
 void socks_add_message(struct buf *out, uint8_t code, const struct endpoint *endpoint);
+
+/* SOCKS4a, which the gate speaks only to an upstream proxy. A reply's second byte is its status. */
+#define SOCKS4_REPLY_SIZE 8
+#define SOCKS4_GRANTED 90
+void socks4_add_request(struct buf *out, const struct endpoint *endpoint, const char *user);

@@ -89,6 +89,12 @@ static enum parse_result join_records(struct span stream, char joined[TLS_HELLO_
     return PARSE_PARTIAL;
 }
 
+bool tls_starts(struct span stream)
+{
+    return stream.length >= 2 && stream.data[0] >= RECORD_CHANGE_CIPHER &&
+           stream.data[0] <= RECORD_APPLICATION && stream.data[1] == MAJOR_VERSION;
+}
+
 enum parse_result tls_server_name(struct span stream, char name[HOST_SIZE])
 {
     name[0] = '\0';
@@ -97,7 +103,7 @@ enum parse_result tls_server_name(struct span stream, char name[HOST_SIZE])
         return PARSE_DONE;
     if (stream.length < 2)
         return PARSE_PARTIAL;
-    if (stream.data[1] != MAJOR_VERSION)
+    if (!tls_starts(stream))
         return PARSE_DONE;
 
     bool full = stream.length >= TLS_HELLO_MAX;
