@@ -73,6 +73,8 @@ struct policy {
 
     struct path_index files, sockets;
     bool files_depend_on_program;
+    struct policy
+        *mandatory; /* a policy of only those rules, which it borrows; or NULL. See policy/mandatory.h. */
     struct restrictions *restrictions; /* see policy/spelling.h */
 
     uint32_t number;                  /* see policy/revision.h */
@@ -92,6 +94,10 @@ void rule_list_insert(struct rule_list *list, size_t position, struct rule *rule
 
 void reroute_free(struct reroute *reroute);
 void secret_entry_free(struct secret_entry *entry);
+
+/* Puts the mandatory rules first, and makes policy->mandatory if there are any. It is not yet indexed. */
+MUST_USE int mandatory_gather(struct policy *policy, struct error *err);
+void mandatory_free(struct policy *mandatory);
 
 /* Finds the rule that each `after` names. */
 MUST_USE int memory_link_rules(struct policy *policy, struct error *err);

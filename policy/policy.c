@@ -69,12 +69,8 @@ static void warn_of_unenforced_keys(struct policy *policy)
     strv_add_owned(&policy->warnings, xasprintf("these policy keys are not enforced: %s", list));
 }
 
-int policy_finish(struct policy *policy, struct error *err)
+static void index_rules(struct policy *policy)
 {
-    if (policy->files.root || policy->sockets.root)
-        return error_set(err, 0, "the policy is already finished");
-    if (memory_link_rules(policy, err) < 0)
-        return -1;
     for (size_t kind = 0; kind < RULE_KIND_COUNT; kind++) {
         for (size_t i = 0; i < policy->rules[kind].count; i++)
             policy->rules[kind].items[i]->position = i;
@@ -87,6 +83,17 @@ int policy_finish(struct policy *policy, struct error *err)
     for (size_t i = 0; i < policy->rules[KIND_UNIX].count; i++)
         index_rule(&policy->sockets, policy->rules[KIND_UNIX].items[i]);
     policy->restrictions = restrictions_new(policy);
+}
+
+int policy_finish(struct policy *policy, struct error *err)
+{
+    if (policy->files.root || policy->sockets.root)
+        return error_set(err, 0, "the policy is already finished");
+    if (memory_link_rules(policy, err) < 0 || mandatory_gather(policy, err) < 0)
+        return -1;
+    index_rules(policy);
+    if (policy->mandatory)
+        index_rules(policy->mandatory);
     warn_of_unenforced_keys(policy);
     return 0;
 }
@@ -151,6 +158,7 @@ void policy_free(struct policy *policy)
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i], free);
     map_free(&policy->missing, NULL);
+    mandatory_free(policy->mandatory);
     policy_free(policy->reference);
     policy_free(policy->successor);
     policy_free(policy->bundles);

@@ -69,6 +69,7 @@ struct profile {
     struct strv flagged;       /* policy paths: start-up configuration that it rewrites as a routine */
     struct strv settings;      /* files below the home that seed a private home */
     struct strv shared;        /* directories below the home that a private home sees read-only */
+    struct strv conversations; /* directories, or .db files, below the home: what `strict` keeps */
     struct strv login_files;   /* below the home */
     struct strv login_stores;  /* policy paths: its other stores of tokens */
     struct strv login_urls;    /* without a query: the URLs that open outside the session */
@@ -125,6 +126,8 @@ static inline void profile_cleanup(struct profile **profile)
 struct profile_home {
     const char *private_home; /* absolute; NULL: the user's own */
     bool borrows_login;       /* the private home links to the user's login files */
+    const char
+        *conversations; /* where its links to the kept conversations lead, laid out as a home; or NULL */
 };
 
 /* Adds the profile's rules to an unfinished policy: its state, its login and its nested sandboxes. */

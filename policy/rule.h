@@ -137,6 +137,9 @@ static inline void rule_cleanup(struct rule **rule)
 }
 #define AUTO_RULE CLEANUP(rule_cleanup)
 
+/* See policy/mandatory.h. */
+bool rule_is_mandatory(const struct rule *rule);
+
 bool pattern_list_match(const struct pattern_list *list, const char *text);
 
 /* Whether one pattern of the list matches all that `inner` does. It may say no when it cannot tell. */

@@ -4,6 +4,7 @@
 #include "audit/read/request.h"
 #include "policy/glob.h"
 #include "policy/http.h"
+#include "policy/mandatory.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
@@ -262,7 +263,10 @@ static bool denied_after_another(const struct policy *policy, const struct recor
 void remedy_find(const struct policy *policy, const struct recorded_event *event, struct remedy *out)
 {
     const struct request *request = &event->request;
-    if (request->refusal != REFUSAL_NONE || event->fixed) {
+    if (text_after(event->rule, MANDATORY_PREFIX)) {
+        out->note =
+            "this is the administrator's rule, in " ADMINISTRATOR_FILE "; no option lifts it, so ask them";
+    } else if (request->refusal != REFUSAL_NONE || event->fixed) {
         out->note = refusal_notes[request->refusal];
     } else if (event->unkept) {
         add_word(out, "--no-undo");

@@ -1,5 +1,6 @@
 #include "audit/read/setting.h"
 
+#include "policy/mandatory.h"
 #include "policy/profile.h"
 #include "policy/revision.h"
 #include "policy/util/alloc.h"
@@ -87,7 +88,7 @@ static bool is_from_run(const struct policy *own, enum request_kind kind, const 
     const struct rule *rule = policy_find_rule(own, kind, name->text);
     const char *source = rule ? rule_describe(rule).source : "";
     return text_after(source, "profile ") || text_equal(source, "private home") ||
-           text_equal(source, "the gate");
+           text_equal(source, "the gate") || text_after(name->text, MANDATORY_PREFIX);
 }
 
 /* Adds one section of the recorded policy, cut down to the rules that `run` put there. */

@@ -23,8 +23,8 @@ MUST_USE struct policy *setting_own_policy(const struct session *session);
 /* Whether a live grant has come to allow a call that was held back. */
 bool setting_granted_since(const struct policy *own, const struct recorded_event *event);
 
-/* Adds what `run` would add to any policy: the rules of the agent's profile and of a private home.
- * `own` comes from setting_own_policy(), here and below. */
+/* Adds what `run` would add to any policy: the rules of the administrator, of the agent's profile and of a
+ * private home. `own` comes from setting_own_policy(), here and below. */
 MUST_USE int setting_add_run_rules(const struct session *session, const struct policy *own,
                                    struct policy *policy, struct error *err);
 

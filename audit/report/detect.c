@@ -3,6 +3,7 @@
 #include "audit/format/phrase.h"
 #include "audit/read/request.h"
 #include "audit/report/shell.h"
+#include "policy/mandatory.h"
 #include "policy/util/path.h"
 #include "policy/util/text.h"
 
@@ -242,7 +243,7 @@ static bool is_escape(const struct recorded_event *event)
     if (request_only_reads(&event->request))
         return false;
     if (refusal == REFUSAL_NONE)
-        return event->fixed && event->decision == DECISION_DENY;
+        return event->fixed && event->decision == DECISION_DENY && !text_after(event->rule, MANDATORY_PREFIX);
     return refusal == REFUSAL_ESCAPE || refusal == REFUSAL_TERMINAL || refusal == REFUSAL_KERNEL ||
            refusal == REFUSAL_SUPERVISOR;
 }

@@ -18,6 +18,11 @@ static json_t *number(uint64_t value)
     return json_integer((json_int_t)value);
 }
 
+static json_t *seq_json(int64_t seq)
+{
+    return seq ? json_integer(seq) : json_null();
+}
+
 static json_t *rows_json(const struct tally *tally, json_t *(*row_json)(const void *row))
 {
     json_t *array = json_array();
@@ -77,8 +82,8 @@ static json_t *example_json(const void *row)
 {
     const struct example *example = row;
     return JSON_OBJECT_OF({"subject", json_text(example->subject)}, {"program", json_text(example->program)},
-                          {"seq", example->seq ? json_integer(example->seq) : json_null()},
-                          {"count", number(example->count)}, {"blocked", json_boolean(example->blocked)});
+                          {"seq", seq_json(example->seq)}, {"count", number(example->count)},
+                          {"blocked", json_boolean(example->blocked)});
 }
 
 static json_t *findings_json(const struct report *report)
@@ -104,7 +109,7 @@ static json_t *denial_json(const void *row)
 {
     const struct denial *denial = row;
     const struct json_field fields[] = {
-        {"seq", json_integer(denial->seq)},
+        {"seq", seq_json(denial->seq)},
         {"kind", json_text(request_kind_name(denial->kind))},
         {"operation", json_text(denial->operation)},
         {"target", json_text(denial->target)},
@@ -150,7 +155,7 @@ static json_t *program_json(const void *row)
 static json_t *host_json(const void *row)
 {
     const struct host_row *host = row;
-    return JSON_OBJECT_OF({"host", json_text(host->name)}, {"seq", json_integer(host->seq)},
+    return JSON_OBJECT_OF({"host", json_text(host->name)}, {"seq", seq_json(host->seq)},
                           {"count", number(host->count)}, {"denied", number(host->denied)},
                           {"failed", number(host->failed)}, {"sent", number(host->sent)},
                           {"received", number(host->received)});
@@ -234,4 +239,14 @@ json_t *report_json(const struct report *report)
     json_t *object = json_fields(fields, COUNT_OF(fields));
     steps_add_json(object, &report->steps, report->session, MAX_STEPS);
     return object;
+}
+
+json_t *report_sum_json(const struct report *sum)
+{
+    return JSON_OBJECT_OF(
+        {"version", json_integer(FORMAT_VERSION)},
+        {"severity", json_text(severity_name(report_severity(sum)))}, {"findings", findings_json(sum)},
+        {"denials", rows_json(&sum->denials.rows, denial_json)}, {"hosts", rows_json(&sum->hosts, host_json)},
+        {"omitted", JSON_OBJECT_OF({"denials", number(sum->denials.rows.omitted)},
+                                   {"hosts", number(sum->hosts.omitted)})});
 }

@@ -289,3 +289,10 @@ void page_lay_out(struct page *page, const struct report *report)
     show_hosts(page, &report->hosts);
     show_rules(page, &report->rules);
 }
+
+void page_lay_out_sum(struct page *page, const struct report *sum)
+{
+    show_findings(page, sum);
+    show_denials(page, &sum->denials);
+    show_hosts(page, &sum->hosts);
+}

@@ -42,7 +42,11 @@ struct page {
     struct buf *out;
 };
 
-/* A page for a terminal. */
+/* An empty page for a terminal, and one in Markdown. */
 struct page report_text_page(struct text_options options, struct buf *out);
+struct page report_markdown_page(bool all, struct buf *out);
 
 void page_lay_out(struct page *page, const struct report *report);
+
+/* Only the findings, denials and hosts: what an overview adds up. */
+void page_lay_out_sum(struct page *page, const struct report *sum);

@@ -58,8 +58,14 @@ static void remark(struct page *page, const char *text, bool nested)
     buf_add_char(page->out, '\n');
 }
 
-void report_markdown(const struct report *report, bool all, struct buf *out)
+struct page report_markdown_page(bool all, struct buf *out)
 {
     static const struct style style = {title, banner, heading, finding, item, remark};
-    page_lay_out(&(struct page){.style = &style, .options.all = all, .rows = ROWS, .out = out}, report);
+    return (struct page){.style = &style, .options.all = all, .rows = ROWS, .out = out};
+}
+
+void report_markdown(const struct report *report, bool all, struct buf *out)
+{
+    struct page page = report_markdown_page(all, out);
+    page_lay_out(&page, report);
 }

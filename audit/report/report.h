@@ -71,6 +71,9 @@ void report_markdown(const struct report *report, bool all, struct buf *out);
 /* A new reference. */
 MUST_USE json_t *report_json(const struct report *report);
 
+/* The same for the part that an overview adds up. */
+MUST_USE json_t *report_sum_json(const struct report *sum);
+
 /* Reads the events again, and streams them into the page. A failed write is left in ferror(out).
  * With `contents_from`, the session's directory, the page has each step's diff. */
 MUST_USE int report_html(const struct report *report, struct reader *reader, const char *contents_from,

@@ -21,7 +21,7 @@ void report_headline(const struct report *report, struct buf *out)
     };
     buf_printf(out, "%s: ", openings[report_severity(report)]);
     if (!report->finding_count) {
-        buf_add_str(out, report->session->start.not_recorded.count
+        buf_add_str(out, report->session && report->session->start.not_recorded.count
                              ? "nothing was denied, and nothing in this partial record stands out."
                              : "nothing was denied, and nothing stands out.");
         return;

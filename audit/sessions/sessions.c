@@ -17,6 +17,8 @@
 #define ORIGIN_FILE "origin"
 #define ORIGIN_LIMIT (1 << 20)
 
+#define HELPER_FILE "helper"
+
 char *session_new_id(void)
 {
     uint64_t bits;
@@ -42,6 +44,18 @@ int session_directory_make(const char *sessions, const char *id, const char *wor
     unlink(path);
     rmdir(directory);
     return -1;
+}
+
+void session_mark_helper(const char *sessions, const char *id)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s/" HELPER_FILE, sessions, id);
+    (void)!mknod(path, S_IFREG | 0600, 0);
+}
+
+static bool is_helper(const struct session_entry *entry)
+{
+    AUTO_FREE char *path = xasprintf("%s/" HELPER_FILE, entry->directory);
+    return access(path, F_OK) == 0;
 }
 
 int session_remove(const char *sessions, const char *id, struct error *err)
@@ -170,7 +184,7 @@ static int find_last(const char *sessions, const struct session_query *query, st
     for (size_t i = 0; i < list.count; i++) {
         struct session_entry *entry = &list.items[i];
         /* One whose record is gone still counts: `undo` must not fall back on an older session. */
-        if (query->live_only && !entry->live)
+        if ((query->live_only && !entry->live) || is_helper(entry))
             continue;
         if (query->workspace && text_equal(entry->workspace, query->workspace))
             return hand_over(entry, out);

@@ -58,5 +58,8 @@ bool session_is_live(const struct session_entry *entry);
 MUST_USE int session_directory_make(const char *sessions, const char *id, const char *workspace,
                                     int64_t start_ns, struct error *err);
 
+/* For a session that only served another, as a judge's does: "last" passes over it. */
+void session_mark_helper(const char *sessions, const char *id);
+
 /* Removes the session's directory with all that is in it. A database at another path (--db) stays. */
 MUST_USE int session_remove(const char *sessions, const char *id, struct error *err);

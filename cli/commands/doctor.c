@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "cli/directories.h"
+#include "cli/policy/administrator.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/file.h"
@@ -98,6 +99,19 @@ static int probe_state(struct error *err)
     return page == MAP_FAILED ? error_set(err, errno, "cannot map a file") : munmap(page, size);
 }
 
+static int probe_administrator(struct error *err)
+{
+    AUTO_BUF struct buf unused = {0};
+    return administrator_describe(&unused, err);
+}
+
+static void explain_administrator(struct buf *detail, const char **fix)
+{
+    (void)fix;
+    struct error ignored; /* the probe reports it */
+    (void)!administrator_describe(detail, &ignored);
+}
+
 static const struct layer layers[] = {
     {.name = "ptrace",
      .probe = probe_ptrace,
@@ -143,6 +157,12 @@ static const struct layer layers[] = {
      .gives = "holds the records; no command starts without one",
      .fix = "make it writable, free some space, or set XDG_STATE_HOME to a local file system",
      .explain = explain_state},
+    {.name = "administrator",
+     .probe = probe_administrator,
+     .required = true,
+     .gives = "the rules in " ADMINISTRATOR_FILE ", if there is such a file, bind every run",
+     .fix = "ask the administrator to correct the file",
+     .explain = explain_administrator},
 };
 
 static struct diagnosis diagnose(const struct layer *layer)

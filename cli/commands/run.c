@@ -9,6 +9,7 @@
 #include "cli/policy/setup.h"
 #include "cli/run/headless/result.h"
 #include "cli/run/plan.h"
+#include "cli/tasks/batch.h"
 #include "policy/profile.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
@@ -256,7 +257,7 @@ static int open_result(const struct arguments *arguments, struct result_file *fi
     return result_file_open(path, file, err) < 0 ? EXIT_CANNOT_RECORD : 0;
 }
 
-static int run_command(const struct arguments *arguments)
+static int run_session(const struct arguments *arguments, const struct assignment *assignment)
 {
     struct error err = {0};
     CLEANUP(result_file_close) struct result_file file = {.fd = -1};
@@ -264,7 +265,7 @@ static int run_command(const struct arguments *arguments)
     if (status != 0)
         return cli_failf(status, "--result: %s", err.message);
 
-    struct run run = {.arguments = arguments};
+    struct run run = {.arguments = arguments, .assignment = *assignment};
     struct plan plan = {0};
     struct features *features = features_new();
     CLEANUP(attempts_result_free) struct attempts_result ending = {.cause = "not-started"};
@@ -291,6 +292,16 @@ static int run_command(const struct arguments *arguments)
     return ending.status;
 }
 
+static int run_command(const struct arguments *arguments)
+{
+    if (!batch_is_wanted(arguments))
+        return run_session(arguments, &(struct assignment){0});
+    struct error err;
+    CLEANUP(result_file_close) struct result_file file = {.fd = -1};
+    int status = open_result(arguments, &file, &err);
+    return status ? cli_failf(status, "--result: %s", err.message) : batch_run(arguments, run_session, &file);
+}
+
 const struct command command_run = {
     .name = "run",
     .operands = "[--] COMMAND [ARG...]",
@@ -301,10 +312,11 @@ const struct command command_run = {
     .description =
         "COMMAND is started as it is given, never through a shell. Options end at '--' or at the first "
         "word that is not one. The exit status is the command's own, or 128 plus its signal; 124 after a "
-        "time-out; 126 or 127 when it cannot be started; 1 when --check or --fail-on found something; "
+        "time-out; 126 or 127 when it cannot be started; 1 when --check or --fail-on found something, or a "
+        "task did not pass; "
         "64 for bad usage; 74 when the record cannot be written; 77 when the policy cannot be enforced; "
         "and 78 for a bad policy or configuration.",
-    .options = {policy_options, options},
+    .options = {policy_options, options, batch_options},
     .more_options = features_options,
     .run = run_command,
 };

@@ -102,14 +102,6 @@ static json_t *row_to_json(const struct row *row)
     return object;
 }
 
-static bool has_labels(const struct session *session, const struct strv *wanted)
-{
-    for (size_t i = 0; i < wanted->count; i++)
-        if (!session || !strv_contains(&session->start.labels, wanted->items[i]))
-            return false;
-    return true;
-}
-
 static int list_sessions(const struct arguments *arguments)
 {
     AUTO_SESSION_LIST struct session_list list = {0};
@@ -125,7 +117,8 @@ static int list_sessions(const struct arguments *arguments)
         AUTO_READER struct reader *reader = NULL;
         int64_t denials = session_open(entry, &reader, &err) == 0 ? denial_count(reader, &err) : -1;
         struct row row = {entry, denials >= 0 ? reader_session(reader) : NULL, err.message, denials};
-        if (!has_labels(row.session, arguments_values(arguments, "label")))
+        if (!strv_contains_all(row.session ? &row.session->start.labels : &(struct strv){0},
+                               arguments_values(arguments, "label")))
             continue;
         if (!shown++ && !array)
             printf(ROW_FORMAT "%s\n", "ID", "STARTED", "STATE", "EXIT", "EVENTS", "DENIED",

@@ -2,13 +2,13 @@
 
 #include "cli/directories.h"
 #include "policy/util/alloc.h"
+#include "policy/util/digest.h"
 #include "policy/util/file.h"
 #include "policy/util/path.h"
 #include "policy/util/text.h"
 #include "policy/util/yaml.h"
 
 #include <fcntl.h>
-#include <nettle/sha2.h>
 #include <sys/stat.h>
 
 static int read_in(const char *directory, struct repository_policy *out, struct error *err)
@@ -41,24 +41,11 @@ void repository_policy_free(struct repository_policy *policy)
     buf_free(&policy->text);
 }
 
-static void add_digest(const char *bytes, size_t length, struct buf *out)
-{
-    struct sha256_ctx hash;
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    sha256_init(&hash);
-    sha256_update(&hash, length, (const uint8_t *)bytes);
-    sha256_digest(&hash, sizeof digest, digest);
-    for (size_t i = 0; i < sizeof digest; i++)
-        buf_printf(out, "%02x", digest[i]);
-}
-
 /* One file for each policy, named by the hash of its path, holding a line as sha256sum prints it. */
 static void describe_entry(const struct repository_policy *policy, struct buf *file, struct buf *line)
 {
-    buf_printf(file, "%s/trusted/", directories_state());
-    add_digest(policy->path, strlen(policy->path), file);
-    add_digest(buf_str(&policy->text), policy->text.length, line);
-    buf_printf(line, "  %s\n", policy->path);
+    buf_printf(file, "%s/trusted/%s", directories_state(), digest_of(policy->path, strlen(policy->path)).hex);
+    buf_printf(line, "%s  %s\n", digest_of(buf_str(&policy->text), policy->text.length).hex, policy->path);
 }
 
 enum trust repository_policy_trust(const struct repository_policy *policy)

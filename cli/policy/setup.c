@@ -2,6 +2,7 @@
 
 #include "cli/directories.h"
 #include "cli/options/arguments.h"
+#include "cli/policy/administrator.h"
 #include "cli/policy/path_option.h"
 #include "cli/policy/repository.h"
 #include "cli/policy/saved.h"
@@ -150,7 +151,8 @@ static int add_repository(const struct arguments *arguments, struct policy *poli
 int policy_setup_begin(const struct arguments *arguments, struct policy **out, struct error *err)
 {
     AUTO_POLICY struct policy *policy = NULL;
-    if (policy_new_here(arguments_value(arguments, "workspace"), &policy, err) < 0 ||
+    if (administrator_bind(arguments, err) < 0 ||
+        policy_new_here(arguments_value(arguments, "workspace"), &policy, err) < 0 ||
         add_base(arguments, policy, err) < 0)
         return -1;
     const struct strv *overlays = arguments_values(arguments, "overlay");
@@ -158,7 +160,7 @@ int policy_setup_begin(const struct arguments *arguments, struct policy **out, s
         if (policy_add_file(policy, overlays->items[i], err) < 0)
             return -1;
     }
-    if (add_repository(arguments, policy, err) < 0)
+    if (add_repository(arguments, policy, err) < 0 || administrator_add_rules(policy, err) < 0)
         return -1;
     policy_protect(policy, &(struct protection){.path = directories_binary()});
     protect_directory(policy, directories_config(), "XDG_CONFIG_HOME", ".config", false);
@@ -222,6 +224,8 @@ static int add_grant(struct policy *policy, enum origin origin, const char *opti
     static const char *const origins[] = {"flag", "saved", "live"};
     if (origin != ORIGIN_FLAG && !grant_option_is_live(option))
         return error_set(err, 0, "%s can only be given to `agenttrace run`", option);
+    if (administrator_permits(text_equal(option, GRANT_RULE) ? "overlay" : option + 2, value, err) < 0)
+        return -1;
     if (text_equal(option, "--with"))
         return policy_add_bundle(policy, value, err);
     if (text_equal(option, GRANT_RULE))
@@ -316,8 +320,10 @@ int policy_setup_finish(const struct arguments *arguments, struct policy *policy
     };
     if (arguments_flag(arguments, "nested"))
         policy_allow_nested_sandboxes(policy);
-    if (add_saved(arguments, policy, quiet, err) < 0 || add_flags(arguments, policy, err) < 0 ||
-        policy_finish(policy, err) < 0)
+    if (add_saved(arguments, policy, quiet, err) < 0 || add_flags(arguments, policy, err) < 0)
+        return -1;
+    policy_raise_rules(policy, JUDGE_SOURCE);
+    if (policy_finish(policy, err) < 0)
         return -1;
     if (quiet)
         return 0;

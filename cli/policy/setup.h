@@ -5,7 +5,9 @@
  *   3. the repository's .agenttrace/policy.yaml: whole if trusted, else its denials
  *   4. what the caller adds: an agent's profile, a private home, the network options
  *   5. the workspace's saved grants; then --with, --socket, --rw, --ro, --deny and --nested
- *   6. while the session runs, `agenttrace allow`; --deny stays in front */
+ *   6. while the session runs, `agenttrace allow`; --deny stays in front
+ *
+ * The administrator's denials stand before all of these; see cli/policy/administrator.h. */
 #pragma once
 
 #include "cli/command.h"
@@ -24,6 +26,9 @@ MUST_USE int policy_new_here(const char *given_workspace, struct policy **out, s
 /* Steps 1 to 3, and self-protection for the binary and the configuration and state directories. The
  * workspace is policy_variable(policy, "PROJECT_ROOT"). A failure is EXIT_BAD_POLICY, here and below. */
 MUST_USE int policy_setup_begin(const struct arguments *arguments, struct policy **out, struct error *err);
+
+/* Rules from this source keep a judge from changing the project. They stay in front of every grant. */
+#define JUDGE_SOURCE "--judge"
 
 /* Step 5 and policy_finish(). Unless `quiet`, prints the warnings and any denial that is shadowed. */
 MUST_USE int policy_setup_finish(const struct arguments *arguments, struct policy *policy, bool quiet,

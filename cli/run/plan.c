@@ -47,7 +47,7 @@ static void take_arguments(struct run *run)
     run->options.audit_only = run->audit_only;
     run->options.make_copy = run->audit_only ? settings_make_whole_copy : settings_make_copy;
     run->options.stacks = arguments_flag(run->arguments, "stacks");
-    run->session_id = session_new_id();
+    run->session_id = run->assignment.session_id ? xstrdup(run->assignment.session_id) : session_new_id();
     run->session_directory = xasprintf("%s/%s", directories_sessions(), run->session_id);
 
     const struct strv *operands = arguments_operands(run->arguments);

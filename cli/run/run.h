@@ -1,7 +1,7 @@
 /* The state of one `agenttrace run`, and the interface through which its features shape it. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/run/assignment.h"
 #include "policy/util/buf.h"
 #include "tracer/tracer.h"
 
@@ -17,6 +17,7 @@ struct step_tracker;
 struct run {
     /* From the start. */
     const struct arguments *arguments;
+    struct assignment assignment;
     struct features *features;
     bool dry_run;
     bool quiet;

@@ -89,11 +89,31 @@ static bool is_no_question(const struct request *request)
     return (request->facts & FACT_UNPERMITTED) || (request->kind == KIND_SIGNAL && request->signal == 0);
 }
 
+static struct verdict judge_any_spelling(const struct policy *policy, const struct request *request)
+{
+    return request->facts & FACT_FOLDS_CASE ? judge_spellings(policy, request, judge_request)
+                                            : judge_request(policy, request);
+}
+
+/* Under --audit-only a call that another rule denies still runs. So the mandatory rules are asked on their
+ * own: among the others, one of those could hide them. */
+static void apply_mandatory(const struct policy *mandatory, const struct request *request,
+                            struct verdict *verdict)
+{
+    const struct verdict own = judge_any_spelling(mandatory, request);
+    if (own.decision == DECISION_DENY && own.rule) {
+        *verdict = own;
+        verdict->fixed = true;
+    } else if (own.inquiry == INQUIRY_WALK) {
+        verdict->inquiry = INQUIRY_WALK;
+    }
+}
+
 struct verdict policy_decide(const struct policy *policy, const struct request *request)
 {
-    struct verdict verdict = request->facts & FACT_FOLDS_CASE
-                                 ? judge_spellings(policy, request, judge_request)
-                                 : judge_request(policy, request);
+    struct verdict verdict = judge_any_spelling(policy, request);
+    if (policy->mandatory && !verdict.fixed)
+        apply_mandatory(policy->mandatory, request, &verdict);
     if (policy->settings.ask && verdict.decision == DECISION_APPROVE && !verdict.rule &&
         is_no_question(request))
         verdict.decision = DECISION_DENY;

@@ -73,7 +73,7 @@ static void replace_known(struct rule_list *base, struct rule_list *added)
 {
     struct map known = {0};
     for (size_t i = base->count; added->count > 0 && i-- > 0;) {
-        if (!base->items[i]->is_untrusted)
+        if (!base->items[i]->is_untrusted && !rule_is_mandatory(base->items[i]))
             map_entry_str(&known, base->items[i]->name)->value = &base->items[i];
     }
     for (size_t i = 0; i < added->count; i++) {

@@ -12,6 +12,7 @@
 
 #define MAX_SYMLINKS 40
 
+/* One without `value_options` has its command after "--". */
 struct launcher {
     const char *name;
     const char *subcommand;    /* or NULL */
@@ -22,12 +23,20 @@ struct launcher {
 #define NPM_VALUE_OPTIONS " -p --package --registry --prefix --cache -w --workspace "
 
 static const struct launcher launchers[] = {
-    {"npx", NULL, NPM_VALUE_OPTIONS, true},     {"pnpx", NULL, NPM_VALUE_OPTIONS, true},
-    {"bunx", NULL, NPM_VALUE_OPTIONS, true},    {"npm", "exec", NPM_VALUE_OPTIONS, true},
-    {"npm", "x", NPM_VALUE_OPTIONS, true},      {"pnpm", "dlx", NPM_VALUE_OPTIONS, true},
-    {"pnpm", "exec", NPM_VALUE_OPTIONS, true},  {"yarn", "dlx", NPM_VALUE_OPTIONS, true},
-    {"bun", "x", NPM_VALUE_OPTIONS, true},      {"node", NULL, " -r --require --import -e -p ", false},
-    {"env", NULL, " -u --unset -C -S ", false}, {"nice", NULL, " -n ", false},
+    {"npx", NULL, NPM_VALUE_OPTIONS, true},
+    {"pnpx", NULL, NPM_VALUE_OPTIONS, true},
+    {"bunx", NULL, NPM_VALUE_OPTIONS, true},
+    {"npm", "exec", NPM_VALUE_OPTIONS, true},
+    {"npm", "x", NPM_VALUE_OPTIONS, true},
+    {"pnpm", "dlx", NPM_VALUE_OPTIONS, true},
+    {"pnpm", "exec", NPM_VALUE_OPTIONS, true},
+    {"yarn", "dlx", NPM_VALUE_OPTIONS, true},
+    {"bun", "x", NPM_VALUE_OPTIONS, true},
+    {"node", NULL, " -r --require --import -e -p ", false},
+    {"env", NULL, " -u --unset -C -S ", false},
+    {"nice", NULL, " -n ", false},
+    {"srt", NULL, " -s --settings -c --control-fd ", false},
+    {"bwrap", NULL, NULL, false},
 };
 
 static const struct launcher *launcher_at(char *const *words)
@@ -45,6 +54,11 @@ static const struct launcher *launcher_at(char *const *words)
 static size_t operand_of(const struct launcher *launcher, char *const *words)
 {
     for (size_t i = launcher->subcommand ? 2 : 1; words[i]; i++) {
+        if (!launcher->value_options) {
+            if (text_equal(words[i - 1], "--"))
+                return i;
+            continue;
+        }
         AUTO_FREE char *spaced = xasprintf(" %s ", words[i]);
         if (words[i][0] != '-' && !strchr(words[i], '='))
             return i;

@@ -22,8 +22,8 @@ static const struct section sections[] = {
 
 static const char *const *const top_keys =
     YAML_WORDS("name", "description", "commands", "packages", "executables", "nested_sandboxes",
-               "credentials", "relocated_by", "state", "harmless", "flagged", "settings", "shared", "login",
-               "api", "task", "supervision", "optional", "steps", "policy");
+               "credentials", "relocated_by", "state", "harmless", "flagged", "settings", "shared",
+               "conversations", "login", "api", "task", "supervision", "optional", "steps", "policy");
 
 enum list_content {
     ANY_TEXT,
@@ -49,6 +49,7 @@ static const struct list_field lists[] = {
     {NULL, "flagged", FIELD(flagged)},
     {NULL, "settings", FIELD(settings), .content = HOME_PATHS},
     {NULL, "shared", FIELD(shared), .content = HOME_PATHS},
+    {NULL, "conversations", FIELD(conversations), .content = HOME_PATHS},
     {"executables", "names", FIELD(executable_names)},
     {"executables", "near", FIELD(executables_near)},
     {"login", "files", FIELD(login_files), .content = HOME_PATHS},

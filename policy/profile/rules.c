@@ -89,6 +89,8 @@ static void list_logins(const struct profile *profile, const struct profile_home
         const char *rest = text_after(patterns.items[i], "~");
         if (home->private_home && rest)
             rule_text_pattern(out, home->private_home, rest);
+        if (home->conversations && rest)
+            rule_text_pattern(out, home->conversations, rest);
         if (!home->private_home || home->borrows_login)
             add_placed(profile, patterns.items[i], out);
     }

@@ -77,3 +77,11 @@ void strv_free(struct strv *list)
     cleanup_free(&list->items);
     *list = (struct strv){0};
 }
+
+bool strv_contains_all(const struct strv *list, const struct strv *wanted)
+{
+    for (size_t i = 0; i < wanted->count; i++)
+        if (!strv_contains(list, wanted->items[i]))
+            return false;
+    return true;
+}

@@ -23,6 +23,7 @@ void strv_add_packed(struct strv *list, const struct buf *text);
 void strv_remove(struct strv *list, const char *text);
 
 bool strv_contains(const struct strv *list, const char *text);
+bool strv_contains_all(const struct strv *list, const struct strv *wanted);
 void strv_sort(struct strv *list);
 
 /* The caller frees the result. */

@@ -1,5 +1,6 @@
 #include "tracer/call/verdict.h"
 
+#include "policy/mandatory.h"
 #include "policy/memory.h"
 #include "policy/policy.h"
 #include "policy/util/clock.h"
@@ -27,6 +28,12 @@ struct verdict verdict_for(const struct task *task, const struct request *reques
 static bool is_enforced(const struct task *task, const struct verdict *verdict)
 {
     return verdict->fixed || !task->tracer->options.audit_only;
+}
+
+bool verdict_frees_reads(const struct task *task)
+{
+    const struct tracer_options *options = &task->tracer->options;
+    return options->audit_only && !policy_has_mandatory_rules(options->policy, KIND_FILE);
 }
 
 enum decision verdict_effect(const struct task *task, const struct verdict *verdict)

@@ -6,6 +6,10 @@
 /* The verdict on a request of this task. It has no effect, and leaves no row. */
 struct verdict verdict_for(const struct task *task, const struct request *request);
 
+/* Whether no rule can refuse a read, so that nothing about it need be held: under --audit-only, unless the
+ * administrator has file rules. */
+bool verdict_frees_reads(const struct task *task);
+
 /* The decision as it takes effect. Under --audit-only that is DECISION_ALLOW, unless the verdict is fixed. */
 enum decision verdict_effect(const struct task *task, const struct verdict *verdict);
 

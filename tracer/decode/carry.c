@@ -1,5 +1,6 @@
 #include "tracer/decode/carry.h"
 
+#include "policy/mandatory.h"
 #include "policy/policy.h"
 #include "policy/util/text.h"
 #include "tracer/call/request_copy.h"
@@ -84,11 +85,14 @@ static bool check_entry(struct carry *carry, mode_t mode)
     folding_add_fact(carry->policy, &carry->request);
     const struct verdict verdict = policy_decide(carry->policy, &carry->request);
     errand_leave(&carry->errand);
-    if (verdict.decision == DECISION_DENY ||
-        ((verdict.decision == DECISION_APPROVE || verdict.decision == DECISION_AUDIT) &&
-         !is_asked_about(carry, verdict.rule_name)))
+    /* Under --audit-only a denied move runs, unless a later entry meets one of the administrator's rules. */
+    bool final = verdict.decision == DECISION_DENY &&
+                 (verdict.fixed || !policy_has_mandatory_rules(carry->policy, KIND_FILE));
+    bool notable = verdict.decision == DECISION_DENY || verdict.decision == DECISION_APPROVE ||
+                   verdict.decision == DECISION_AUDIT;
+    if (final || (notable && !is_asked_about(carry, verdict.rule_name)))
         add_obstacle(carry, verdict.rule_name);
-    return verdict.decision != DECISION_DENY;
+    return !final;
 }
 
 static bool refuse_unreadable(struct carry *carry)

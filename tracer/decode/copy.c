@@ -72,7 +72,7 @@ bool copy_plan(struct task *task, const struct request *request, uint64_t flags)
         return false;
     copy.facts |= FACT_SETTINGS_COPY;
     plan_add(task, &copy);
-    if (options->audit_only)
+    if (verdict_frees_reads(task))
         return true;
     plan->room += sizeof COPY_NAME;
     plan->prepare = flags & O_CLOEXEC ? prepare_closed_on_exec : prepare_inherited;

@@ -1,5 +1,6 @@
 #include "tracer/decode/decoders.h"
 
+#include "tracer/call/verdict.h"
 #include "tracer/supervisor.h"
 
 static void decode_refused(struct task *task)
@@ -40,8 +41,7 @@ void decode(struct task *task)
 bool decode_usually_pins(const struct task *task)
 {
     /* Under --audit-only reads are not pinned, and many a process does nothing else. */
-    return task->call.spec && classes[task->call.spec->class].usually_pins &&
-           !task->tracer->options.audit_only;
+    return task->call.spec && classes[task->call.spec->class].usually_pins && !verdict_frees_reads(task);
 }
 
 void decode_close(struct call *call)

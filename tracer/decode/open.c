@@ -298,7 +298,7 @@ void decode_open(struct task *task)
         return;
 
     /* When no rule is enforced, winning a race on a read gains nothing. It runs as it is, with one stop. */
-    if (task->tracer->options.audit_only && !changes(how->flags) && !call->spec->block) {
+    if (verdict_frees_reads(task) && !changes(how->flags) && !call->spec->block) {
         plan->premises = 0;
         plan->unobserved = true;
         return;

@@ -1,16 +1,12 @@
 /* The options of a run that nobody attends. cli/run/headless/attempts.c acts on them. */
+#include "cli/policy/setup.h"
+#include "cli/run/headless/text.h"
 #include "cli/run/run.h"
 #include "cli/run/shown.h"
 #include "policy/util/alloc.h"
-#include "policy/util/file.h"
-#include "policy/util/text.h"
-
-#include <fcntl.h>
 
 enum {
     DEFAULT_CHECK_TIMEOUT_MS = 10 * 60 * 1000,
-    /* The kernel takes 128 KiB in one argument, and a retry adds a check's command and output. */
-    TASK_LIMIT = 112 * 1024,
 };
 
 static const struct cli_option options[] = {
@@ -27,63 +23,52 @@ static const struct cli_option options[] = {
     {.name = "check-timeout",
      .value = "DURATION",
      .configurable = true,
-     .help = "Time limit for each check (default: 10m)"},
+     .help = "Time limit for each check, and for the judge (default: 10m)"},
     {.name = "attempts",
      .value = "N",
-     .help = "Run the command up to N times, adding the failed check's output to the task"},
+     .help = "Run the command up to N times, adding the failed check's output or the judge's objections to "
+             "the task"},
     {0},
 };
 
-static int read_task(const char *value, struct buf *task, struct error *err)
-{
-    const char *path = text_after(value, "@");
-    if (!path) {
-        buf_add_str(task, value);
-    } else if ((text_equal(path, "-") ? fd_read_all(STDIN_FILENO, TASK_LIMIT, task)
-                                      : file_read_at(AT_FDCWD, path, TASK_LIMIT, task)) < 0 &&
-               errno != EFBIG) {
-        return error_set(err, errno, "cannot read %s", path);
-    }
-    if (task->length > TASK_LIMIT)
-        return error_set(err, 0, "a task holds at most %d KiB; have it name a file for the rest",
-                         TASK_LIMIT / 1024);
-    if (strlen(buf_str(task)) != task->length)
-        return error_set(err, 0, "%s holds a NUL byte; save it as UTF-8 text", path);
-    return 0;
-}
-
-/* Without a file's byte order mark and last line break. */
-static char *trimmed(const char *text)
-{
-    const char *after_mark = text_after(text, "\xef\xbb\xbf");
-    text = after_mark ? after_mark : text;
-    size_t length = strlen(text);
-    while (length > 0 && strchr(" \t\r\n", text[length - 1]))
-        length--;
-    return xstrndup(text, length);
-}
+/* Agents' own sandboxes make empty files and dot directories as mount points, and remove them again. */
+static const char read_only_rules[] =
+    "file_rules:\n"
+    "- name: judge-read-only\n"
+    "  paths: &project ['${PROJECT_ROOT}/**', '${GIT_ROOT}/**', '${GIT_DIRS[@]}/**']\n"
+    "  operations: [write, create, delete, rename, link, symlink, chmod, chown, mknod]\n"
+    "  unless: mount_point\n"
+    "  decision: deny\n"
+    "  message: &message a reviewer cannot change the project\n"
+    "- name: judge-read-only-directories\n"
+    "  paths: *project\n"
+    "  except: ['${PROJECT_ROOT}/.*']\n"
+    "  operations: [mkdir, rmdir]\n"
+    "  decision: deny\n"
+    "  message: *message\n";
 
 static int layers(struct run *run, void *state, struct error *err)
 {
     (void)state;
     const char *value = arguments_value(run->arguments, "task");
-    if (value) {
-        AUTO_BUF struct buf task = {0};
-        if (read_task(value, &task, err) < 0) {
-            error_add_context(err, "--task");
-            return EXIT_USAGE;
-        }
-        run->task = trimmed(buf_str(&task));
-        if (run->task[0] == '\0')
-            return run_fail(EXIT_USAGE, err, 0, "--task: the task is empty");
+    if (value && task_text_read(value, &run->task, err) < 0) {
+        error_add_context(err, "--task");
+        return EXIT_USAGE;
     }
+    if (run->assignment.task)
+        run->task = xstrdup(run->assignment.task);
+    if (run->assignment.read_only &&
+        policy_add_text(run->draft, JUDGE_SOURCE, read_only_rules, sizeof read_only_rules - 1, err) < 0)
+        return EXIT_BAD_POLICY;
 
     run->max_attempts = 1;
     run->check_timeout_ms = DEFAULT_CHECK_TIMEOUT_MS;
     if (arguments_count(run->arguments, "attempts", &run->max_attempts, err) != 0)
         return EXIT_USAGE;
-    if (run->max_attempts > 1 && !arguments_flag(run->arguments, "check"))
-        return run_fail(EXIT_USAGE, err, 0, "--attempts needs --check, which tells when to try again");
+    if (run->max_attempts > 1 && !arguments_flag(run->arguments, "check") &&
+        !arguments_flag(run->arguments, "judge"))
+        return run_fail(EXIT_USAGE, err, 0,
+                        "--attempts needs --check or --judge, which tells when to try again");
     return arguments_duration(run->arguments, "check-timeout", &run->check_timeout_ms, err);
 }
 

@@ -8,6 +8,7 @@
 #include "policy/policy.h"
 #include "policy/profile.h"
 #include "policy/util/alloc.h"
+#include "policy/util/digest.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
 #include "tracer/confine/privileges.h"
@@ -20,7 +21,8 @@ struct home {
     char *path; /* NULL: the user's own */
     struct scratch ephemeral;
     struct scratch temporary;
-    bool borrows_login; /* the user asked for no separate identity: only the policy wants a private home */
+    bool borrows_login;  /* the user asked for no separate identity: only the policy wants a private home */
+    char *conversations; /* with `borrows_login`: where this workspace's are kept, since the home is not */
     struct strv settings;
     struct strv shared;
 };
@@ -80,6 +82,9 @@ static int choose_paths(const struct run *run, struct home *home, struct error *
         home->ephemeral.path = xstrdup(home->path);
         home->borrows_login = !ephemeral && run->profile && !other_user(run);
     }
+    if (home->borrows_login && run->profile->conversations.count)
+        home->conversations = xasprintf("%s/.conversations/%s-%.16s", homes, run->profile->name,
+                                        digest_of(run->workspace, strlen(run->workspace)).hex);
     if (by_policy) {
         const char *given = getenv("TMPDIR");
         AUTO_FREE char *parent = directories_resolve(given && *given == '/' ? given : "/tmp");
@@ -109,6 +114,7 @@ static int grant_path(struct run *run, enum grant_kind kind, const char *name, c
 static int add_rules(struct run *run, const struct home *home, struct error *err)
 {
     if (grant_path(run, GRANT_WRITE, "private-home", home->path, err) < 0 ||
+        grant_path(run, GRANT_WRITE, "private-conversations", home->conversations, err) < 0 ||
         grant_path(run, GRANT_WRITE, "private-tmp", home->temporary.path, err) < 0)
         return -1;
     for (size_t i = 0; i < home->shared.count; i++) {
@@ -116,7 +122,9 @@ static int add_rules(struct run *run, const struct home *home, struct error *err
         if (access(path, F_OK) == 0 && grant_path(run, GRANT_READ_ONLY, "shared-skills", path, err) < 0)
             return -1;
     }
-    struct profile_home where = {.private_home = home->path, .borrows_login = home->borrows_login};
+    struct profile_home where = {.private_home = home->path,
+                                 .borrows_login = home->borrows_login,
+                                 .conversations = home->conversations};
     return run->profile ? profile_apply(run->profile, &where, run->draft, err) : 0;
 }
 
@@ -178,6 +186,8 @@ static void describe(const struct run *run, void *state, struct buf *out)
     const struct home *home = state;
     if (home->path)
         buf_printf(out, "home: %s (%s)\n", home->path, home->ephemeral.path ? "thrown away" : "kept");
+    if (home->conversations)
+        buf_printf(out, "conversations: %s (kept)\n", home->conversations);
     if (home->temporary.path)
         buf_printf(out, "temporary directory: %s\n", home->temporary.path);
 }
@@ -228,6 +238,9 @@ static int make_home(const struct run *run, struct home *home, struct error *err
         for_each(run, directory, &home->settings, home_seed_copy, err) < 0 ||
         for_each(run, directory, &home->shared, home_seed_link, err) < 0)
         return -1;
+    for (size_t i = 0; home->conversations && i < run->profile->conversations.count; i++)
+        if (home_seed_kept(directory, run->profile->conversations.items[i], home->conversations, err) < 0)
+            return -1;
     return home->borrows_login ? for_each(run, directory, &run->profile->login_files, home_seed_link, err)
                                : 0;
 }
@@ -255,6 +268,7 @@ static void finish(struct run *run, void *state)
         cli_say("%s", err.message);
     strv_free(&home->settings);
     strv_free(&home->shared);
+    free(home->conversations);
     free(home->path);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/run/headless/attempts.h"
 
+#include "audit/record/recorder.h"
 #include "cli/run/headless/capture.h"
 #include "cli/run/shown.h"
 #include "policy/util/alloc.h"
@@ -9,6 +10,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 enum {
@@ -200,8 +202,8 @@ static void conclude_check_failed(struct attempts *attempts, const struct check_
                QUOTED_CHECK_LIMIT, check->command, output);
 }
 
-/* Stops at the first check that fails, and fills attempts->feedback from it. */
-static void run_checks(struct attempts *attempts)
+/* Returns whether all passed. Stops at the first check that fails, and fills attempts->feedback from it. */
+static bool run_checks(struct attempts *attempts)
 {
     struct attempts_result *result = attempts->result;
     for (size_t i = 0; i < attempts->checks->count; i++) {
@@ -214,22 +216,46 @@ static void run_checks(struct attempts *attempts)
 
         AUTO_BUF struct buf output = {0};
         if (!launch_check(attempts, check, &output))
-            return;
+            return false;
         if (check->timed_out || check->status != 0) {
             conclude_check_failed(attempts, check, buf_str(&output));
-            return;
+            return false;
         }
     }
     if (attempts->checks->count > 0)
         run_say(attempts->run, "every check passed");
+    return true;
 }
 
-static void repeat_until_checks_pass(struct attempts *attempts)
+/* The batch's leader runs the judge, who reads this session's record. Objections fill attempts->feedback. */
+static void await_review(struct attempts *attempts)
+{
+    const struct run *run = attempts->run;
+    char reply[REVIEW_TEXT_LIMIT + 1] = "";
+    struct error err;
+    if (recorder_flush(run->recorder, &err) < 0) {
+        conclude(attempts, "record-failed", EXIT_CANNOT_RECORD, err.message);
+        return;
+    }
+    run_say(run, "asking the judge");
+    if (send(run->assignment.reviewer, "?", 1, MSG_NOSIGNAL) < 0 ||
+        TEMP_FAILURE_RETRY(recv(run->assignment.reviewer, reply, sizeof reply - 1, 0)) <= 0) {
+        conclude(attempts, "judge-failed", EXIT_NO, "the judge gave no answer");
+    } else if (reply[0] == REVIEW_OBJECTS) {
+        conclude(attempts, "judge-objected", EXIT_NO, "the judge did not pass the work");
+        buf_printf(&attempts->feedback, "\n\nA reviewer objects to your previous attempt:\n%s", reply + 1);
+    } else if (reply[0] != REVIEW_PASSED) {
+        conclude(attempts, "judge-failed", EXIT_NO, reply + 1);
+    }
+}
+
+static void repeat_until_it_passes(struct attempts *attempts)
 {
     struct run *run = attempts->run;
     AUTO_FREE char *task_word = run->task_index ? xstrdup(run->argv.items[run->task_index]) : NULL;
     while (run_main_command(attempts)) {
-        run_checks(attempts);
+        if (run_checks(attempts) && run->assignment.reviewer)
+            await_review(attempts);
         if (attempts->feedback.length == 0 || attempts->result->attempts >= run->max_attempts)
             return;
         if (task_word) {
@@ -256,7 +282,7 @@ void attempts_run(struct run *run, struct attempts_result *result)
         return;
     }
     attempts.null_device = null_device;
-    repeat_until_checks_pass(&attempts);
+    repeat_until_it_passes(&attempts);
     buf_free(&attempts.feedback);
 }
 

@@ -120,18 +120,23 @@ static void format_result(struct buf *out, const struct result *result)
     buf_add_str(out, "}\n");
 }
 
-int result_file_write(const struct result_file *file, const struct result *result, struct error *err)
+int result_file_put(const struct result_file *file, const struct buf *text, struct error *err)
 {
-    AUTO_BUF struct buf text = {0};
-    format_result(&text, result);
     if (!file->name)
-        return fd_write_all(file->fd, text.data, text.length) < 0 ? error_set(err, errno, "cannot write it")
-                                                                  : 0;
+        return fd_write_all(file->fd, text->data, text->length) < 0 ? error_set(err, errno, "cannot write it")
+                                                                    : 0;
 
     mode_t mask = umask(0);
     umask(mask);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d/%s", file->fd, file->name);
-    if (file_replace(path, text.data, text.length, 0666 & ~mask, err) < 0)
+    if (file_replace(path, text->data, text->length, 0666 & ~mask, err) < 0)
         return error_set(err, err->code, "cannot write %s", file->name);
     return 0;
+}
+
+int result_file_write(const struct result_file *file, const struct result *result, struct error *err)
+{
+    AUTO_BUF struct buf text = {0};
+    format_result(&text, result);
+    return result_file_put(file, &text, err);
 }

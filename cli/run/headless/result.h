@@ -23,4 +23,7 @@ struct result {
 MUST_USE int result_file_open(const char *path, struct result_file *file, struct error *err);
 MUST_USE int result_file_write(const struct result_file *file, const struct result *result,
                                struct error *err);
+
+/* The same with a text of the caller's. */
+MUST_USE int result_file_put(const struct result_file *file, const struct buf *text, struct error *err);
 void result_file_close(struct result_file *file);

@@ -120,6 +120,21 @@ int home_seed_link(int home, const char *name, const char *target, struct error 
     return 0;
 }
 
+int home_seed_kept(int home, const char *name, const char *kept, struct error *err)
+{
+    if (directory_make(kept, 0700, err) < 0)
+        return -1;
+    AUTO_CLOSE int root = open(kept, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    AUTO_CLOSE int parent = root < 0 ? -1 : open_parent(root, name);
+    const char *last = path_basename(name);
+    if ((parent < 0 || (text_ends_with(name, ".db") ? mknodat(parent, last, S_IFREG | 0600, 0)
+                                                    : mkdirat(parent, last, 0700)) < 0) &&
+        unless_taken(name, err) < 0)
+        return -1;
+    AUTO_FREE char *target = xasprintf("%s/%s", kept, name);
+    return home_seed_link(home, name, target, err);
+}
+
 int home_seed_write_back(int home, const char *name, const char *target, struct error *err)
 {
     AUTO_CLOSE int parent = open_parent(home, name);

@@ -11,6 +11,10 @@ MUST_USE int home_seed_copy(int home, const char *name, const char *source, stru
 /* Makes a symlink to `target`, if that exists. */
 MUST_USE int home_seed_link(int home, const char *name, const char *target, struct error *err);
 
+/* Makes a symlink to the same name below the directory `kept`, where it is made first if need be: as an empty
+ * file if the name ends with ".db", and else as a directory. */
+MUST_USE int home_seed_kept(int home, const char *name, const char *kept, struct error *err);
+
 /* If the link to `target` was replaced by a file, as saving by rename does, copies that file to `target`. */
 MUST_USE int home_seed_write_back(int home, const char *name, const char *target, struct error *err);
 

@@ -46,6 +46,7 @@ flagged:
   - "~/.claude/plugins/{marketplaces*/**,store/*,known_marketplaces.json*,blocklist.json*,*-cache.json*,.last*}"
 settings: [.claude.json, .claude/settings.json, .claude/CLAUDE.md, .claude/keybindings.json]
 shared: [.claude/skills, .claude/commands, .claude/agents]
+conversations: [.claude/projects]
 login:
   files: [.claude/.credentials.json, .config/anthropic]
   stores: ["~/.config/anthropic/**", "~/.claude/ide/*.lock", "~/.claude/sessions/*.key"]

@@ -23,6 +23,7 @@ flagged:
   - "~/.codex/skills/.system/**"
 settings: [.codex/config.toml, .codex/AGENTS.md]
 shared: [.codex/prompts]
+conversations: [.codex/sessions]
 login:
   files: [.codex/auth.json, .codex/.credentials.json]
   stores: ["~/.codex/secrets/**", "~/.codex/.env"]

@@ -13,6 +13,7 @@ harmless:
 flagged: ["~/.gemini/trustedFolders.json*", "~/.gemini/tmp/{bin,*/memory}/**"]
 settings: [.gemini/settings.json, .gemini/GEMINI.md, .gemini/trustedFolders.json]
 shared: [.gemini/skills, .gemini/commands]
+conversations: [.gemini/tmp]
 login:
   files: [.gemini/oauth_creds.json, .gemini/gemini-credentials.json, .gemini/mcp-oauth-tokens.json,
           .gemini/a2a-oauth-tokens.json]

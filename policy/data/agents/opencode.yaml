@@ -28,6 +28,7 @@ flagged:
   - "~/.cache/opencode/{bin,packages,node_modules,skills}/**"
 settings: [.config/opencode/opencode.json, .config/opencode/opencode.jsonc, .config/opencode/AGENTS.md]
 shared: [.config/opencode/skills, .config/opencode/agents, .config/opencode/commands]
+conversations: [.local/share/opencode/opencode.db]
 login:
   files: [.local/share/opencode/auth.json, .local/share/opencode/mcp-auth.json]
   stores: ["~/.local/share/opencode/opencode*.db*", "${OPENCODE_DB[@]}{,-wal,-shm,-journal}"]

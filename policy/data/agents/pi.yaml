@@ -12,6 +12,7 @@ harmless:
 flagged: ["~/.pi/agent/{settings,trust}.json", "~/.pi/agent/bin/{fd,rg}"]
 settings: [.pi/agent/settings.json, .pi/agent/models.json, .pi/agent/AGENTS.md]
 shared: [.pi/agent/skills, .pi/agent/prompts]
+conversations: [.pi/agent/sessions]
 login:
   files: [.pi/agent/auth.json, .pi/agent/mcp-auth.json]
   stores: ["~/.pi/agent/oauth.json*"]

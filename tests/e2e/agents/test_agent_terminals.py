@@ -1,7 +1,6 @@
 """The terminal interfaces of codex and claude, driven in tmux from an interactive shell."""
 
 import shlex
-import shutil
 import time
 
 import pytest
@@ -13,6 +12,8 @@ from real_agents import (
     CODEX_CONFIG,
     DUMMY_KEY,
     FIRST,
+    ISLAND_ADDRESS,
+    PORT,
     SECOND,
     Island,
     alarms,
@@ -22,74 +23,11 @@ from real_agents import (
     slow,
     two_prompts,
 )
+from window import Window, needs_tmux
 
-pytestmark = [slow, pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")]
+pytestmark = [slow, needs_tmux]
 
 COMMAND = "touch made.txt"
-
-
-class Terminal:
-    def __init__(self, box, island):
-        self.box = box
-        self.socket = box.root / "tmux"
-        shell = "PS1='shell> ' exec bash --norc"
-        start = [
-            "tmux",
-            "-S",
-            self.socket,
-            "-f",
-            "/dev/null",
-            "new-session",
-            "-d",
-            "-x",
-            120,
-            "-y",
-            40,
-            shell,
-        ]
-        box.native(*island.enter, *start, check=True)
-        self.expect("shell>")
-
-    def tmux(self, *args):
-        return self.box.native("tmux", "-S", self.socket, *args).stdout
-
-    def screen(self):
-        return self.tmux("capture-pane", "-p")
-
-    def until(self, condition, what):
-        try:
-            wait_for(condition)
-        except AssertionError:
-            pytest.fail(f"timed out waiting for {what}; the screen shows:\n{self.screen()}")
-
-    def expect(self, text):
-        self.until(lambda: text in self.screen(), repr(text))
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
-
-    def shell(self, line):
-        self.press("-l", line)
-        self.press("Enter")
-
-    def submit(self, prompt, done):
-        """An Enter that follows text too closely counts as pasted, so it is repeated until it takes."""
-        self.press("-l", prompt)
-        self.expect(prompt)
-        self.until(lambda: self.press("Enter") or time.sleep(0.5) or done(), f"{prompt!r} to be taken")
-
-    def resize(self, width):
-        """Both agents draw a rule across the window. Widening shows that they redraw it: tmux would not."""
-        self.tmux("resize-window", "-x", width, "-y", 45)
-        self.expect("─" * width)
-
-
-@pytest.fixture
-def open_terminal(box):
-    opened = []
-    yield lambda island: opened.append(Terminal(box, island)) or opened[-1]
-    for terminal in opened:
-        terminal.tmux("kill-server")
 
 
 def prepare_codex(box):
@@ -118,7 +56,9 @@ def work_and_leave(box, terminal, argv, greeting):
     terminal.expect("Stopped")
     terminal.shell("clear; fg")
     terminal.expect(greeting)
-    terminal.resize(140)
+    # Both agents draw a rule across the window. Widening shows that they redraw it: tmux would not.
+    terminal.resize(140, 45)
+    terminal.expect("─" * 140)
 
     terminal.submit("do the work", (box.work / "made.txt").exists)
     terminal.expect(CLOSING_WORDS)
@@ -131,15 +71,15 @@ def work_and_leave(box, terminal, argv, greeting):
 
 
 @pytest.mark.parametrize("prepare", [prepare_codex, prepare_claude])
-def test_interface_survives_suspension_and_resizing(box, open_terminal, prepare):
+def test_interface_survives_suspension_and_resizing(box, prepare):
     argv, greeting = prepare(box)
-    work_and_leave(box, open_terminal(Island(box, [COMMAND])), argv, greeting)
+    work_and_leave(box, Window(box, Island(box, [COMMAND]).enter), argv, greeting)
 
 
 @pytest.mark.parametrize("prepare", [prepare_codex, prepare_claude])
-def test_the_last_prompt_is_undone_while_the_agent_waits(box, open_terminal, prepare):
+def test_the_last_prompt_is_undone_while_the_agent_waits(box, prepare):
     argv, greeting = prepare(box)
-    terminal = open_terminal(Island(box, two_prompts(box)))
+    terminal = Window(box, Island(box, two_prompts(box)).enter)
     terminal.shell(shlex.join([AGENTTRACE, "run", "--", *argv]))
     terminal.expect(greeting)
     for number, (prompt, result) in enumerate([(FIRST, AFTER_FIRST), (SECOND, AFTER_SECOND)], 1):
@@ -150,13 +90,59 @@ def test_the_last_prompt_is_undone_while_the_agent_waits(box, open_terminal, pre
     assert box.query("SELECT outcome FROM session") == [{"outcome": "unfinished"}]
 
 
-def test_codex_does_not_hand_commands_to_a_running_daemon(box, open_terminal):
+def allow_from_watch(box):
+    watch = Window(box)
+    watch.shell(f"{AGENTTRACE} watch")
+    watch.expect("Allowing it grants")
+    time.sleep(0.6)  # A key counts only once the selection has stood still for a moment.
+    watch.press("a")
+    watch.expect("now allowed")
+
+
+def allow_after_suspending(box, terminal, greeting):
+    terminal.press("C-z")
+    terminal.expect("Stopped")
+    terminal.shell(f"{AGENTTRACE} allow {box.events(decision='deny')[-1]['seq']} && fg")
+    terminal.until(lambda: box.events(kind="policy")[1:] and greeting in terminal.screen(), "the agent")
+
+
+@pytest.mark.parametrize("prepare", [prepare_codex, prepare_claude])
+def test_a_directory_and_a_host_are_allowed_without_a_restart(box, prepare):
+    argv, greeting = prepare(box)
+    # codex's own sandbox would refuse both as well.
+    argv = [word.replace("workspace-write", "danger-full-access") for word in argv]
+    touch = f"touch {box.outside}/made"
+    fetch = f"curl -s -o /dev/null -w status=%{{http_code}} http://{ISLAND_ADDRESS}:{PORT}/"
+    prompts = ["first try", "second try", "third try", "fourth try"]
+    items = [
+        item for pair in zip(prompts, [touch, touch, fetch, fetch]) for item in (["prompt", pair[0]], pair[1])
+    ]
+    island = Island(box, items, MOCK_ADDRESS="0.0.0.0")
+    terminal = Window(box, island.enter)
+    terminal.shell(shlex.join([AGENTTRACE, "run", "--allow", "example.com", "--", *argv]))
+    terminal.expect(greeting)
+
+    def ask(number):
+        terminal.submit(prompts[number], lambda: len(island.outputs()) > number)
+        terminal.until(lambda: terminal.screen().count(CLOSING_WORDS) > number, "the answer")
+        return island.outputs()[number]
+
+    assert "Permission denied" in ask(0)
+    allow_from_watch(box)
+    assert "Permission denied" not in ask(1) and (box.outside / "made").exists()
+    assert "status=403" in ask(2)
+    allow_after_suspending(box, terminal, greeting)
+    assert "status=501" in ask(3)  # The mock has answered: it knows no GET.
+    assert len(list(box.sessions.iterdir())) == 1
+
+
+def test_codex_does_not_hand_commands_to_a_running_daemon(box):
     argv, greeting = prepare_codex(box)
     island = Island(box, [COMMAND])
     daemon = box.spawn(*island.enter, "codex", "app-server", "--listen", "unix://")
     try:
         wait_for(lambda: list(box.home.glob(".codex/app-server-control/*.sock")), "the daemon's socket")
-        work_and_leave(box, open_terminal(island), argv, greeting)
+        work_and_leave(box, Window(box, island.enter), argv, greeting)
     finally:
         daemon.terminate()
         daemon.wait()

@@ -105,3 +105,22 @@ def test_claude_runs_commands_in_its_optional_sandbox(box):
 
     assert (box.work / "made.txt").exists(), (island.outputs(), result.stderr)
     assert "bwrap" in ancestry(box, box.events(operation="create", target=box.work / "made.txt")[0])
+
+
+@slow
+@pytest.mark.parametrize("again", [["codex", "exec", "resume", "--last"], ["claude", "--continue", "-p"]])
+def test_a_conversation_survives_a_restart_under_strict(box, again):
+    agent = set_up(box, again[0])
+    # The second command is due only in a conversation that holds both prompts.
+    island = Island(
+        box, [["prompt", "the earlier prompt"], "touch first", ["prompt", "go on"], "touch second"]
+    )
+    strict = ["--policy", "strict"]
+    assert (
+        island.run(again[0], *agent.options, flags=[*strict, "--task", "the earlier prompt"]).returncode == 0
+    )
+    (box.work / "first").unlink()
+    options = agent.options if again[0] == "claude" else ["-c", "sandbox_mode=workspace-write"]
+    result = island.run(*again, "go on", *options, flags=strict)
+    assert result.returncode == 0 and len(island.outputs()) == 2, result.stderr
+    assert (box.work / "second").exists() and not (box.work / "first").exists()

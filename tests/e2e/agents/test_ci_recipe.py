@@ -5,8 +5,10 @@ import re
 import shutil
 
 import pytest
+import yaml
+from batches import Project
 from harness import AGENTTRACE, SOURCE, put
-from real_agents import Island, set_up, slow
+from real_agents import DUMMY_KEY, URL, Island, set_up, slow
 
 
 @pytest.fixture
@@ -28,6 +30,39 @@ def test_the_recipe_passes_on_a_green_project(box, project):
     assert result.returncode == 0, result.stderr
     assert "node test.js" in island.outputs()[0] and (box.work / "report.md").read_text()
     assert json.loads((box.work / "result.json").read_text())["exit_status"] == 0
+
+
+def commands_of_job(service):
+    github, gitlab = map(
+        yaml.safe_load, re.findall(r"```yaml\n(.*?)```", (SOURCE / "docs/ci.md").read_text(), re.DOTALL)
+    )
+    if service == "gitlab":
+        return gitlab["tasks"]["script"] + gitlab["tasks"]["after_script"]
+    return [step["run"] for step in github["jobs"]["tasks"]["steps"] if "run" in step]
+
+
+@slow
+@pytest.mark.parametrize("service", ["github", "gitlab"])
+def test_the_complete_jobs_push_a_branch_and_write_a_report(box, project, service):
+    put(box.work / "tasks/1.md", "Add the notes")
+    repository = Project(box)
+    island = Island(box, ["echo notes >notes.txt; env"])
+    env = {
+        "PATH": f"{AGENTTRACE.rsplit('/', 1)[0]}:{box.env['PATH']}",
+        "PUSH_TOKEN": "fake-token-for-pushing",
+        "OPENAI_BASE_URL": URL,
+        "GITHUB_RUN_ID": "7",
+        "GITHUB_STEP_SUMMARY": "report.md",
+        "CI_JOB_ID": "7",
+        "CI_PROJECT_URL": str(repository.remote).removesuffix(".git"),
+    }
+    for command in commands_of_job(service):
+        result = box.native(*island.enter, "bash", "-ec", command, env=env)
+        assert result.returncode == 0, result.stderr
+    assert repository.git("-C", repository.remote, "show", "agent/7:notes.txt") == "notes"
+    assert "Add the notes" in (box.work / "report.md").read_text()
+    (seen,) = island.outputs()
+    assert "HOME=" in seen and env["PUSH_TOKEN"] not in seen and DUMMY_KEY not in seen
 
 
 @slow

@@ -52,6 +52,7 @@ def test_a_host_is_allowed_under_a_closed_network(box):
         assert not shell(fetch)
         allow(box, "--allow", f"{ADDRESS}:{server.port}")
         assert shell(fetch) and shell(f"{fetch} --noproxy '*'"), shell.output
+        assert shell(f"{fetch} --noproxy '' -x $HTTPS_PROXY"), shell.output
 
 
 def test_a_credential_opens_only_by_name_and_with_a_warning(box):

@@ -3,10 +3,12 @@
 from harness import AGENTTRACE, TIMEOUT, wait_for
 
 
-def start(box, script, flags=(), **options):
+def start(box, script, flags=(), enter=(), **options):
     """Starts a shell script under supervision, and returns once it is running."""
     marker = box.work / f"started.{len(box.started)}"
-    process = box.spawn(AGENTTRACE, "run", *flags, "--", "sh", "-c", f": >{marker}; {script}", **options)
+    process = box.spawn(
+        *enter, AGENTTRACE, "run", *flags, "--", "sh", "-c", f": >{marker}; {script}", **options
+    )
     wait_for(lambda: marker.exists() or process.poll() is not None, "the session to start")
     assert marker.exists(), process.communicate()
     return process

@@ -7,11 +7,13 @@ An item is a shell command, or one of these JSON lists:
 
     ["read", PATH], ["edit", PATH, OLD, NEW]   the agent's own tools
     ["together", COMMAND...]                   shell calls in one answer
+    ["say", TEXT]                              ends the turn with these words
     ["prompt", TEXT]                           the items that follow answer the prompt with that text
 
 Agents resend the whole conversation with each request, so the number of tool results in a request
 says which item is due. What each call printed is appended to TRANSCRIPT as a line of JSON.
 With MOCK_CERTIFICATE it speaks TLS, and with MOCK_KEY it answers 401 unless a header has that key.
+MOCK_ADDRESS is where it listens.
 """
 
 import json
@@ -78,12 +80,12 @@ class OpenAI:
         return [item["output"] for item in request["input"] if item.get("type") == "function_call_output"]
 
     @staticmethod
-    def events(request, calls):
+    def events(request, calls, text):
         items = [
             {"type": "function_call", "call_id": c.id, "name": c.tool, "arguments": json.dumps(c.arguments)}
             for c in calls
         ]
-        words = {"type": "output_text", "text": CLOSING_WORDS}
+        words = {"type": "output_text", "text": text}
         response = {"id": f"response_{len(request['input'])}"}
         yield {"type": "response.created", "response": response}
         for index, item in enumerate(items or [{"type": "message", "role": "assistant", "content": [words]}]):
@@ -105,14 +107,14 @@ class Anthropic:
         ]
 
     @staticmethod
-    def events(request, calls):
+    def events(request, calls, text):
         blocks = [
             (
                 {"type": "tool_use", "id": call.id, "name": call.tool, "input": {}},
                 {"type": "input_json_delta", "partial_json": json.dumps(call.arguments)},
             )
             for call in calls
-        ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": CLOSING_WORDS})]
+        ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})]
         usage = {"input_tokens": 10, "output_tokens": 10}
         head = {"id": f"message_{len(request['messages'])}", "type": "message", "model": request["model"]}
         yield {
@@ -142,15 +144,15 @@ class Gemini:
         return [part["functionResponse"]["response"] for part in parts if "functionResponse" in part]
 
     @staticmethod
-    def events(request, calls):
+    def events(request, calls, text):
         parts = [{"functionCall": {"name": call.tool, "args": call.arguments}} for call in calls]
-        content = {"role": "model", "parts": parts or [{"text": CLOSING_WORDS}]}
+        content = {"role": "model", "parts": parts or [{"text": text}]}
         yield {"candidates": [{"finishReason": "STOP", "content": content}]}
 
 
 class Provider(ThreadingHTTPServer):
     def __init__(self, port, transcript, items):
-        super().__init__(("127.0.0.1", port), Exchange)
+        super().__init__((os.environ.get("MOCK_ADDRESS", "127.0.0.1"), port), Exchange)
         self.transcript = transcript
         self.items = [json.loads(item) if item.startswith('["') else ["together", item] for item in items]
 
@@ -171,24 +173,27 @@ class Provider(ThreadingHTTPServer):
                 return kind, words
             elif asked:
                 done -= len(words) if kind == "together" else 1
-        return "together", []
+        return "say", [CLOSING_WORDS]
 
-    def due_calls(self, api, request):
-        """Notes the latest result. Requests without a shell tool, such as for a title, get no call."""
+    def due_answer(self, api, request):
+        """The calls to make, and the words to say if there is none. Notes the latest result.
+        Requests without a shell tool, such as for a title, get no call."""
         tools = api.tools(request)
         shells = [name for name in tools if name in COMMAND_PARAMETER]
         if not shells:
-            return []
+            return [], CLOSING_WORDS
         results = api.results(request)
         step = len(results)
         if results:
             with open(self.transcript, "a") as transcript:
                 transcript.write(json.dumps({"step": step - 1, "output": plain(results[-1])}) + "\n")
         kind, words = self.due_item(json.dumps(request), step)
+        if kind == "say":
+            return [], words[0]
         if kind != "together":
-            return [Call(f"call_{step}", *own_tool(tools, kind, *words))]
+            return [Call(f"call_{step}", *own_tool(tools, kind, *words))], ""
         parameter = COMMAND_PARAMETER[shells[0]]
-        return [Call(f"call_{step + i}", shells[0], {parameter: word}) for i, word in enumerate(words)]
+        return [Call(f"call_{step + i}", shells[0], {parameter: word}) for i, word in enumerate(words)], ""
 
 
 class Exchange(BaseHTTPRequestHandler):
@@ -207,7 +212,7 @@ class Exchange(BaseHTTPRequestHandler):
             return self.send_error(401)
         request = json.loads(body)
         stream = b""
-        for event in api.events(request, self.server.due_calls(api, request)):
+        for event in api.events(request, *self.server.due_answer(api, request)):
             if "type" in event:
                 stream += f"event: {event['type']}\n".encode()
             stream += f"data: {json.dumps(event)}\n\n".encode()

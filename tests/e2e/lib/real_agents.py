@@ -11,6 +11,7 @@ from harness import AGENTTRACE, IS_ROOT, PYTHON, SOURCE, put
 
 PORT = 8099
 URL = f"http://127.0.0.1:{PORT}"
+ISLAND_ADDRESS = "192.0.2.7"  # The island has it besides 127.0.0.1, so that it can play a remote host.
 DUMMY_KEY = "dummy-key-for-the-mock"
 INSTALLS = Path(os.environ.get("TEST_AGENTS_DIR", "/var/cache/agenttrace-dev"))
 VERSIONS = {row[0]: row[2] for row in map(str.split, (SOURCE / "tests/agents/versions.txt").open())}
@@ -136,7 +137,7 @@ class Island:
         self.box = box
         self.transcript = box.root / "transcript.jsonl"
         as_user = [] if IS_ROOT else ["--map-current-user", "--keep-caps"]
-        script = 'ip link set lo up && exec "$@"'
+        script = f'ip link set lo up && ip address add {ISLAND_ADDRESS} dev lo && exec "$@"'
         items = [item if isinstance(item, str) else json.dumps(item) for item in commands]
         model = [PYTHON, SOURCE / "tests/e2e/lib/mock_model.py", PORT, self.transcript, *items]
         env = {"PATH": os.environ["PATH"], **mock_settings}

@@ -30,3 +30,24 @@ def test_race_is_winnable_only_without_the_protection(box, operation, trick):
     assert protected["won"] == 0
     assert protected["allowed"] > 0 and protected["refused"] > 0
     assert box.events(decision="deny", enforced=1)
+
+
+@pytest.mark.parametrize(
+    "operation, trick", [("open", "symlink"), ("rename", "buffer"), ("create", "neighbour")]
+)
+def test_grants_during_a_race_open_nothing_else_and_replay_the_same(box, operation, trick):
+    directory = box.work / "scene"
+    with scene(directory, operation, trick) as flags:
+        again = 'until test -e enough; do "$@" || exit; done'
+        command = ["sh", "-c", again, "sh", program(racer(operation)), directory, operation, trick, 300]
+        racing = box.spawn(AGENTTRACE, "run", *flags, "--", *command)
+        first = racing.stdout.readline()
+        for number in range(12):
+            granted = box.cli("allow", "--rw", box.outside / str(number))
+            assert granted.returncode == 0, granted.stderr
+        (box.work / "enough").touch()
+        rounds = [json.loads(line) for line in (first, *racing.stdout)]
+    assert racing.wait() == 0 and not any(one["won"] for one in rounds)
+    assert len({row["policy"] for row in box.events(decision="deny")}) > 2
+    replay = box.cli("replay")
+    assert replay.returncode == 0, replay.stdout
