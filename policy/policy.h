@@ -160,6 +160,8 @@ struct policy_settings {
     bool nested_sandboxes;
     bool ask;               /* see policy_ask_by_default() */
     bool private_home;      /* run with a private home and temporary directory */
+    bool private_tmp;       /* only the latter */
+    bool exec_needs_read;   /* a program that the file rules hide cannot be run */
     bool keep_package_caps; /* root keeps the capabilities that package managers need */
 
     struct strv env_allow; /* globs on names (GLOB_TEXT); when empty, all are allowed */

@@ -120,6 +120,7 @@ static void print_rule(struct buf *out, const struct rule *rule)
                    rule->max_depth);
     else if (rule->min_depth)
         buf_printf(out, "    context: {min_depth: %" PRIu64 "}\n", rule->min_depth);
+    print_flag(out, 4, "descendants", rule->covers_descendants);
     print_target(out, rule);
     print_text(out, 4, "after", rule->after);
     print_text(out, 4, "decision", decision_name(rule->decision));
@@ -212,6 +213,8 @@ void policy_print(const struct policy *policy, struct buf *out)
     print_text(out, 0, "nested_sandboxes", policy->settings.nested_sandboxes ? "allow" : "deny");
     print_flag(out, 0, "ask", policy->settings.ask);
     print_flag(out, 0, "private_home", policy->settings.private_home);
+    print_flag(out, 0, "private_tmp", policy->settings.private_tmp);
+    print_flag(out, 0, "exec_needs_read", policy->settings.exec_needs_read);
     print_flag(out, 0, "keep_package_caps", policy->settings.keep_package_caps);
     buf_add_str(out, "\ndefaults:\n");
     for (size_t slot = 0; slot < DEFAULT_COUNT; slot++) {

@@ -1,5 +1,8 @@
 #include "policy/request.h"
 
+#include "policy/util/alloc.h"
+#include "policy/util/text.h"
+
 #include "policy/util/cleanup.h"
 
 #include <assert.h>
@@ -54,4 +57,16 @@ const char *request_operation_name(const struct request *request)
     if ((request->kind == KIND_SYSCALL || request->operation == OP_REQUEST) && request->second)
         return request->second;
     return operation_name(request->operation);
+}
+
+char *ancestors_extend(const char *ancestors, const char *program)
+{
+    ancestors = ancestors ?: "";
+    for (const char *line = ancestors; *line; line = strchr(line, '\n') + 1) {
+        const char *rest = text_after(line, program);
+        if (rest && *rest == '\n')
+            return xstrdup(ancestors);
+    }
+    /* A name with a newline in it could pose as two programs. */
+    return strchr(program, '\n') ? xstrdup(ancestors) : xasprintf("%s%s\n", ancestors, program);
 }

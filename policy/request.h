@@ -144,6 +144,10 @@ struct request {
     int signal;
     int recipient;      /* a pid of the supervisor's namespace */
     uint32_t relations; /* of enum relation */
+
+    /* network, http: the executables of the processes that the caller descends from, each followed by a
+     * newline; may be NULL. */
+    const char *ancestors;
 };
 
 /* The second path of a rename or link, or NULL. A symlink's text is no path that the call touches. */
@@ -157,6 +161,9 @@ static inline bool request_leaks_stand_in(const struct request *request)
 {
     return request->kind == KIND_HTTP && request->operation == OP_SEND;
 }
+
+/* Returns the `ancestors` of a child of a process that has these and runs `program`. The caller frees it. */
+char *ancestors_extend(const char *ancestors, const char *program);
 
 /* The names used in policies and in the record. */
 const char *request_kind_name(enum request_kind kind);

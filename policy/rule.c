@@ -134,10 +134,20 @@ bool rule_fits_port(const struct rule *rule, uint16_t port)
     return rule->port_count == 0;
 }
 
+static bool fits_ancestor(const struct rule *rule, const char *ancestors)
+{
+    for (const char *line = ancestors; line && *line; line = strchr(line, '\n') + 1) {
+        AUTO_FREE char *program = xstrndup(line, strcspn(line, "\n"));
+        if (pattern_list_match(&rule->programs, program))
+            return true;
+    }
+    return false;
+}
+
 bool rule_fits_caller(const struct rule *rule, const struct request *request)
 {
     return !rule->dormant && (rule->operations & BIT(request->operation)) &&
-           !(rule->unless & request->facts) && rule_fits_program(rule, request->program);
+           !(rule->unless & request->facts) && (rule_fits_program(rule, request->program) || (rule->covers_descendants && fits_ancestor(rule, request->ancestors)));
 }
 
 bool rule_lets_out(const struct rule *rule)

@@ -3,16 +3,17 @@
 #include "audit/mask/mask.h"
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
-#include "policy/util/url.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>
+#include <jansson.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/param.h>
+#include <zlib.h>
 
-#define CONNECT_TIMEOUT_S 10L
-#define REQUEST_TIMEOUT_S 30L
+#define GZIP_WINDOW_BITS (16 + MAX_WBITS)
+#define GZIP_MEMORY_LEVEL 8
 #define FIRST_PAUSE_MS 500
 #define LONGEST_PAUSE_MS 30000
 #define LONGEST_RESPONSE (1 << 20)
@@ -40,6 +41,7 @@ struct collector {
     struct curl_slist *headers;
     struct buf shown_url; /* without its credentials */
     int64_t retry_ms;
+    bool gzip;
     char failure[CURL_ERROR_SIZE];
 };
 
@@ -87,14 +89,6 @@ static int add_user_headers(struct collector *collector, const char *list, struc
     return 0;
 }
 
-static char *logs_url(const char *url)
-{
-    const char *path = url_split(span_of(url)).rest.data, *query = path + (*path == '/');
-    if (*query && !strchr("?#", *query))
-        return xstrdup(url);
-    return xasprintf("%.*s/v1/logs%s", (int)(path - url), url, query);
-}
-
 int collector_open(const struct otlp_options *options, struct collector **out, struct error *err)
 {
     AUTO_COLLECTOR struct collector *collector = xcalloc(1, sizeof *collector);
@@ -108,19 +102,22 @@ int collector_open(const struct otlp_options *options, struct collector **out, s
     add_header(collector, "Expect:");
     if (add_user_headers(collector, options->headers, err) < 0)
         return -1;
-    AUTO_FREE char *url = logs_url(options->url);
-    mask_text(NULL, MASK_COMMAND, url, &collector->shown_url);
+    if (options->gzip)
+        add_header(collector, "Content-Encoding: gzip");
+    mask_text(NULL, MASK_COMMAND, options->url, &collector->shown_url);
     collector->retry_ms = options->retry_ms;
-    curl->easy_setopt(handle, CURLOPT_URL, url);
+    collector->gzip = options->gzip;
+    curl->easy_setopt(handle, CURLOPT_URL, options->url);
     curl->easy_setopt(handle, CURLOPT_HTTPHEADER, collector->headers);
     curl->easy_setopt(handle, CURLOPT_USERAGENT, "agenttrace/" AGENTTRACE_VERSION);
-    curl->easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
-    curl->easy_setopt(handle, CURLOPT_TIMEOUT, REQUEST_TIMEOUT_S);
+    curl->easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "gzip");
+    curl->easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)options->timeout_ms);
     curl->easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep_response);
     curl->easy_setopt(handle, CURLOPT_ERRORBUFFER, collector->failure);
-    const char *authority = getenv("OTEL_EXPORTER_OTLP_CERTIFICATE");
-    if (authority && *authority)
-        curl->easy_setopt(handle, CURLOPT_CAINFO, authority);
+    if (options->certificate)
+        curl->easy_setopt(handle, CURLOPT_CAINFO, options->certificate);
+    curl->easy_setopt(handle, CURLOPT_SSLCERT, options->client_certificate);
+    curl->easy_setopt(handle, CURLOPT_SSLKEY, options->client_certificate ? options->client_key : NULL);
     *out = TAKE(collector);
     return 0;
 }
@@ -151,6 +148,20 @@ enum attempt {
     ATTEMPT_REFUSED,
 };
 
+/* A login page or a web server's catch-all says 200 too. A collector answers with a JSON object; some send
+ * nothing in place of an empty one. */
+static bool is_collector_answer(const struct collector *collector, const struct buf *response)
+{
+    const char *type = NULL;
+    collector->curl.easy_getinfo(collector->handle, CURLINFO_CONTENT_TYPE, &type);
+    if (response->length == 0)
+        return !type || !strcasestr(type, "html");
+    json_t *root = json_loadb(response->data, response->length, 0, NULL);
+    bool is_object = json_is_object(root);
+    json_decref(root);
+    return is_object;
+}
+
 /* *asked_ms is what Retry-After asks for, or 0. */
 static enum attempt attempt(struct collector *collector, struct buf *response, int64_t *asked_ms,
                             struct error *err)
@@ -167,20 +178,38 @@ static enum attempt attempt(struct collector *collector, struct buf *response, i
     curl_off_t seconds = 0;
     curl->easy_getinfo(collector->handle, CURLINFO_RESPONSE_CODE, &status);
     curl->easy_getinfo(collector->handle, CURLINFO_RETRY_AFTER, &seconds);
-    if (status >= 200 && status < 300)
+    bool success = status >= 200 && status < 300;
+    if (success && is_collector_answer(collector, response))
         return ATTEMPT_TAKEN;
     *asked_ms = MIN(MAX(seconds, 0), INT_MAX / 1000) * 1000;
     int shown = (int)MIN(strcspn(buf_str(response), "\r\n"), 200);
-    error_fill(err, 0, "it answered HTTP %ld%s%.*s", status, shown ? ": " : "", shown, buf_str(response));
+    error_fill(err, 0, "it answered HTTP %ld%s%s%.*s", status, success ? ", but not as a collector does" : "", shown ? ": " : "", shown, buf_str(response));
     return status == 429 || (status >= 502 && status <= 504) ? ATTEMPT_AGAIN : ATTEMPT_REFUSED;
+}
+
+static int compress_request(const struct buf *request, char **out, size_t *length, struct error *err)
+{
+    z_stream stream = {.next_in = (Bytef *)request->data, .avail_in = (uInt)request->length};
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        return error_set(err, ENOMEM, "cannot compress a request");
+    stream.avail_out = (uInt)deflateBound(&stream, request->length);
+    stream.next_out = (Bytef *)(*out = xmalloc(stream.avail_out));
+    int result = deflate(&stream, Z_FINISH);
+    *length = stream.total_out;
+    deflateEnd(&stream);
+    return result == Z_STREAM_END ? 0 : error_set(err, 0, "cannot compress a request");
 }
 
 int collector_post(struct collector *collector, const struct buf *request, struct buf *response,
                    struct error *err)
 {
     const struct curl_api *curl = &collector->curl;
-    curl->easy_setopt(collector->handle, CURLOPT_POSTFIELDS, request->data);
-    curl->easy_setopt(collector->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->length);
+    AUTO_FREE char *compressed = NULL;
+    size_t length = request->length;
+    if (collector->gzip && compress_request(request, &compressed, &length, err) < 0)
+        return -1;
+    curl->easy_setopt(collector->handle, CURLOPT_POSTFIELDS, compressed ?: request->data);
+    curl->easy_setopt(collector->handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)length);
     curl->easy_setopt(collector->handle, CURLOPT_WRITEDATA, response);
     int64_t start_ns = clock_steady_ns(), backoff_ms = FIRST_PAUSE_MS;
     for (int tries = 1;; tries++, backoff_ms = MIN(backoff_ms * 2, LONGEST_PAUSE_MS)) {

@@ -8,10 +8,19 @@
 MUST_USE int export_database(struct reader *reader, const char *path, struct error *err);
 
 struct otlp_options {
-    const char *url;     /* http or https; one without a path gets /v1/logs */
+    char *url;           /* whole, with its path; NULL if none was given */
     const char *headers; /* as in OTEL_EXPORTER_OTLP_HEADERS: "name=value,..." with %XX escapes; or NULL */
-    int64_t retry_ms;    /* how long one request may be tried again */
+    const char *certificate, *client_certificate, *client_key; /* PEM files, or NULL */
+    bool gzip;
+    int64_t timeout_ms; /* for one try; 0: no limit */
+    int64_t retry_ms;   /* how long one request may be tried again */
+    struct strv warnings;
 };
+
+/* Fills the options from the OTEL_EXPORTER_OTLP_* variables. `url` beats the endpoint variables and may be
+ * NULL; without a path, it gets /v1/logs. Either way the caller ends *out with otlp_options_free(). */
+MUST_USE int otlp_options_read(const char *url, struct otlp_options *out, struct error *err);
+void otlp_options_free(struct otlp_options *options);
 
 struct otlp_outcome {
     int64_t sent;     /* events in the requests that the collector took */

@@ -76,7 +76,8 @@ static void add_difference(struct pass *pass, enum difference_type type, const s
 
 static void judge(struct pass *pass, const struct recorded_event *event)
 {
-    if (memo_has(pass->unchanged, event))
+    /* Calls of one shape may come from processes with different ancestors. */
+    if (!event->request.ancestors && memo_has(pass->unchanged, event))
         return;
 
     struct verdict verdict = policy_decide(policy_numbered(pass->policy, event->policy), &event->request);
@@ -91,7 +92,7 @@ static void judge(struct pass *pass, const struct recorded_event *event)
 
     if (is_undecidable(pass, event, &verdict))
         add_difference(pass, DIFFERENCE_UNDECIDABLE, event, &verdict);
-    else if (before == after && !verdict.arms)
+    else if (before == after && !verdict.arms && !event->request.ancestors)
         memo_add(pass->unchanged, event);
     else if (before == after)
         return;
@@ -101,6 +102,24 @@ static void judge(struct pass *pass, const struct recorded_event *event)
         add_difference(pass, DIFFERENCE_ALLOWED, event, &verdict);
     else
         add_difference(pass, DIFFERENCE_CHANGED, event, &verdict);
+}
+
+/* The record has each process's parent. An earlier image of the same process is no ancestor. */
+static int find_ancestors(struct reader *reader, uint64_t id, char **out, struct error *err)
+{
+    for (int below = 0; id;) {
+        const struct recorded_process *process = NULL;
+        int found = reader_process(reader, id, &process, err);
+        if (found <= 0)
+            return found;
+        if (below && process->image.pid != below) {
+            AUTO_FREE char *nearer = *out;
+            *out = ancestors_extend(nearer, process->image.program);
+        }
+        below = process->image.pid;
+        id = process->image.parent_id;
+    }
+    return 0;
 }
 
 static int judge_events(struct pass *pass, struct reader *reader, struct error *err)
@@ -113,7 +132,13 @@ static int judge_events(struct pass *pass, struct reader *reader, struct error *
     int more = 0;
     while ((more = scan_next(scan, &event, err)) > 0) {
         pass->replay->events++;
-        judge(pass, event);
+        struct recorded_event whole = *event;
+        AUTO_FREE char *ancestors = NULL;
+        if ((event->request.kind == KIND_NETWORK || event->request.kind == KIND_HTTP) &&
+            find_ancestors(reader, event->process_id, &ancestors, err) < 0)
+            return -1;
+        whole.request.ancestors = ancestors;
+        judge(pass, &whole);
         progress_update(&progress, event->seq);
     }
     return more;

@@ -6,8 +6,6 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#define DEFAULT_RETRY_MS 20000
-
 static int write_file(struct reader *reader, const char *path)
 {
     struct error err;
@@ -39,20 +37,18 @@ static int send_logs(struct reader *reader, const struct otlp_options *options)
 static int run_export(const struct arguments *arguments)
 {
     const char *path = arguments_value(arguments, "output");
-    const char *headers = getenv("OTEL_EXPORTER_OTLP_LOGS_HEADERS");
-    struct otlp_options otlp = {
-        .url = arguments_value(arguments, "otlp"),
-        .headers = headers && *headers ? headers : getenv("OTEL_EXPORTER_OTLP_HEADERS"),
-        .retry_ms = DEFAULT_RETRY_MS,
-    };
+    const char *url = arguments_value(arguments, "otlp");
+    CLEANUP(otlp_options_free) struct otlp_options otlp = {0};
+    struct error err;
+    /* With -o alone nothing is sent, whatever the variables say. */
+    if ((url || !path) && otlp_options_read(url, &otlp, &err) < 0)
+        return cli_fail(EXIT_USAGE, &err);
     if (!path && !otlp.url)
-        return cli_failf(EXIT_USAGE, "export needs -o FILE.db or --otlp URL");
+        return cli_failf(EXIT_USAGE, "export needs -o FILE.db, --otlp URL or OTEL_EXPORTER_OTLP_ENDPOINT");
     if (path && (!*path || text_equal(path, "-")))
         return cli_failf(EXIT_USAGE, "-o needs a file's name; for a stream, use `log --format jsonl`");
-    if (otlp.url && !text_after(otlp.url, "http://") && !text_after(otlp.url, "https://"))
-        return cli_failf(EXIT_USAGE,
-                         "--otlp needs an http:// or https:// URL, such as http://localhost:4318");
-    struct error err;
+    for (size_t i = 0; i < otlp.warnings.count; i++)
+        cli_say("warning: %s", otlp.warnings.items[i]);
     int status = arguments_duration(arguments, "retry-for", &otlp.retry_ms, &err);
     if (status != 0)
         return cli_fail(status, &err);
@@ -82,8 +78,8 @@ const struct command command_export = {
     .summary = "Copy a record to a file or a log collector",
     .description = "The file has the same digest as the record, and every command that takes a SESSION reads "
                    "it. An existing file is never overwritten.\n\n"
-                   "--otlp speaks OTLP/HTTP with JSON; a URL without a path gets /v1/logs. Headers come from "
-                   "OTEL_EXPORTER_OTLP_HEADERS. The status is 74 unless every event was delivered.",
+                   "--otlp speaks OTLP/HTTP with JSON; a URL without a path gets /v1/logs. With neither option, the events go to "
+                   "OTEL_EXPORTER_OTLP_ENDPOINT. The other OTEL_EXPORTER_OTLP variables give headers, compression, the time-out and certificates. The status is 74 unless every event was delivered.",
     .options = {options},
     .run = run_export,
 };

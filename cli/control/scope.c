@@ -21,6 +21,7 @@ void asked_call_copy(struct asked_call *call, const struct event *event)
         strv_add(&call->argv, request->argv[i]);
     call->request.argv = (const char *const *)call->argv.items;
     call->request.program = keep(call, request->program);
+    call->request.ancestors = keep(call, request->ancestors);
     call->request.target = keep(call, request->target);
     call->request.second = keep(call, request->second);
     call->request.interpreter = keep(call, request->interpreter);

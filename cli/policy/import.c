@@ -1,10 +1,14 @@
 #include "policy/import.h"
 #include "cli/policy/setup.h"
+#include "policy/util/text.h"
+
+#include <unistd.h>
 
 /* What is printed must load: a path or host that means nothing here is better refused now. */
 static int check_loads(const char *path, const struct import *import, struct error *err)
 {
-    AUTO_POLICY struct policy *policy = policy_new(&(struct policy_context){.workspace = "/", .home = "/"});
+    AUTO_POLICY struct policy *policy =
+        policy_new(&(struct policy_context){.workspace = "/", .home = "/", .environment = environ});
     if (policy_add_text(policy, "the converted policy", import->yaml.data, import->yaml.length, err) < 0)
         return error_prefix(err, "%s", path);
     return 0;
@@ -16,6 +20,8 @@ static int import_file(const struct arguments *arguments)
     AUTO_YAML struct yaml_file *file = NULL;
     AUTO_IMPORT struct import import = {0};
     struct error err;
+    if (text_ends_with(path, ".toml"))
+        return cli_failf(EXIT_BAD_POLICY, "%s is TOML, as Codex's settings and Gemini CLI's policies are; none of those can be imported", path);
     if (yaml_read(path, &file, &err) < 0 || policy_import(file, &import, &err) < 0 ||
         check_loads(path, &import, &err) < 0)
         return cli_fail(EXIT_BAD_POLICY, &err);
@@ -30,9 +36,10 @@ const struct command command_policy_import = {
     .operands = "FILE",
     .min_operands = 1,
     .max_operands = 1,
-    .summary = "Convert sandbox-runtime settings or an OpenShell policy",
+    .summary = "Convert another tool's settings or policy",
     .description =
-        "Prints the policy as YAML. Whatever could not be carried over is listed on standard error, "
-        "and in comments at the top. An agentsh policy needs no import.",
+        "Takes settings of sandbox-runtime or Claude Code, or a policy of OpenShell or agentsh, and prints a "
+        "policy as YAML. Whatever could not be carried over is listed on standard error, and in comments at the "
+        "top. Any other format is refused, with status 78.",
     .run = import_file,
 };

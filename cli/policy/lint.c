@@ -1,11 +1,25 @@
 #include "policy/lint.h"
 #include "cli/policy/setup.h"
+#include "policy/import/agentsh.h"
 #include "policy/util/escape.h"
 
 static const struct cli_option options[] = {
     {.name = "workspace", .value = "DIR", .help = "What ${PROJECT_ROOT} stands for"},
     {0},
 };
+
+/* `file` may also be the name of a built-in policy, which has no differences. */
+static void find_agentsh_differences(const char *file, struct strv *findings)
+{
+    AUTO_YAML struct yaml_file *parsed = NULL;
+    const struct yaml_value *document = NULL;
+    struct error ignored;
+    size_t before = findings->count;
+    if (yaml_read(file, &parsed, &ignored) == 0 && yaml_root(parsed, &document, &ignored) == 0)
+        agentsh_list_differences(document, findings);
+    if (findings->count > before)
+        cli_say(AGENTSH_ADVICE);
+}
 
 static int lint(const struct arguments *arguments)
 {
@@ -19,6 +33,7 @@ static int lint(const struct arguments *arguments)
     AUTO_STRV struct strv findings = {0};
     AUTO_BUF struct buf out = {0};
     policy_lint(policy, &findings);
+    find_agentsh_differences(file, &findings);
     for (size_t i = 0; i < findings.count; i++) {
         escape_terminal(&out, findings.items[i]);
         buf_add_char(&out, '\n');
@@ -39,8 +54,8 @@ const struct command command_policy_lint = {
     .summary = "Find mistakes in a policy",
     .description =
         "Reports rules that can never match because an earlier one shadows them, duplicate names, "
-        "grants that expose credentials, glob-style text in a regular expression, and keys that are "
-        "not enforced. Exits with 1 if it finds any, and with 78 if the policy does not load.",
+        "grants that expose credentials, glob-style text in a regular expression, keys that are "
+        "not enforced, and what means more in agentsh than here. Exits with 1 if it finds any, and with 78 if the policy does not load.",
     .options = {options},
     .run = lint,
 };

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 
 #define FILE_SIZE_LIMIT (1 << 20)
-#define BLANKS " \t\r"
+#define BLANKS " \t"
 
 bool variable_name_is_valid(const char *name, size_t length)
 {
@@ -29,11 +29,13 @@ static char *trim(char *text)
 /* Cuts the value out of what follows the "=". NULL when a quote is not closed, or text follows it. */
 static char *unquote(char *text)
 {
+    char *comment = text;
+    text += strspn(text, BLANKS);
     if (*text != '"' && *text != '\'') {
-        char *comment = strstr(text, " #");
-        if (comment)
-            *comment = '\0';
-        return trim(text);
+        while (*comment && !(strchr(BLANKS, *comment) && comment[1] == '#'))
+            comment++;
+        *comment = '\0';
+        return comment < text ? comment : trim(text);
     }
     char *kept = text + 1, *at = text + 1;
     for (; *at && *at != *text; at++) {
@@ -52,15 +54,24 @@ static int read_line(char *line, struct strv *entries, struct error *err)
 {
     if (!*line || *line == '#')
         return 0;
-    char *rest = line + (text_after(line, "export ") ? strlen("export ") : 0);
+    char *rest = line + (text_after(line, "export ") || text_after(line, "export\t") ? strlen("export ") : 0);
     const char *name = trim(strsep(&rest, "="));
     if (!variable_name_is_valid(name, strlen(name)))
         return error_set(err, 0, "expected NAME or NAME=VALUE");
-    const char *value = rest ? unquote(trim(rest)) : NULL;
+    const char *value = rest ? unquote(rest) : NULL;
     if (rest && !value)
         return error_set(err, 0, "the quotes around the value of %s do not match", name);
     strv_add_owned(entries, value ? xasprintf("%s=%s", name, value) : xstrdup(name));
     return 0;
+}
+
+/* A line ends with LF, CRLF, or CR alone. *rest becomes NULL after the last. */
+static char *take_line(char **rest)
+{
+    char *line = *rest, *end = line + strcspn(line, "\r\n");
+    *rest = !*end ? NULL : end + (text_after(end, "\r\n") ? 2 : 1);
+    *end = '\0';
+    return line;
 }
 
 int environment_file_read(const char *path, struct strv *entries, struct error *err)
@@ -72,7 +83,7 @@ int environment_file_read(const char *path, struct strv *entries, struct error *
         return error_set(err, 0, "%s holds NUL bytes; save it as UTF-8", path);
     char *rest = text.data + (text_after(buf_str(&text), "\xef\xbb\xbf") ? 3 : 0);
     for (unsigned number = 1; rest; number++)
-        if (read_line(trim(strsep(&rest, "\n")), entries, err) < 0)
+        if (read_line(trim(take_line(&rest)), entries, err) < 0)
             return error_prefix(err, "%s:%u", path, number);
     return 0;
 }

@@ -25,6 +25,7 @@ static const struct {
     [REASON_HTTP] = {POLICY_DEFAULT_HTTP, "no entry of http_rules matches this method and path"},
     [REASON_HTTP3] = {POLICY_HTTP3, "http_rules cannot judge HTTP/3, and clients fall back to TCP"},
     [REASON_STAND_IN] = {POLICY_STAND_IN, "a secret's stand-in was sent where the secret may not go"},
+    [REASON_HIDDEN_PROGRAM] = {"hidden-program", "under exec_needs_read, a program that may not be read may not run"},
     [REASON_SCRATCH] = {"scratch", "the object has no name on the host"},
     [REASON_NO_EFFECT] = {"no-effect", "the call fails anyway"},
     [REASON_NESTED_SANDBOX] = {"nested-sandbox",

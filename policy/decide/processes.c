@@ -63,7 +63,7 @@ static enum regex_result match_from_subcommand(const struct rule *rule, const st
     return REGEX_NO;
 }
 
-struct verdict judge_command(const struct policy *policy, const struct request *request)
+static struct verdict judge_by_rules(const struct policy *policy, const struct request *request)
 {
     const struct rule_list *rules = &policy->rules[KIND_COMMAND];
     AUTO_BUF struct buf arguments = {0};
@@ -84,6 +84,17 @@ struct verdict judge_command(const struct policy *policy, const struct request *
         return verdict;
     }
     return verdict_of_default(policy, DEFAULT_COMMAND);
+}
+
+struct verdict judge_command(const struct policy *policy, const struct request *request)
+{
+    struct verdict verdict = judge_by_rules(policy, request);
+    if (!policy->settings.exec_needs_read || verdict.decision == DECISION_DENY || (request->facts & FACT_SCRATCH) ||
+        (verdict.rule && verdict.rule->is_grant))
+        return verdict;
+    /* The program itself is the reader, as a profile's rule for an agent's own files expects. */
+    const struct path_question reading = {.path = request->target, .operation = OP_READ, .program = request->target};
+    return judge_name(policy, &reading).decision == DECISION_DENY ? verdict_of_reason(REASON_HIDDEN_PROGRAM, DECISION_DENY) : verdict;
 }
 
 bool policy_reads_arguments(const struct policy *policy, const struct request *request)

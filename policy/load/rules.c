@@ -22,9 +22,9 @@ static const struct {
                                "redirect_to", COMMAND_ENV_KEYS},
                       .unenforced = {COMMAND_ENV_KEYS},
                       .decisions = COMMON_DECISIONS | BIT(DECISION_REDIRECT)},
-    [KIND_NETWORK] = {.keys = {COMMON_KEYS, "domains", "cidrs", "ports", "operations", "unless"},
+    [KIND_NETWORK] = {.keys = {COMMON_KEYS, "domains", "cidrs", "ports", "operations", "unless", "descendants"},
                       .decisions = COMMON_DECISIONS},
-    [KIND_HTTP] = {.keys = {COMMON_KEYS, "domains", "ports", "methods", "paths"},
+    [KIND_HTTP] = {.keys = {COMMON_KEYS, "domains", "ports", "methods", "paths", "descendants"},
                    .decisions = COMMON_DECISIONS},
     [KIND_UNIX] = {.keys = {COMMON_KEYS, "paths", "except", "operations", "unless"},
                    .decisions = COMMON_DECISIONS},
@@ -227,6 +227,7 @@ int rule_read(struct policy *policy, enum request_kind kind, const struct yaml_v
         prose_read(yaml_get(map, "description"), &rule->description, err) < 0 ||
         prose_read(yaml_get(map, "message"), &rule->message, err) < 0 ||
         yaml_text(yaml_get(map, "after"), &after, err) < 0 ||
+        yaml_bool(yaml_get(map, "descendants"), &rule->covers_descendants, err) < 0 ||
         yaml_duration(yaml_get(map, "timeout"), &rule->timeout_ms, err) < 0 ||
         read_context(rule, yaml_get(map, "context"), err) < 0 ||
         read_target(policy, rule, yaml_get(map, "target"), err) < 0 ||

@@ -1,5 +1,7 @@
 /* The parts of a policy document that are not rules. A later layer's value replaces an earlier one's,
  * and lists of names add up. */
+#include "policy/import/agentsh.h"
+#include "policy/import/format.h"
 #include "policy/load/load.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
@@ -158,6 +160,8 @@ static int check_keys(const struct yaml_value *document, struct error *err)
         "nested_sandboxes",
         "ask",
         "private_home",
+        "private_tmp",
+        "exec_needs_read",
         "keep_package_caps",
         "warning",
         "file_rules",
@@ -177,14 +181,29 @@ static int check_keys(const struct yaml_value *document, struct error *err)
         FOREIGN_SECTIONS,
         NULL,
     };
-    const struct yaml_value *other = yaml_get(document, "filesystem_policy") ?: yaml_get(document, "network_policies")
-                                     ?: yaml_get(document, "filesystem") ?: yaml_get(yaml_get(document, "network"), "allowedDomains");
+    if (yaml_check_keys(document, keys, err) == 0)
+        return 0;
+    const struct format *other = format_has_rules(document) ? NULL : format_detect(document);
     if (other)
-        return yaml_fail(other, err,
-                         "unknown key \"%s\": this looks like another tool's file; convert it with "
-                         "`agenttrace policy import`",
-                         other->key);
-    return yaml_check_keys(document, keys, err);
+        return yaml_fail(document, err, "this looks like %s%s", other->name,
+                         other->import ? "; convert it with `agenttrace policy import`" : ", which agenttrace cannot read");
+    return -1;
+}
+
+#define MAX_DIFFERENCES_SHOWN 3
+
+/* Only for the base of a policy: what is laid over a policy of ours was written for agenttrace. */
+static void warn_about_agentsh(struct policy *policy, const struct yaml_value *document)
+{
+    AUTO_STRV struct strv differences = {0};
+    if (policy->layers.count == 0 && !text_after(document->source, "built-in "))
+        agentsh_list_differences(document, &differences);
+    for (size_t i = 0; i < differences.count && i < MAX_DIFFERENCES_SHOWN; i++)
+        policy_add_warning(policy, differences.items[i]);
+    if (differences.count == 0)
+        return;
+    AUTO_FREE char *advice = xasprintf("%s" AGENTSH_ADVICE, differences.count > MAX_DIFFERENCES_SHOWN ? "`policy lint` lists more; " : "");
+    policy_add_warning(policy, advice);
 }
 
 int settings_read(struct policy *policy, const struct yaml_value *document, struct error *err)
@@ -197,6 +216,8 @@ int settings_read(struct policy *policy, const struct yaml_value *document, stru
         yaml_choice(yaml_get(document, "nested_sandboxes"), YAML_WORDS("deny", "allow"), &nested, err) < 0 ||
         yaml_bool(yaml_get(document, "ask"), &settings->ask, err) < 0 ||
         yaml_bool(yaml_get(document, "private_home"), &settings->private_home, err) < 0 ||
+        yaml_bool(yaml_get(document, "private_tmp"), &settings->private_tmp, err) < 0 ||
+        yaml_bool(yaml_get(document, "exec_needs_read"), &settings->exec_needs_read, err) < 0 ||
         yaml_bool(yaml_get(document, "keep_package_caps"), &settings->keep_package_caps, err) < 0 ||
         yaml_text(yaml_get(document, "warning"), &warning, err) < 0 ||
         read_env_policy(policy, yaml_get(document, "env_policy"), err) < 0 ||
@@ -207,6 +228,7 @@ int settings_read(struct policy *policy, const struct yaml_value *document, stru
         read_audit(policy, yaml_get(document, "audit"), err) < 0 || reroutes_read(policy, document, err) < 0)
         return -1;
     settings->nested_sandboxes = nested;
+    warn_about_agentsh(policy, document);
     if (warning)
         policy_add_warning(policy, warning);
     note_unenforced(policy, document, NULL, YAML_WORDS(FOREIGN_SECTIONS));

@@ -175,12 +175,18 @@ def test_the_rpm_and_the_archive_hold_the_binary(tmp_path):
 
 
 def test_the_kit_and_the_dockerfile_use_options_that_exist(commands):
-    kit = yaml.safe_load((SOURCE / "cli/dist/kit/spec.yaml").read_text())
-    assert (kit["schemaVersion"], kit["kind"]) == ("1", "mixin")
-    assert kit["name"] and kit["displayName"] and kit["description"]
+    [descriptor] = (SOURCE / "cli/dist/kit").glob("*.yaml")
+    assert descriptor.name == "kit.yaml" and descriptor.read_text().startswith("# syntax=docker/sandbox-kit:3\n")
+    kit = yaml.safe_load(descriptor.read_text())
+    assert (kit["schemaVersion"], kit["kind"]) == ("3", "mixin")
+    assert set(kit) == {"schemaVersion", "kind", "displayName", "description", "build", "capabilities"}
+    [lifecycle] = kit["capabilities"]
+    assert lifecycle["type"] == "com.docker.sandbox/lifecycle@1"
+    steps = lifecycle["config"]["install"]
+    assert kit["build"].split()[-1] in steps[0]["command"]
     calls = re.findall(r"^ENTRYPOINT (.*)", (SOURCE / "cli/dist/Dockerfile").read_text(), re.M)
     calls = [yaml.safe_load(call) for call in calls]
-    for step in kit["commands"]["install"]:
+    for step in steps:
         assert set(step) == {"command", "user", "description"}
         output("sh", "-nc", step["command"])
         calls += [shlex.split(line) for line in re.findall(r"^agenttrace .*", step["command"], re.M)]

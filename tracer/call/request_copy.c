@@ -19,7 +19,7 @@ static const char *put(char **cursor, const char *text)
 
 struct request *request_copy(const struct request *request)
 {
-    size_t size = sizeof *request + size_of(request->program) + size_of(request->target) +
+    size_t size = sizeof *request + size_of(request->program) + size_of(request->ancestors) + size_of(request->target) +
                   size_of(request->second) + size_of(request->interpreter);
     for (size_t i = 0; i < request->argc; i++)
         size += sizeof *request->argv + size_of(request->argv[i]);
@@ -29,6 +29,7 @@ struct request *request_copy(const struct request *request)
     char *cursor = (char *)(argv + request->argc);
     *copy = *request;
     copy->program = put(&cursor, request->program);
+    copy->ancestors = put(&cursor, request->ancestors);
     copy->target = put(&cursor, request->target);
     copy->second = put(&cursor, request->second);
     copy->interpreter = put(&cursor, request->interpreter);

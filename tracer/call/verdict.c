@@ -15,6 +15,7 @@ struct request verdict_complete_request(const struct task *task, const struct re
 {
     struct request whole = *request;
     whole.program = task->process->program->path;
+    whole.ancestors = request->kind == KIND_NETWORK ? task->process->ancestors : NULL;
     folding_add_fact(task->tracer->options.policy, &whole);
     return whole;
 }

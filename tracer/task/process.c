@@ -99,6 +99,7 @@ void process_inherit(struct task *child, struct task *parent, uint64_t flags)
     }
     origin->program->references++;
     struct process *process = child->process = process_new(child, origin->program);
+    process->ancestors = ancestors_extend(origin->ancestors, origin->program->path);
     process->parent_pid = origin->pid;
     process->parent_serial = origin->serial;
     process->next_parent = origin->image;
@@ -139,6 +140,7 @@ void process_release(struct tracer *tracer, struct process *process)
         return;
     tracer->processes--;
     program_release(process->program);
+    free(process->ancestors);
     free(process);
 }
 

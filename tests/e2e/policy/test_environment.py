@@ -44,6 +44,16 @@ def test_env_passes_sets_and_reads_files(box):
     assert b"from-a-file-1" not in box.database().read_bytes()
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_env_files_take_every_line_ending(box, end):
+    lines = ["# mine", "A=1", "", "export\tB='x y'", "C=#3\t# third", "D= # none"]
+    (box.root / "vars").write_bytes(end.join(lines).encode())
+    passed = seen(box, ["--env", f"@{box.root}/vars"])
+    assert [passed[name] for name in "ABCD"] == ["1", "x y", "#3", ""]
+    (box.root / "vars").write_bytes(end.join([*lines, "a b"]).encode())
+    assert "vars:7: expected NAME" in box.run("true", flags=["--env", f"@{box.root}/vars"]).stderr
+
+
 @pytest.mark.parametrize("value, status", [("UNSET", 78), ("@missing", 78), ("=x", 64), ("a b", 64)])
 def test_bad_env_stops_the_run(box, value, status):
     assert box.run("touch", "ran", flags=["--env", value]).returncode == status

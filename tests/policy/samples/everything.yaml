@@ -6,6 +6,8 @@ description: |
   with "quotes".
 nested_sandboxes: allow
 private_home: true
+private_tmp: true
+exec_needs_read: true
 defaults: {read: audit, write: deny, command: approve, signal: deny}
 metadata: {owner: platform}
 
