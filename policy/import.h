@@ -9,7 +9,8 @@ struct import {
 };
 
 /* Takes settings of sandbox-runtime or Claude Code, or a policy of OpenShell or agentsh, which may be one
- * document among several. Any other format is an error. Either way the caller ends *out with import_free(). */
+ * document among several. Any other format is an error. Either way the caller ends *out with import_free().
+ */
 MUST_USE int policy_import(const struct yaml_file *file, struct import *out, struct error *err);
 void import_free(struct import *import);
 

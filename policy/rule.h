@@ -95,7 +95,7 @@ struct rule {
     bool is_grant;
     bool is_untrusted;
     bool covers_descendants; /* `programs` is also tried on the caller's ancestors */
-    size_t position; /* among the rules of its kind, once the policy is finished */
+    size_t position;         /* among the rules of its kind, once the policy is finished */
     struct strv written[FIELD_COUNT];
 
     /* See policy/memory.h. */

@@ -183,14 +183,16 @@ static enum attempt attempt(struct collector *collector, struct buf *response, i
         return ATTEMPT_TAKEN;
     *asked_ms = MIN(MAX(seconds, 0), INT_MAX / 1000) * 1000;
     int shown = (int)MIN(strcspn(buf_str(response), "\r\n"), 200);
-    error_fill(err, 0, "it answered HTTP %ld%s%s%.*s", status, success ? ", but not as a collector does" : "", shown ? ": " : "", shown, buf_str(response));
+    error_fill(err, 0, "it answered HTTP %ld%s%s%.*s", status, success ? ", but not as a collector does" : "",
+               shown ? ": " : "", shown, buf_str(response));
     return status == 429 || (status >= 502 && status <= 504) ? ATTEMPT_AGAIN : ATTEMPT_REFUSED;
 }
 
 static int compress_request(const struct buf *request, char **out, size_t *length, struct error *err)
 {
     z_stream stream = {.next_in = (Bytef *)request->data, .avail_in = (uInt)request->length};
-    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+    if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, GZIP_MEMORY_LEVEL,
+                     Z_DEFAULT_STRATEGY) != Z_OK)
         return error_set(err, ENOMEM, "cannot compress a request");
     stream.avail_out = (uInt)deflateBound(&stream, request->length);
     stream.next_out = (Bytef *)(*out = xmalloc(stream.avail_out));

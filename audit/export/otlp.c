@@ -103,8 +103,10 @@ static void add_record(struct buf *out, const struct listing_row *row)
 static void note_partial_success(const struct buf *response, int64_t count, struct otlp_outcome *outcome)
 {
     json_t *root = json_loadb(buf_str(response), response->length, 0, NULL);
-    const json_t *partial = json_object_get(root, "partialSuccess") ?: json_object_get(root, "partial_success");
-    const json_t *number = json_object_get(partial, "rejectedLogRecords") ?: json_object_get(partial, "rejected_log_records");
+    const json_t *partial =
+        json_object_get(root, "partialSuccess") ?: json_object_get(root, "partial_success");
+    const json_t *number =
+        json_object_get(partial, "rejectedLogRecords") ?: json_object_get(partial, "rejected_log_records");
     int64_t rejected =
         json_is_string(number) ? strtoll(json_string_value(number), NULL, 10) : json_integer_value(number);
     outcome->rejected += rejected < 0 ? 0 : rejected > count ? count : rejected;

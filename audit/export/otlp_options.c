@@ -49,8 +49,9 @@ static int read_url(const char *given, struct otlp_options *out, struct error *e
                                  : "OTEL_EXPORTER_OTLP_ENDPOINT");
     /* With http/protobuf we go on in JSON, since a collector takes both on one port. */
     if (protocol && strcasecmp(protocol, "grpc") == 0)
-        return error_set(err, 0, "OTEL_EXPORTER_OTLP_PROTOCOL asks for grpc, and agenttrace speaks http/json; "
-                                 "give the collector's HTTP address with --otlp");
+        return error_set(err, 0,
+                         "OTEL_EXPORTER_OTLP_PROTOCOL asks for grpc, and agenttrace speaks http/json; "
+                         "give the collector's HTTP address with --otlp");
     out->url = (given ? has_path(given) : exact != NULL) ? xstrdup(url) : with_logs_path(url);
     return 0;
 }

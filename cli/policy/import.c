@@ -21,7 +21,10 @@ static int import_file(const struct arguments *arguments)
     AUTO_IMPORT struct import import = {0};
     struct error err;
     if (text_ends_with(path, ".toml"))
-        return cli_failf(EXIT_BAD_POLICY, "%s is TOML, as Codex's settings and Gemini CLI's policies are; none of those can be imported", path);
+        return cli_failf(
+            EXIT_BAD_POLICY,
+            "%s is TOML, as Codex's settings and Gemini CLI's policies are; none of those can be imported",
+            path);
     if (yaml_read(path, &file, &err) < 0 || policy_import(file, &import, &err) < 0 ||
         check_loads(path, &import, &err) < 0)
         return cli_fail(EXIT_BAD_POLICY, &err);
@@ -39,7 +42,8 @@ const struct command command_policy_import = {
     .summary = "Convert another tool's settings or policy",
     .description =
         "Takes settings of sandbox-runtime or Claude Code, or a policy of OpenShell or agentsh, and prints a "
-        "policy as YAML. Whatever could not be carried over is listed on standard error, and in comments at the "
+        "policy as YAML. Whatever could not be carried over is listed on standard error, and in comments at "
+        "the "
         "top. Any other format is refused, with status 78.",
     .run = import_file,
 };

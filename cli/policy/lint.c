@@ -52,10 +52,10 @@ const struct command command_policy_lint = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Find mistakes in a policy",
-    .description =
-        "Reports rules that can never match because an earlier one shadows them, duplicate names, "
-        "grants that expose credentials, glob-style text in a regular expression, keys that are "
-        "not enforced, and what means more in agentsh than here. Exits with 1 if it finds any, and with 78 if the policy does not load.",
+    .description = "Reports rules that can never match because an earlier one shadows them, duplicate names, "
+                   "grants that expose credentials, glob-style text in a regular expression, keys that are "
+                   "not enforced, and what means more in agentsh than here. Exits with 1 if it finds any, "
+                   "and with 78 if the policy does not load.",
     .options = {options},
     .run = lint,
 };

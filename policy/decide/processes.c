@@ -89,12 +89,15 @@ static struct verdict judge_by_rules(const struct policy *policy, const struct r
 struct verdict judge_command(const struct policy *policy, const struct request *request)
 {
     struct verdict verdict = judge_by_rules(policy, request);
-    if (!policy->settings.exec_needs_read || verdict.decision == DECISION_DENY || (request->facts & FACT_SCRATCH) ||
-        (verdict.rule && verdict.rule->is_grant))
+    if (!policy->settings.exec_needs_read || verdict.decision == DECISION_DENY ||
+        (request->facts & FACT_SCRATCH) || (verdict.rule && verdict.rule->is_grant))
         return verdict;
     /* The program itself is the reader, as a profile's rule for an agent's own files expects. */
-    const struct path_question reading = {.path = request->target, .operation = OP_READ, .program = request->target};
-    return judge_name(policy, &reading).decision == DECISION_DENY ? verdict_of_reason(REASON_HIDDEN_PROGRAM, DECISION_DENY) : verdict;
+    const struct path_question reading = {
+        .path = request->target, .operation = OP_READ, .program = request->target};
+    return judge_name(policy, &reading).decision == DECISION_DENY
+               ? verdict_of_reason(REASON_HIDDEN_PROGRAM, DECISION_DENY)
+               : verdict;
 }
 
 bool policy_reads_arguments(const struct policy *policy, const struct request *request)

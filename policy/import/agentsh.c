@@ -65,12 +65,14 @@ static void report(struct strv *out, const struct yaml_value *where, const char 
 
 void agentsh_list_differences(const struct yaml_value *document, struct strv *out)
 {
-    const struct yaml_value *files = yaml_get(document, "file_rules"), *commands = yaml_get(document, "command_rules");
+    const struct yaml_value *files = yaml_get(document, "file_rules"),
+                            *commands = yaml_get(document, "command_rules");
     if (!format_is_agentsh(document))
         return;
     for (size_t i = 0; i < yaml_length(files); i++)
         if (restricts(yaml_item(files, i)) && misses_new_files(yaml_item(files, i)))
-            report(out, yaml_item(files, i), "`write`", "covers new files in agentsh; here that takes `create`");
+            report(out, yaml_item(files, i), "`write`",
+                   "covers new files in agentsh; here that takes `create`");
     for (size_t i = 0; i < yaml_length(commands); i++) {
         const struct yaml_value *rule = yaml_item(commands, i), *names = yaml_get(rule, "commands");
         for (size_t j = 0; restricts(rule) && j < yaml_length(names); j++)
@@ -84,7 +86,8 @@ void agentsh_list_differences(const struct yaml_value *document, struct strv *ou
                "agentsh removes GITHUB_TOKEN, LD_PRELOAD and other variables; here they pass");
 }
 
-/* A name that is stopped is stopped in any letter case. A path stays plain, so that its links are followed. */
+/* A name that is stopped is stopped in any letter case. A path stays plain, so that its links are followed.
+ */
 static void add_spellings(const char *command, bool restricted, struct strv *out)
 {
     AUTO_BUF struct buf lower = {0}, any_case = {0};
@@ -182,7 +185,8 @@ static int copy_rules(const struct yaml_value *section, struct import *import, s
 /* One environment serves the whole session, so what a command rule withholds is withheld from all. */
 static int write_variables(const struct yaml_value *document, struct import *import, struct error *err)
 {
-    const struct yaml_value *given = yaml_get(document, "env_policy"), *rules = yaml_get(document, "command_rules");
+    const struct yaml_value *given = yaml_get(document, "env_policy"),
+                            *rules = yaml_get(document, "command_rules");
     AUTO_STRV struct strv denied = {0};
     AUTO_BUF struct buf body = {0};
     if (yaml_texts(import_get(given, "deny"), &denied, err) < 0)
@@ -210,14 +214,16 @@ static int check(const struct yaml_value *document, struct import *import, struc
     for (size_t i = 0; i < policy->unenforced_count; i++) {
         const struct unenforced_key *key = &policy->unenforced[i];
         import_lose(import, &(struct yaml_value){.source = key->source, .line = key->line}, "%s %s", key->key,
-                    text_ends_with(key->key, ".env_deny") ? "now holds for every command" : "is not enforced");
+                    text_ends_with(key->key, ".env_deny") ? "now holds for every command"
+                                                          : "is not enforced");
     }
     return 0;
 }
 
 int import_agentsh(const struct yaml_value *document, struct import *out, struct error *err)
 {
-    static const char *const translated[] = {"file_rules", "command_rules", "dns_redirects", "connect_redirects"};
+    static const char *const translated[] = {"file_rules", "command_rules", "dns_redirects",
+                                             "connect_redirects"};
     if (check(document, out, err) < 0)
         return -1;
     for (size_t i = 0; i < document->count; i++) {

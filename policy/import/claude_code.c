@@ -154,12 +154,13 @@ int import_claude_code(const struct yaml_value *document, struct import *out, st
     import_add_tree(&sandbox.allow_write, ".");
     if (import_lose_others(out, document, YAML_WORDS("$schema", "sandbox", "permissions"), err) < 0 ||
         yaml_bool(import_get(settings, "enabled"), &enabled, err) < 0 ||
-        sandbox_read(&sandbox, settings, YAML_WORDS("enabled", "autoAllowBashIfSandboxed", "failIfUnavailable"),
-                     out, err) < 0 ||
+        sandbox_read(&sandbox, settings,
+                     YAML_WORDS("enabled", "autoAllowBashIfSandboxed", "failIfUnavailable"), out, err) < 0 ||
         read_permissions(&sandbox, import_get(document, "permissions"), out, err) < 0)
         return -1;
     if (!enabled)
-        import_lose(out, settings ?: document, "the sandbox is not enabled in this file; the policy applies it all the same");
+        import_lose(out, settings ?: document,
+                    "the sandbox is not enabled in this file; the policy applies it all the same");
     import_lose(out, document,
                 "Claude Code's own questions: a command or a read that no rule names is allowed, and such a "
                 "host or write is denied; run with --ask to be asked about those");

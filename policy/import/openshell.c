@@ -26,7 +26,8 @@ static int read_trees(const struct yaml_value *list, struct strv *out, struct er
         if (yaml_text(yaml_item(list, i), &path, err) < 0)
             return -1;
         if (*path != '/')
-            return yaml_fail(yaml_item(list, i), err, "OpenShell takes only absolute paths, not \"%s\"", path);
+            return yaml_fail(yaml_item(list, i), err, "OpenShell takes only absolute paths, not \"%s\"",
+                             path);
         import_escape(path, "", &glob);
         import_add_tree(out, glob.data);
     }
@@ -36,11 +37,13 @@ static int read_trees(const struct yaml_value *list, struct strv *out, struct er
 static int convert_files(const struct yaml_value *files, struct import *import, struct error *err)
 {
     /* OpenShell adds these to every policy, and /tmp for writing. */
-    static const char *const baseline[] = {"/usr", "/lib", "/etc", "/app", "/var/log", "/proc", "/dev/urandom"};
+    static const char *const baseline[] = {"/usr",     "/lib",  "/etc",        "/app",
+                                           "/var/log", "/proc", "/dev/urandom"};
     AUTO_STRV struct strv read_only = {0}, read_write = {0};
     AUTO_BUF struct buf rules = {0};
     bool workspace = !files;
-    if (import_lose_others(import, files, YAML_WORDS("include_workdir", "read_only", "read_write"), err) < 0 ||
+    if (import_lose_others(import, files, YAML_WORDS("include_workdir", "read_only", "read_write"), err) <
+            0 ||
         yaml_bool(import_get(files, "include_workdir"), &workspace, err) < 0 ||
         read_trees(import_get(files, "read_only"), &read_only, err) < 0 ||
         read_trees(import_get(files, "read_write"), &read_write, err) < 0)
@@ -54,8 +57,8 @@ static int convert_files(const struct yaml_value *files, struct import *import, 
     if (workspace)
         import_add_tree(&read_write, "${PROJECT_ROOT}");
     import_add_rule(&rules, &(struct import_rule){"read-write", .paths = &read_write, .decision = "allow"});
-    import_add_rule(&rules, &(struct import_rule){"read-only", .paths = &read_only, .operations = IMPORT_READING,
-                                                  .decision = "allow"});
+    import_add_rule(&rules, &(struct import_rule){"read-only", .paths = &read_only,
+                                                  .operations = IMPORT_READING, .decision = "allow"});
     import_section(import, "file_rules", &rules);
     return 0;
 }
@@ -99,7 +102,8 @@ static int read_ports(const struct yaml_value *endpoint, struct strv *out, struc
         if (yaml_number(yaml_item(ports, i), UINT16_MAX, &port, err) < 0)
             return -1;
         if (port == 2379 || port == 2380 || port == 6443 || port == 10250 || port == 10255)
-            import_lose(import, ports, "port %u stays closed: OpenShell keeps it for Kubernetes", (unsigned)port);
+            import_lose(import, ports, "port %u stays closed: OpenShell keeps it for Kubernetes",
+                        (unsigned)port);
         else if (port > 0)
             strv_add_owned(out, xasprintf("%u", (unsigned)port));
     }
@@ -128,9 +132,13 @@ static void add_network_rules(const struct openshell_endpoint *endpoint, const s
 {
     static const char *const private[] = {"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10",
                                           "fc00::/7"};
-    struct import_rule rule = {endpoint->name, .domains = &endpoint->hosts, .cidrs = addresses,
-                               .ports = &endpoint->ports, .programs = endpoint->binaries,
-                               .flag = "descendants", .decision = "allow"};
+    struct import_rule rule = {endpoint->name,
+                               .domains = &endpoint->hosts,
+                               .cidrs = addresses,
+                               .ports = &endpoint->ports,
+                               .programs = endpoint->binaries,
+                               .flag = "descendants",
+                               .decision = "allow"};
     /* A host that is spelled out may have a private address, which here a rule has to name. */
     AUTO_FREE char *name = xasprintf("%s-private", endpoint->name);
     AUTO_STRV struct strv networks = {0};
@@ -144,8 +152,8 @@ static void add_network_rules(const struct openshell_endpoint *endpoint, const s
     import_add_rule(out, &rule);
 }
 
-static int convert_endpoint(struct openshell_endpoint *endpoint, struct network *network, struct import *import,
-                            struct error *err)
+static int convert_endpoint(struct openshell_endpoint *endpoint, struct network *network,
+                            struct import *import, struct error *err)
 {
     static const char *const keys[] = {"host", "port",   "ports", "allowed_ips", "protocol", "enforcement",
                                        "tls",  "access", "rules", "deny_rules",  "path",     NULL};
@@ -184,7 +192,8 @@ static int convert_entry(const struct yaml_value *entry, struct network *network
     const struct yaml_value *endpoints = import_get(entry, "endpoints");
     AUTO_STRV struct strv binaries = {0};
     const char *name = entry->key;
-    if (import_lose_others(import, entry, YAML_WORDS("name", "description", "endpoints", "binaries"), err) < 0 ||
+    if (import_lose_others(import, entry, YAML_WORDS("name", "description", "endpoints", "binaries"), err) <
+            0 ||
         yaml_text(import_get(entry, "name"), &name, err) < 0 ||
         read_binaries(import_get(entry, "binaries"), import, &binaries, err) < 0)
         return -1;
@@ -220,7 +229,8 @@ static int convert_network(const struct yaml_value *entries, struct import *impo
     CLEANUP(network_free) struct network network = {0};
     AUTO_BUF struct buf requests = {0};
     if (entries->type != YAML_MAP)
-        return entries->type == YAML_LIST && !entries->count ? 0 : yaml_check_keys(entries, YAML_WORDS(""), err);
+        return entries->type == YAML_LIST && !entries->count ? 0
+                                                             : yaml_check_keys(entries, YAML_WORDS(""), err);
     list_inspected_hosts(entries, &network.inspected_hosts);
     for (size_t i = 0; i < entries->count; i++)
         if (convert_entry(entries->items[i], &network, import, err) < 0)
@@ -239,10 +249,12 @@ int import_openshell(const struct yaml_value *document, struct import *out, stru
     const struct yaml_value *entries = import_get(body, "network_policies"),
                             *process = import_get(body, "process"), *landlock = import_get(body, "landlock");
     buf_add_str(&out->yaml, "exec_needs_read: true\n\ndefaults:\n  read: deny\n  command: allow\n");
-    if ((body != document && import_lose_others(out, document, YAML_WORDS(WRAPPER_KEYS, "spec", "policy"), err) < 0) ||
-        import_lose_others(out, body,
-                           YAML_WORDS(WRAPPER_KEYS, "filesystem_policy", "network_policies", "landlock", "process"),
-                           err) < 0 ||
+    if ((body != document &&
+         import_lose_others(out, document, YAML_WORDS(WRAPPER_KEYS, "spec", "policy"), err) < 0) ||
+        import_lose_others(
+            out, body,
+            YAML_WORDS(WRAPPER_KEYS, "filesystem_policy", "network_policies", "landlock", "process"),
+            err) < 0 ||
         convert_files(import_get(body, "filesystem_policy"), out, err) < 0)
         return -1;
     if (landlock)

@@ -26,5 +26,6 @@ enum request_stage {
 bool openshell_limits_requests(const struct yaml_value *endpoint);
 
 /* Appends the endpoint's http_rules. *open becomes false if its limits cannot be kept. */
-MUST_USE int openshell_convert_requests(const struct openshell_endpoint *endpoint, struct buf stages[STAGE_COUNT],
-                                        bool *open, struct import *import, struct error *err);
+MUST_USE int openshell_convert_requests(const struct openshell_endpoint *endpoint,
+                                        struct buf stages[STAGE_COUNT], bool *open, struct import *import,
+                                        struct error *err);

@@ -13,19 +13,22 @@ static const char *text_of(const struct yaml_value *map, const char *key)
 bool openshell_limits_requests(const struct yaml_value *endpoint)
 {
     const char *access = text_of(endpoint, "access");
-    return import_get(endpoint, "rules") || import_get(endpoint, "deny_rules") || import_get(endpoint, "path") ||
-           (*access && !text_equal(access, "full")) || text_equal(text_of(endpoint, "protocol"), "mcp");
+    return import_get(endpoint, "rules") || import_get(endpoint, "deny_rules") ||
+           import_get(endpoint, "path") || (*access && !text_equal(access, "full")) ||
+           text_equal(text_of(endpoint, "protocol"), "mcp");
 }
 
-static void add_rule(const struct openshell_endpoint *endpoint, const char *suffix, const struct strv *methods,
-                     const char *path, const char *decision, struct buf *out)
+static void add_rule(const struct openshell_endpoint *endpoint, const char *suffix,
+                     const struct strv *methods, const char *path, const char *decision, struct buf *out)
 {
     AUTO_FREE char *name = xasprintf("%s-%s", endpoint->name, suffix);
     AUTO_STRV struct strv paths = {0};
     AUTO_BUF struct buf glob = {0};
-    /* OpenShell's manual lets one star cross a slash, and its code does not. A limit gets the wider reading. */
+    /* OpenShell's manual lets one star cross a slash, and its code does not. A limit gets the wider reading.
+     */
     for (const char *at = path; *at; at++) {
-        bool widen = *at == '*' && at[1] != '*' && (at == path || at[-1] != '*') && !text_equal(decision, "allow");
+        bool widen =
+            *at == '*' && at[1] != '*' && (at == path || at[-1] != '*') && !text_equal(decision, "allow");
         buf_printf(&glob, "%s%c", widen ? "*" : *at == '$' ? "\\" : "", *at);
     }
     if (*path && !text_equal(path, "**") && !text_equal(path, "/**"))
@@ -105,7 +108,8 @@ int openshell_convert_requests(const struct openshell_endpoint *endpoint, struct
         return 0;
     }
     if (!import_get(map, "enforcement"))
-        import_lose(import, map, "%s has no `enforcement: enforce`, so its limits only flag requests, as in OpenShell",
+        import_lose(import, map,
+                    "%s has no `enforcement: enforce`, so its limits only flag requests, as in OpenShell",
                     endpoint->name);
     const char *refusal = enforced ? "deny" : "audit";
     struct buf *allowed = &stages[enforced ? STAGE_ALLOWED : STAGE_AUDITED];

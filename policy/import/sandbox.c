@@ -49,19 +49,21 @@ static void write_files(const struct sandbox *sandbox, struct import *import)
          .decision = "allow"},
     };
     /* Whatever the lists say, srt mounts a /dev with only these. */
-    buf_add_str(&rules,
-                "  - name: devices\n"
-                "    paths: [\"/dev/{null,zero,full,random,urandom,tty,ptmx,pts/*}\"]\n"
-                "    operations: [read, write]\n    decision: allow\n"
-                "  - {name: shared-memory, paths: [\"/dev/shm/**\"], decision: allow}\n"
-                "  - {name: other-devices, paths: [\"/dev/*/**\"], except: [/dev, /dev/pts], decision: deny}\n");
+    buf_add_str(
+        &rules,
+        "  - name: devices\n"
+        "    paths: [\"/dev/{null,zero,full,random,urandom,tty,ptmx,pts/*}\"]\n"
+        "    operations: [read, write]\n    decision: allow\n"
+        "  - {name: shared-memory, paths: [\"/dev/shm/**\"], decision: allow}\n"
+        "  - {name: other-devices, paths: [\"/dev/*/**\"], except: [/dev, /dev/pts], decision: deny}\n");
     for (size_t i = 0; i < COUNT_OF(listed); i++)
         import_add_rule(&rules, &listed[i]);
     buf_add_str(&rules, "  - {name: temporary, paths: [\"/tmp/claude/**\"], grant: true, decision: allow}\n");
     if (strv_contains(&sandbox->deny_read, "/**"))
         buf_add_str(&rules, "  - {name: kernel, paths: [\"/{proc,sys}/**\"], operations: [" IMPORT_READING
                             "], grant: true, decision: allow}\n");
-    import_add_rule(&rules, &(struct import_rule){"denyRead", .paths = &sandbox->deny_read, .decision = "deny"});
+    import_add_rule(&rules,
+                    &(struct import_rule){"denyRead", .paths = &sandbox->deny_read, .decision = "deny"});
     buf_add_str(&rules, "  - {name: logs, paths: [\"~/.{npm/_logs,claude/debug}/**\"], decision: allow}\n");
     import_section(import, "file_rules", &rules);
 }
@@ -96,33 +98,39 @@ static void add_hosts(const struct strv *entries, const char *key, const char *d
         AUTO_STRV struct strv host = {0}, port = {0};
         strv_add_owned(&host, domain_glob(entry, (size_t)(colon - entry)));
         strv_add(&port, colon + 1);
-        import_add_rule(rules, &(struct import_rule){name, .domains = &host, .ports = &port, .unless = unless, .decision = decision});
+        import_add_rule(rules, &(struct import_rule){name, .domains = &host, .ports = &port, .unless = unless,
+                                                     .decision = decision});
     }
-    import_add_rule(rules, &(struct import_rule){key, .domains = &any_port, .unless = unless, .decision = decision});
+    import_add_rule(rules,
+                    &(struct import_rule){key, .domains = &any_port, .unless = unless, .decision = decision});
 }
 
 static void write_network(const struct sandbox *sandbox, struct import *import)
 {
     AUTO_BUF struct buf rules = {0};
-    import_add_rule(&rules, &(struct import_rule){"deniedResolvedAddresses",
-                                                  .cidrs = &sandbox->denied_addresses, .unless = "own_peer", .decision = "deny"});
+    import_add_rule(&rules,
+                    &(struct import_rule){"deniedResolvedAddresses", .cidrs = &sandbox->denied_addresses,
+                                          .unless = "own_peer", .decision = "deny"});
     /* The other addresses that srt refuses are internal ones, which a listed name cannot lead to here. */
     if (sandbox->allowed_hosts.count)
-        buf_add_str(&rules, "  - {name: cloud-metadata, cidrs: [168.63.129.16, 192.0.0.192], decision: deny}\n");
+        buf_add_str(&rules,
+                    "  - {name: cloud-metadata, cidrs: [168.63.129.16, 192.0.0.192], decision: deny}\n");
     add_hosts(&sandbox->denied_hosts, "deniedDomains", "deny", &rules);
     add_hosts(&sandbox->asked_hosts, "ask-to-fetch", "approve", &rules);
     add_hosts(&sandbox->allowed_hosts, "allowedDomains", "allow", &rules);
     if (!sandbox->binding_open)
-        buf_add_str(&rules,
-                    "  - {name: loopback-servers, cidrs: [127.0.0.0/8, \"::1\"], operations: [bind], decision: "
-                    "allow}\n"
-                    "  - name: other-servers\n    operations: [bind]\n    decision: deny\n"
-                    "    message: other machines could reach this server; bind it to 127.0.0.1\n");
+        buf_add_str(
+            &rules,
+            "  - {name: loopback-servers, cidrs: [127.0.0.0/8, \"::1\"], operations: [bind], decision: "
+            "allow}\n"
+            "  - name: other-servers\n    operations: [bind]\n    decision: deny\n"
+            "    message: other machines could reach this server; bind it to 127.0.0.1\n");
     import_section(import, "network_rules", &rules);
     /* Abstract sockets belong to a network namespace, and srt makes a new one. */
     if (sandbox->sockets_open)
-        buf_add_str(&import->yaml, "\nunix_socket_rules:\n  - name: abstract-sockets\n    paths: [\"@**\"]\n"
-                                   "    operations: [connect, sendto]\n    unless: own_peer\n    decision: deny\n");
+        buf_add_str(&import->yaml,
+                    "\nunix_socket_rules:\n  - name: abstract-sockets\n    paths: [\"@**\"]\n"
+                    "    operations: [connect, sendto]\n    unless: own_peer\n    decision: deny\n");
 }
 
 static void list_differences(const struct sandbox *sandbox, const struct yaml_value *where,
@@ -142,9 +150,10 @@ static void list_differences(const struct sandbox *sandbox, const struct yaml_va
 
 void sandbox_write(const struct sandbox *sandbox, const struct yaml_value *where, struct import *import)
 {
-    buf_printf(&import->yaml, "private_tmp: true\nexec_needs_read: true\n%s\ndefaults:\n  command: allow\n%s%s",
-               sandbox->nested ? "nested_sandboxes: allow\n" : "", sandbox->writes_open ? "  write: allow\n" : "",
-               sandbox->sockets_open ? "  unix: allow\n" : "");
+    buf_printf(
+        &import->yaml, "private_tmp: true\nexec_needs_read: true\n%s\ndefaults:\n  command: allow\n%s%s",
+        sandbox->nested ? "nested_sandboxes: allow\n" : "", sandbox->writes_open ? "  write: allow\n" : "",
+        sandbox->sockets_open ? "  unix: allow\n" : "");
     write_files(sandbox, import);
     import_section(import, "command_rules", &sandbox->command_rules);
     write_network(sandbox, import);

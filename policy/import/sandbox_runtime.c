@@ -9,8 +9,8 @@
 #define MAX_SEARCH_DEPTH 10
 
 struct path_entry {
-    struct buf glob;  /* without a trailing slash or two stars */
-    bool is_pattern;  /* it has a wildcard besides those */
+    struct buf glob; /* without a trailing slash or two stars */
+    bool is_pattern; /* it has a wildcard besides those */
 };
 
 static void path_entry_free(struct path_entry *entry)
@@ -56,7 +56,8 @@ static void add_readings(struct strv *list, const struct path_entry *entry)
 }
 
 /* No allowance reopens a credential. Nor does a wider one reopen what a pattern finds. */
-static int read_hidden(struct sandbox *sandbox, const struct yaml_value *item, bool is_credential, struct error *err)
+static int read_hidden(struct sandbox *sandbox, const struct yaml_value *item, bool is_credential,
+                       struct error *err)
 {
     CLEANUP(path_entry_free) struct path_entry entry = {0};
     if (read_path(sandbox, item, &entry, err) < 0)
@@ -87,12 +88,13 @@ static int read_list(struct sandbox *sandbox, const struct yaml_value *list, str
         }
         AUTO_FREE char *tree = xasprintf("%s/**", entry.glob.data);
         if (out != &sandbox->deny_write && is_covered(&sandbox->hidden, entry.glob.data))
-            import_lose(import, item, "%s %s stays closed: a credential or a denyRead pattern covers it", list->key,
-                        entry.glob.data);
+            import_lose(import, item, "%s %s stays closed: a credential or a denyRead pattern covers it",
+                        list->key, entry.glob.data);
         else if (out == &sandbox->allow_write && sandbox->deny_read.count &&
-                 is_covered(&sandbox->allow_read, entry.glob.data) && !strv_contains(&sandbox->allow_read, tree) &&
-                 !is_covered(out, entry.glob.data))
-            import_lose(import, item, "%s is writable as listed, though srt may mount the allowRead above it on top",
+                 is_covered(&sandbox->allow_read, entry.glob.data) &&
+                 !strv_contains(&sandbox->allow_read, tree) && !is_covered(out, entry.glob.data))
+            import_lose(import, item,
+                        "%s is writable as listed, though srt may mount the allowRead above it on top",
                         entry.glob.data);
         add_readings(out, &entry);
     }
@@ -162,7 +164,8 @@ static int close_hosts(struct sandbox *sandbox, const struct yaml_value *list, s
         for (size_t j = 0; j < entries.count; j++) {
             char *host = strsep(&(char *){entries.items[j]}, "/");
             strv_add_unique(&sandbox->denied_hosts, host);
-            import_lose(import, item, "network.%s is about single requests, so all of %s is closed; see http_rules",
+            import_lose(import, item,
+                        "network.%s is about single requests, so all of %s is closed; see http_rules",
                         list->key, host);
         }
     }

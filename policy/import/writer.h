@@ -31,10 +31,11 @@ void import_add_tree(struct strv *list, const char *glob);
 /* Any field but the name and the decision may be NULL. */
 struct import_rule {
     const char *name;
-    const struct strv *paths, *except, *commands, *args_patterns, *domains, *cidrs, *ports, *methods, *programs;
+    const struct strv *paths, *except, *commands, *args_patterns, *domains, *cidrs, *ports, *methods,
+        *programs;
     const char *operations; /* separated by commas */
     const char *unless;
-    const char *flag;       /* a key that is set to true */
+    const char *flag; /* a key that is set to true */
     const char *decision;
 };
 

@@ -63,7 +63,8 @@ static bool conditions_cover(const struct rule *outer, const struct rule *inner)
     return !yields && requests_covered && always && outer->exceptions.count == 0 &&
            !(outer->unless & ~inner->unless) && outer->min_depth <= inner->min_depth &&
            inner->max_depth <= outer->max_depth && entries_cover(outer, inner, FIELD_PROGRAMS) &&
- (outer->covers_descendants || !inner->covers_descendants || !outer->written[FIELD_PROGRAMS].count) &&
+           (outer->covers_descendants || !inner->covers_descendants ||
+            !outer->written[FIELD_PROGRAMS].count) &&
            entries_cover(outer, inner, FIELD_SUBCOMMANDS) &&
            entries_cover(outer, inner, FIELD_ARGS_PATTERNS) && subnets_cover(outer, inner) &&
            ports_cover(outer, inner) && target_covers(outer, inner);

@@ -186,7 +186,8 @@ static int check_keys(const struct yaml_value *document, struct error *err)
     const struct format *other = format_has_rules(document) ? NULL : format_detect(document);
     if (other)
         return yaml_fail(document, err, "this looks like %s%s", other->name,
-                         other->import ? "; convert it with `agenttrace policy import`" : ", which agenttrace cannot read");
+                         other->import ? "; convert it with `agenttrace policy import`"
+                                       : ", which agenttrace cannot read");
     return -1;
 }
 
@@ -202,7 +203,8 @@ static void warn_about_agentsh(struct policy *policy, const struct yaml_value *d
         policy_add_warning(policy, differences.items[i]);
     if (differences.count == 0)
         return;
-    AUTO_FREE char *advice = xasprintf("%s" AGENTSH_ADVICE, differences.count > MAX_DIFFERENCES_SHOWN ? "`policy lint` lists more; " : "");
+    AUTO_FREE char *advice = xasprintf(
+        "%s" AGENTSH_ADVICE, differences.count > MAX_DIFFERENCES_SHOWN ? "`policy lint` lists more; " : "");
     policy_add_warning(policy, advice);
 }
 

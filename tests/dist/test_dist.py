@@ -176,7 +176,9 @@ def test_the_rpm_and_the_archive_hold_the_binary(tmp_path):
 
 def test_the_kit_and_the_dockerfile_use_options_that_exist(commands):
     [descriptor] = (SOURCE / "cli/dist/kit").glob("*.yaml")
-    assert descriptor.name == "kit.yaml" and descriptor.read_text().startswith("# syntax=docker/sandbox-kit:3\n")
+    assert descriptor.name == "kit.yaml" and descriptor.read_text().startswith(
+        "# syntax=docker/sandbox-kit:3\n"
+    )
     kit = yaml.safe_load(descriptor.read_text())
     assert (kit["schemaVersion"], kit["kind"]) == ("3", "mixin")
     assert set(kit) == {"schemaVersion", "kind", "displayName", "description", "build", "capabilities"}

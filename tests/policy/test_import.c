@@ -71,9 +71,9 @@ TEST(sandbox_runtime_settings_keep_their_meaning)
 
 TEST(claude_code_settings_keep_their_meaning)
 {
-    AUTO_POLICY struct policy *policy =
-        import_sample(SAMPLES "claude-code.json", YAML_WORDS("model", "excludedCommands", "wget * | sh", "Write(~/never",
-                                                             "own questions", "/dev/shm", "clone", "private address"));
+    AUTO_POLICY struct policy *policy = import_sample(
+        SAMPLES "claude-code.json", YAML_WORDS("model", "excludedCommands", "wget * | sh", "Write(~/never",
+                                               "own questions", "/dev/shm", "clone", "private address"));
     assert_verdict(policy, scene_file(OP_READ, WORK "/.env"), "deny hidden");
     assert_verdict(policy, scene_file(OP_CREATE, WORK "/a/secrets/b"), "deny hidden");
     assert_verdict(policy, scene_file(OP_READ, SCENE_HOME "/private/a"), "deny denyRead");
@@ -89,8 +89,10 @@ TEST(claude_code_settings_keep_their_meaning)
     assert_verdict(policy, scene_file(OP_WRITE, SCENE_HOME "/.claude/CLAUDE.md"), "deny claude-settings");
     assert_verdict(policy, SCENE_EXEC("/bin/curl", "curl"), "deny Bash(curl:*)");
     assert_verdict(policy, SCENE_EXEC("/bin/curlie", "curlie"), "allow default-command");
-    assert_verdict(policy, SCENE_EXEC("/bin/git", "git", "push", "a", "--force"), "deny Bash(git push * --force)");
-    assert_verdict(policy, SCENE_EXEC("/bin/git", "git", "commit", "--no-verify"), "deny Bash(* --no-verify *)");
+    assert_verdict(policy, SCENE_EXEC("/bin/git", "git", "push", "a", "--force"),
+                   "deny Bash(git push * --force)");
+    assert_verdict(policy, SCENE_EXEC("/bin/git", "git", "commit", "--no-verify"),
+                   "deny Bash(* --no-verify *)");
     assert_verdict(policy, SCENE_EXEC("/bin/git", "git", "-C", ".", "push"), "approve Bash(git push *)");
     assert_verdict(policy, SCENE_EXEC("/bin/git", "git", "pushed"), "allow default-command");
     assert_verdict(policy, SCENE_EXEC("/bin/npm", "npm", "publish"), "approve Bash(npm publish)");
@@ -115,8 +117,8 @@ static struct request asking(const char *program, const char *method, const char
 
 static struct policy *import_openshell_sample(void)
 {
-    return import_sample(SAMPLES "openshell.yaml",
-                         YAML_WORDS("kind: sandbox", "process", "allows nothing", "uploads-3 need", "uploads-4 stays"));
+    return import_sample(SAMPLES "openshell.yaml", YAML_WORDS("kind: sandbox", "process", "allows nothing",
+                                                              "uploads-3 need", "uploads-4 stays"));
 }
 
 TEST(an_openshell_policy_keeps_its_files_and_hosts)
@@ -130,8 +132,9 @@ TEST(an_openshell_policy_keeps_its_files_and_hosts)
     assert_verdict(policy, scene_file(OP_WRITE, WORK "/a"), "allow read-write");
     assert_verdict(policy, SCENE_EXEC("/usr/bin/git", "git"), "allow default-command");
     assert_verdict(policy, SCENE_EXEC(SCENE_HOME "/git", "git"), "deny hidden-program");
-    AUTO_POLICY struct policy *granted = scene_policy(
-        "{exec_needs_read: true, defaults: {read: deny}, command_rules: {name: a, grant: true, decision: allow}}");
+    AUTO_POLICY struct policy *granted =
+        scene_policy("{exec_needs_read: true, defaults: {read: deny}, command_rules: {name: a, grant: true, "
+                     "decision: allow}}");
     assert_verdict(granted, SCENE_EXEC(SCENE_HOME "/git", "git"), "allow a");
     assert_verdict(policy, fetching("api.example.com", NULL, 443), "allow example-api");
     assert_verdict(policy, fetching("api.example.com", "10.0.0.1", 443), "allow example-api-private");
@@ -156,11 +159,16 @@ TEST(an_openshell_policy_keeps_its_files_and_hosts)
 TEST(an_openshell_policy_keeps_its_limits_on_requests)
 {
     AUTO_POLICY struct policy *policy = import_openshell_sample();
-    assert_verdict(policy, asking("/opt/fetch", "GET", "api.example.com:443/a"), "allow example-api-read-only");
-    assert_verdict(policy, asking("/opt/fetch", "HEAD", "api.example.com:443/admin/a/b"), "deny example-api-deny-1");
-    assert_verdict(policy, asking("/opt/fetch", "PUT", "api.example.com:443/files/a"), "deny example-api-rest");
-    assert_verdict(policy, asking("/opt/upload", "PUT", "api.example.com:443/files/a"), "allow uploads-allow-1");
-    assert_verdict(policy, asking("/opt/upload", "PUT", "api.example.com:443/files/a/b"), "deny uploads-rest");
+    assert_verdict(policy, asking("/opt/fetch", "GET", "api.example.com:443/a"),
+                   "allow example-api-read-only");
+    assert_verdict(policy, asking("/opt/fetch", "HEAD", "api.example.com:443/admin/a/b"),
+                   "deny example-api-deny-1");
+    assert_verdict(policy, asking("/opt/fetch", "PUT", "api.example.com:443/files/a"),
+                   "deny example-api-rest");
+    assert_verdict(policy, asking("/opt/upload", "PUT", "api.example.com:443/files/a"),
+                   "allow uploads-allow-1");
+    assert_verdict(policy, asking("/opt/upload", "PUT", "api.example.com:443/files/a/b"),
+                   "deny uploads-rest");
     assert_verdict(policy, asking("/opt/upload", "POST", "api.example.com:443/search"), "deny uploads-rest");
     assert_verdict(policy, asking("/opt/upload", "POST", "watched.test:443/"), "audit uploads-2-rest");
     assert_verdict(policy, asking("/opt/plain", "DELETE", "api.example.com:443/a"), "allow plain-any");

@@ -19,8 +19,8 @@ static const char *put(char **cursor, const char *text)
 
 struct request *request_copy(const struct request *request)
 {
-    size_t size = sizeof *request + size_of(request->program) + size_of(request->ancestors) + size_of(request->target) +
-                  size_of(request->second) + size_of(request->interpreter);
+    size_t size = sizeof *request + size_of(request->program) + size_of(request->ancestors) +
+                  size_of(request->target) + size_of(request->second) + size_of(request->interpreter);
     for (size_t i = 0; i < request->argc; i++)
         size += sizeof *request->argv + size_of(request->argv[i]);
 

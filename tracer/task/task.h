@@ -24,7 +24,7 @@ struct process {
     uint64_t parent_serial;
 
     struct program *program;
-    char *ancestors; /* as in struct request */
+    char *ancestors;      /* as in struct request */
     uint64_t image;       /* its row in the record */
     uint64_t next_parent; /* the parent of the image that its next exec starts */
     unsigned depth;       /* of its next exec */

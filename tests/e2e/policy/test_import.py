@@ -42,7 +42,9 @@ def test_claude_works_under_its_imported_settings(box):
     put(box.root / "settings.json", {"permissions": {"deny": ["Read(./.env)"]}})
     put(box.work / ".env", "hush")
     island = Island(box, ["echo made > made.txt", "sh -c 'cat .env'"])
-    result = island.run("claude", *agent.options, flags=[*imported(box, box.root / "settings.json"), "--task", "go"])
+    result = island.run(
+        "claude", *agent.options, flags=[*imported(box, box.root / "settings.json"), "--task", "go"]
+    )
     assert result.returncode == 0, result.stderr
     assert (box.work / "made.txt").exists() and "Permission denied" in island.outputs()[1]
     assert denials(box) == {("read", str(box.work / ".env"))}
@@ -67,9 +69,13 @@ def test_openshells_binaries_cover_their_helpers(box):
         env = {"GIT_CONFIG_GLOBAL": "/dev/null"}
         return box.native(*enter, AGENTTRACE, "run", *flags, "--", "sh", "-c", script, env=env)
 
-    result = run(f"git ls-remote {url} && echo listed; curl -sf {url}/HEAD; curl -sf --noproxy '*' {url}/HEAD")
+    result = run(
+        f"git ls-remote {url} && echo listed; curl -sf {url}/HEAD; curl -sf --noproxy '*' {url}/HEAD"
+    )
     assert result.stdout == "listed\n", result.stderr
-    stricter = box.policy((box.root / "policy.yaml").read_text().replace("descendants: true", ""), "stricter.yaml")
+    stricter = box.policy(
+        (box.root / "policy.yaml").read_text().replace("descendants: true", ""), "stricter.yaml"
+    )
     assert "10.9.0.1:8000" in box.cli("replay", *stricter).stdout
     assert "10.9.0.1:8000" not in box.cli("replay", *flags).stdout
 
@@ -79,7 +85,11 @@ def test_agentshs_meaning_is_pointed_out_and_imported(box):
     (box.work / "vendor").mkdir()
     script = "echo $GITHUB_TOKEN; echo > vendor/new"
     faithful = box.sh(script, imported(box, original), env=env)
-    assert faithful.stdout == "\n" and not (box.work / "vendor/new").exists() and "agentsh" not in faithful.stderr
+    assert (
+        faithful.stdout == "\n"
+        and not (box.work / "vendor/new").exists()
+        and "agentsh" not in faithful.stderr
+    )
 
     as_it_is = box.sh(script, ["--policy", original], env=env)
     assert as_it_is.stdout == "token\n" and (box.work / "vendor/new").exists()

@@ -63,7 +63,9 @@ def is_mounted_over(entry, files, root):
         return (root / "work" / path.replace("~", "../home").split("*")[0]).resolve()
 
     return any(
-        place(entry).is_relative_to(place(shown)) and entry != shown and place(shown).is_relative_to(place(hidden))
+        place(entry).is_relative_to(place(shown))
+        and entry != shown
+        and place(shown).is_relative_to(place(hidden))
         for shown in files["allowRead"]
         for hidden in files["denyRead"]
     )
@@ -130,7 +132,9 @@ def compare(box, settings):
 def test_an_import_is_never_more_open_and_without_patterns_the_same(box, seed):
     settings = make_settings(seed, box.root)
     opened, closed = compare(box, settings)
-    assert not opened and (seed % 2 or not closed), f"{settings}\nopened {sorted(opened)}\nclosed {sorted(closed)}"
+    assert not opened and (
+        seed % 2 or not closed
+    ), f"{settings}\nopened {sorted(opened)}\nclosed {sorted(closed)}"
 
 
 @slow

@@ -38,7 +38,9 @@ def serve(box, context=None):
 
 
 def export(box, *args, **variables):
-    return box.cli("export", *args, env={f"OTEL_EXPORTER_OTLP_{name}": str(value) for name, value in variables.items()})
+    return box.cli(
+        "export", *args, env={f"OTEL_EXPORTER_OTLP_{name}": str(value) for name, value in variables.items()}
+    )
 
 
 def test_the_endpoint_comes_from_the_option_then_the_variables(box):
@@ -49,7 +51,10 @@ def test_the_endpoint_comes_from_the_option_then_the_variables(box):
     assert export(box, ENDPOINT=f"{url}/base", LOGS_ENDPOINT=url).returncode == 0
     assert export(box, "--otlp", f"{url}/?a=1", LOGS_ENDPOINT=f"{url}/other", PROTOCOL="grpc").returncode == 0
     assert export(box, "-o", box.root / "copy.db", ENDPOINT=url).returncode == 0
-    for variables, said in (({"ENDPOINT": url, "PROTOCOL": "grpc"}, "grpc"), ({"ENDPOINT": "a:1"}, "_ENDPOINT")):
+    for variables, said in (
+        ({"ENDPOINT": url, "PROTOCOL": "grpc"}, "grpc"),
+        ({"ENDPOINT": "a:1"}, "_ENDPOINT"),
+    ):
         refused = export(box, **variables)
         assert refused.returncode == 64 and said in refused.stderr
     assert [path for path, _ in server.requests] == ["/v1/logs", "/base/v1/logs", "/", "/v1/logs?a=1"]
@@ -57,7 +62,7 @@ def test_the_endpoint_comes_from_the_option_then_the_variables(box):
 
 def test_only_a_collectors_answer_counts_as_delivery(box):
     server = serve(box)
-    for *server.answer, status in [
+    for * server.answer, status in [
         ("text/html", b"<html>Please log in</html>", 74),
         ("text/html", b"", 74),
         ("application/json", b'{"partialSuccess": {"rej', 74),
