@@ -30,6 +30,9 @@ MUST_USE int policy_add_granting(struct policy *policy, const char *source, cons
 /* Moves the rules from this source in front of all others, in their order. */
 void policy_raise_rules(struct policy *policy, const char *source);
 
+/* Rules from this source keep a judge from changing the project. They stay in front of every grant. */
+#define JUDGE_SOURCE "--judge"
+
 /* Puts the finished `next` in force, and gives it to `current`, which frees it. One thread at a time. */
 void policy_succeed(const struct policy *current, struct policy *next);
 

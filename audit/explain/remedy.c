@@ -5,6 +5,7 @@
 #include "policy/glob.h"
 #include "policy/http.h"
 #include "policy/mandatory.h"
+#include "policy/revision.h"
 #include "policy/util/address.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
@@ -248,10 +249,10 @@ static void find_for_signal(const struct request *request, struct remedy *out)
                request->signal, request->relations & RELATION_EXTERNAL ? "external" : "session");
 }
 
-static bool denied_by_flag(const struct policy *policy, const struct recorded_event *event)
+static bool denied_by(const char *option, const struct policy *policy, const struct recorded_event *event)
 {
     const struct rule *rule = policy ? policy_find_rule(policy, event->request.kind, event->rule) : NULL;
-    return rule && text_equal(rule_describe(rule).source, "--deny");
+    return rule && text_equal(rule_describe(rule).source, option);
 }
 
 static bool denied_after_another(const struct policy *policy, const struct recorded_event *event)
@@ -281,7 +282,9 @@ void remedy_find(const struct policy *policy, const struct recorded_event *event
                     "starts afresh";
     } else if (text_equal(event->rule, POLICY_HTTP3)) {
         out->note = "http_rules cannot judge HTTP/3; clients fall back to TCP by themselves";
-    } else if (denied_by_flag(policy, event)) {
+    } else if (denied_by(JUDGE_SOURCE, policy, event)) {
+        out->note = "a judge cannot change the project, and no option lifts that";
+    } else if (denied_by("--deny", policy, event)) {
         out->note = "you asked for this with --deny, which beats every grant";
     } else if (request->kind == KIND_FILE) {
         find_for_file(policy, request, out);

@@ -27,9 +27,6 @@ MUST_USE int policy_new_here(const char *given_workspace, struct policy **out, s
  * workspace is policy_variable(policy, "PROJECT_ROOT"). A failure is EXIT_BAD_POLICY, here and below. */
 MUST_USE int policy_setup_begin(const struct arguments *arguments, struct policy **out, struct error *err);
 
-/* Rules from this source keep a judge from changing the project. They stay in front of every grant. */
-#define JUDGE_SOURCE "--judge"
-
 /* Step 5 and policy_finish(). Unless `quiet`, prints the warnings and any denial that is shadowed. */
 MUST_USE int policy_setup_finish(const struct arguments *arguments, struct policy *policy, bool quiet,
                                  struct error *err);

@@ -85,6 +85,7 @@ static void become_helper(const struct arguments *arguments, const struct child_
     strv_free(operands);
     for (const char *const *word = order->command; *word; word++)
         strv_add(operands, *word);
+    set_option(arguments, "quiet", "true");
     set_option(arguments, "agent", "none");
     set_option(arguments, "secret", NULL);
     /* Without the agent's hosts the list would be empty, which is an error. */

@@ -178,7 +178,10 @@ static int run_git_commit(const struct committer *committer, const struct job *j
               &end);
     unlink(list);
     return end.status
-               ? error_set(err, 0, "git commit, or one of its hooks, failed with status %d", end.status)
+               ? error_set(
+                     err, 0,
+                     "git commit, or one of its hooks, failed with status %d; see `agenttrace report %s`",
+                     end.status, id)
                : 0;
 }
 

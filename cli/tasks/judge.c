@@ -30,7 +30,8 @@ static const char request[] =
 static int add_output(const char *const *argv, size_t limit, struct buf *prompt, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
-    int status = program_run(&(struct program_call){PROGRAM_SELF, argv, .limit = limit}, &text, err);
+    int status = program_run(&(struct program_call){PROGRAM_SELF, argv, .limit = limit, .takes_errors = true},
+                             &text, err);
     if (status > 0)
         return error_set(err, 0, "`agenttrace %s` failed", argv[1]);
     if (status < 0 && err->code != EFBIG)

@@ -101,8 +101,10 @@ static int run_hook(const struct pusher *pusher, const struct outgoing *outgoing
                                     .command = GIT_WORDS("/bin/sh", "-c", hook_script, "pre-push", git->root,
                                                          line, hook.data, pusher->remote, url.data)},
               &end);
-    return end.status ? error_set(err, 0, "the pre-push hook failed with status %d", end.status)
-                      : check_setup(pusher, err);
+    return end.status
+               ? error_set(err, 0, "the pre-push hook failed with status %d; see `agenttrace report %s`",
+                           end.status, id)
+               : check_setup(pusher, err);
 }
 
 int push_branch(const struct pusher *pusher, const char *job_name, struct error *err)

@@ -50,7 +50,6 @@ static _Noreturn void watch_while_suspended(const struct lifetime *lifetime, pid
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setpgid(0, 0);
     while (getppid() == supervisor) {
         bool asked = poll(&(struct pollfd){requests, POLLIN, 0}, 1, WAKE_SLOW_NS / NS_PER_MS) > 0;
         if (is_pending(lifetime->command, SIGCONT) || is_pending(supervisor, SIGTERM) ||
@@ -77,6 +76,9 @@ static bool stop_once(const struct lifetime *lifetime, pid_t target, int signal,
     pid_t supervisor = getpid(), watcher = fork();
     if (watcher == 0)
         watch_while_suspended(lifetime, supervisor, requests);
+    /* The signal may go to the whole group, and must not stop the watcher. */
+    if (watcher > 0)
+        setpgid(watcher, watcher);
     kill(target, signal);
     if (watcher > 0) {
         kill(watcher, SIGKILL);

@@ -1,8 +1,8 @@
 /* The options of a run that nobody attends. cli/run/headless/attempts.c acts on them. */
-#include "cli/policy/setup.h"
 #include "cli/run/headless/text.h"
 #include "cli/run/run.h"
 #include "cli/run/shown.h"
+#include "policy/revision.h"
 #include "policy/util/alloc.h"
 
 enum {

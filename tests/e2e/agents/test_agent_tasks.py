@@ -13,17 +13,19 @@ SCRIPT = [
     ["say", "Polish the third file.\nVERDICT: FAIL"],
     ["prompt", REVIEW],
     ["say", "VERDICT: PASS"],
-    ["prompt", "Write the first"],
+    ["prompt", "Say uno"],
     "echo one >first",
-    ["prompt", "Write the second"],
+    ["prompt", "Say dos"],
     "echo broken >second",
     ["prompt", "second:broken"],
     "echo two >second",
-    ["prompt", "Write the third"],
+    ["prompt", "Say tres"],
     "echo rough >third",
     ["prompt", "Polish the third"],
     "echo three >third",
 ]
+# claude shows the model the subjects of recent commits, so the script waits for words from a task's body.
+WORDS = ["uno", "dos", "tres"]
 TASKS = [f"Write the {name} file" for name in ("first", "second", "third")]
 
 
@@ -32,7 +34,7 @@ TASKS = [f"Write the {name} file" for name in ("first", "second", "third")]
 def test_three_tasks_give_three_pushed_commits(box, name):
     project = Project(box)
     agent = set_up(box, name)
-    put(project.tasks, "".join(f"- [ ] {task}\n" for task in TASKS))
+    put(project.tasks, "".join(f"- [ ] {task}\n  Say {word}.\n" for task, word in zip(TASKS, WORDS)))
     island = Island(box, SCRIPT)
     flags = ["--tasks", project.tasks, "--result", box.root / "result.json", "--attempts", "2"]
     flags += ["--check", "! grep -rs broken --exclude-dir=.git", "--judge", "Be tidy.", "--push", "origin"]

@@ -40,5 +40,7 @@ def test_the_profile_and_both_layers_hold(box, sandbox):
     assert result.returncode == 0 and (box.work / "made.txt").exists(), result.stderr
     _, inner, *outer = island.outputs()
     assert "Read-only file system" in inner and all("Permission denied" in output for output in outer)
-    assert denials(box) == {("read", str(box.key)), ("read", str(login))}, result.stderr
+    assert {("read", str(box.key)), ("read", str(login))} <= denials(
+        box
+    ) and "2 calls denied" in result.stderr
     assert box.query("SELECT agent FROM session") == [{"agent": "claude"}]

@@ -82,6 +82,16 @@ def test_one_terminal_is_enough(box, command):
     terminal.close()
 
 
+def test_a_grant_reaches_an_agent_that_suspended_its_whole_job(box):
+    terminal = Terminal(box)
+    terminal.type(f"{AGENTTRACE} run -- sh -c 'kill -TSTP 0; touch ../outside/a'\n")
+    assert terminal.status() == 148
+    for command in (f"{AGENTTRACE} allow --rw ../outside", "fg"):
+        terminal.type(f"{command}\n")
+        assert terminal.status() == 0
+    terminal.close()
+
+
 def test_a_notice_is_one_escape_sequence_whatever_the_name(box):
     terminal = Terminal(box)
     name = r"$(printf 'a\033\\\007\033[2Jb')"

@@ -16,7 +16,8 @@ def test_an_ordinary_build_works_under_srt_settings(box):
     put(box.root / "srt.json", {"filesystem": {"denyRead": ["~"], "allowWrite": ["."]}})
     put(box.work / "a.c", "int main(void) { return 0; }")
     script = f"""set -e
-        mktemp; cc a.c; ./a.out; git init -q; git add a.c; git -c user.name=a -c user.email=a@example.com commit -qm a
+        mktemp; cc a.c; ./a.out; git init -q; git add a.c
+        git -c user.name=a -c user.email=a@example.com commit -qm a
         git clone -q . deps/copy; {PYTHON} -c 'import multiprocessing as m; m.Lock()'"""
     flags = imported(box, box.root / "srt.json")
     result = box.sh(script, flags, env={"GIT_CONFIG_GLOBAL": "/dev/null", "XDG_CONFIG_HOME": "/nonexistent"})

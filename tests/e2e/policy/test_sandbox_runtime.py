@@ -57,7 +57,7 @@ print(json.dumps(done))
 
 
 def is_mounted_over(entry, files, root):
-    """In a hidden directory srt mounts allowRead last, which undoes an allowWrite below it. The import does not."""
+    """In a hidden directory srt mounts allowRead last, which undoes an allowWrite below it."""
 
     def place(path):
         return (root / "work" / path.replace("~", "../home").split("*")[0]).resolve()
@@ -115,7 +115,8 @@ def compare(box, settings):
     if not srt.exists() or not shutil.which("rg", path=box.env["PATH"]):
         pytest.skip("srt or ripgrep is not installed: see ./dev test --agents")
     enter = Island(box).enter
-    serve = "import http.server as h, socket as s; u = s.socket(s.AF_UNIX); u.bind('\\0imports-probe'); u.listen()"
+    serve = "import http.server as h, socket as s; u = s.socket(s.AF_UNIX); u.bind('\\0imports-probe')"
+    serve += "; u.listen()"
     serve += "; w = h.HTTPServer(('127.0.0.1', 4873), h.BaseHTTPRequestHandler); print(); w.serve_forever()"
     box.spawn(*enter, PYTHON, "-uc", serve).stdout.readline()
     put(box.root / "srt.json", settings)
