@@ -9,6 +9,7 @@ enum reach policy_file_pattern_reach(const struct policy *policy, size_t index, 
     if (!path_below(directory, entry->base) && !path_below(entry->base, directory))
         return REACH_NONE;
     struct outlook outlook;
-    pattern_outlook(entry->pattern, directory, &outlook);
+    AUTO_FREE char *start = outlook_directory(directory);
+    pattern_outlook(entry->pattern, start, &outlook);
     return outlook.reach;
 }

@@ -1,6 +1,7 @@
 /* File requests. Most are one question about one name. Renames, links and symlinks change what names
  * mean, and must not become a way around the rules for other operations. */
 #include "policy/decide/judge.h"
+#include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
 struct move {
@@ -115,19 +116,35 @@ static void check_arrival(struct move *move)
     }
 }
 
+struct comparison {
+    struct move *move;
+    char *from, *to;  /* the move's, each with a slash after it */
+    bool *rules_seen; /* by position: those whose exceptions were compared */
+};
+
+/* Returns whether the pattern reaches below either end. */
+static bool compare_outlooks(const struct comparison *comparison, const struct pattern *pattern,
+                             struct outlook *after, bool *differs)
+{
+    struct outlook before = {.reach = REACH_NONE};
+    if (comparison->from)
+        pattern_outlook(pattern, comparison->from, &before);
+    pattern_outlook(pattern, comparison->to, after);
+    *differs = !outlook_equal(&before, after);
+    comparison->move->differs |= *differs;
+    comparison->move->uneven |= before.reach == REACH_SOME || after->reach == REACH_SOME;
+    return before.reach != REACH_NONE || after->reach != REACH_NONE;
+}
+
 static void compare_below(const struct index_entry *entry, void *context)
 {
-    struct move *move = context;
-    struct outlook before = {.reach = REACH_NONE}, after;
-    if (move->from)
-        pattern_outlook(entry->pattern, move->from, &before);
-    pattern_outlook(entry->pattern, move->to, &after);
-    bool differs = !outlook_equal(&before, &after);
-    move->differs |= differs;
-    move->uneven |= before.reach == REACH_SOME || after.reach == REACH_SOME;
+    const struct comparison *comparison = context;
+    struct move *move = comparison->move;
+    struct outlook after;
+    bool differs = false, reaches = compare_outlooks(comparison, entry->pattern, &after, &differs);
     if (differs && after.named && decision_is_notable(entry->rule->decision)) {
         AUTO_BUF struct buf name = {0};
-        pattern_sample_below(entry->pattern, move->to, &after, &name);
+        pattern_sample_below(entry->pattern, comparison->to, &after, &name);
         struct verdict verdict = ask(move, name.data, OP_CREATE, false);
         /* Patterns come in no particular order. Of equal verdicts, the earliest rule is the one to show. */
         if (verdict.rule && (!move->below.rule || verdict.rule->position < move->below.rule->position))
@@ -135,20 +152,20 @@ static void compare_below(const struct index_entry *entry, void *context)
         else if (verdict.rule)
             move->below = verdict_stricter(move->below, verdict);
     }
-    if (before.reach == REACH_NONE && after.reach == REACH_NONE)
+    if (!reaches || !move->from || comparison->rules_seen[entry->rule->position])
         return;
-    for (size_t i = 0; move->from && i < entry->rule->exceptions.count; i++) {
-        const struct pattern *exception = &entry->rule->exceptions.items[i].pattern;
-        pattern_outlook(exception, move->from, &before);
-        pattern_outlook(exception, move->to, &after);
-        move->differs |= !outlook_equal(&before, &after);
-        move->uneven |= before.reach == REACH_SOME || after.reach == REACH_SOME;
-    }
+    comparison->rules_seen[entry->rule->position] = true;
+    for (size_t i = 0; i < entry->rule->exceptions.count; i++)
+        compare_outlooks(comparison, &entry->rule->exceptions.items[i].pattern, &after, &differs);
 }
 
 static void compare_patterns_at(struct move *move, const char *end)
 {
-    index_visit(&move->policy->files, end, true, compare_below, move);
+    AUTO_FREE char *from = move->from ? outlook_directory(move->from) : NULL;
+    AUTO_FREE char *to = outlook_directory(move->to);
+    AUTO_FREE bool *rules_seen = xcalloc(move->policy->rules[KIND_FILE].count + 1, sizeof *rules_seen);
+    index_visit(&move->policy->files, end, true, compare_below,
+                &(struct comparison){move, from, to, rules_seen});
     if (decision_is_notable(move->below.decision))
         hold(move, move->below);
 }

@@ -98,6 +98,7 @@ struct search {
     enum request_kind kind;
     const char *path;
     struct buf folded;
+    const char *directory; /* the same, with a slash after it */
     struct strv *out;
 };
 
@@ -120,8 +121,13 @@ static void add_spelling_for_below(const struct index_entry *entry, void *contex
 {
     const struct search *search = context;
     struct outlook outlook;
-    pattern_outlook(entry->pattern, search->folded.data, &outlook);
-    if (outlook.reach != REACH_NONE && is_of_kind(entry, search))
+    pattern_outlook(entry->pattern, search->directory, &outlook);
+    /* Most patterns hold at any depth of the workspace, and spell out no name of this path but the
+     * workspace's. */
+    const struct pattern *original =
+        search->restrictions->originals[entry - search->restrictions->folded.entries];
+    bool spelled_alike = outlook.idle && text_after(search->path, original->prefix);
+    if (outlook.reach != REACH_NONE && !spelled_alike && is_of_kind(entry, search))
         add_spelling(search, entry, true);
 }
 
@@ -147,8 +153,11 @@ void policy_respell(const struct policy *policy, const struct request *request, 
     const struct index_entry *entry = NULL;
     while ((entry = index_find(index, search.folded.data, entry, is_of_kind, &search)))
         add_spelling(&search, entry, false);
-    if (brings_names_below(request) && !(request->facts & FACT_CARRIED))
+    if (brings_names_below(request) && !(request->facts & FACT_CARRIED)) {
+        AUTO_FREE char *directory = outlook_directory(search.folded.data);
+        search.directory = directory;
         index_visit(index, search.folded.data, true, add_spelling_for_below, &search);
+    }
     buf_free(&search.folded);
 }
 

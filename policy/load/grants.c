@@ -80,9 +80,10 @@ static bool reaches_into(const struct pattern_list *globs, const struct pattern_
 {
     for (size_t i = 0; i < trees->count; i++) {
         const struct pattern *tree = &trees->items[i].pattern;
+        AUTO_FREE char *directory = outlook_directory(tree->prefix);
         for (size_t j = 0; tree->is_tree && j < globs->count; j++) {
             struct outlook outlook;
-            pattern_outlook(&globs->items[j].pattern, tree->prefix, &outlook);
+            pattern_outlook(&globs->items[j].pattern, directory, &outlook);
             if (outlook.reach == REACH_SOME)
                 return true;
         }

@@ -77,10 +77,14 @@ enum reach {
 struct outlook {
     enum reach reach;
     bool named;        /* the pattern spells out the directory's own name on the way to them */
+    bool idle;         /* after the prefix, the pattern's leading ** alone can have matched the directory */
     size_t after_name; /* if so, the token that follows that name */
     size_t prefix_used;
     uint64_t states[(PATTERN_MAX_TOKENS + 1) / 64];
 };
+
+/* The directory as the next two functions take it: with a slash at its end. The caller frees it. */
+MUST_USE char *outlook_directory(const char *path);
 
 void pattern_outlook(const struct pattern *pattern, const char *directory, struct outlook *out);
 

@@ -27,6 +27,15 @@ static bool has_state(const uint64_t *states, size_t state)
     return states[state / 64] >> (state % 64) & 1;
 }
 
+/* The first state from `state` on, or one beyond all. */
+static size_t next_state(const struct pattern *pattern, const uint64_t *states, size_t state)
+{
+    for (; state < pattern->token_count; state = (state | 63) + 1)
+        if (states[state / 64] >> (state % 64))
+            return state + (size_t)__builtin_ctzll(states[state / 64] >> (state % 64));
+    return state;
+}
+
 /* Adds the state and those that follow from it without input. */
 static void enter(const struct pattern *pattern, uint64_t *states, size_t state)
 {
@@ -216,7 +225,7 @@ void pattern_describe(const struct pattern *pattern, struct buf *out)
 void pattern_sample_below(const struct pattern *pattern, const char *directory, const struct outlook *outlook,
                           struct buf *out)
 {
-    buf_printf(out, "%s/%s", directory, pattern->prefix + outlook->prefix_used);
+    buf_printf(out, "%s%s", directory, pattern->prefix + outlook->prefix_used);
     sample_tokens(pattern, outlook->after_name, out);
 }
 
@@ -232,25 +241,50 @@ static bool follows_literal_name(const struct pattern *pattern, size_t state)
     return start == 0 || (start < end && tokens[start - 1].character == '/');
 }
 
+/* Take a pattern for .git/hooks at any depth. Until the text reaches a name that starts with ".git", each
+ * slash brings the automaton to the same states. This returns the last such slash, or the text itself. */
+static const char *skip_idle_names(const struct pattern *pattern, const char *text)
+{
+    const struct token *tokens = pattern->tokens, *end = tokens + pattern->token_count;
+    if (pattern->token_count < 4 || tokens[0].type != TOKEN_OPTIONAL || tokens[1].type != TOKEN_GLOBSTAR ||
+        tokens[2].character != '/' || tokens[3].character == '/')
+        return text;
+    for (const char *name = text, *slash; (slash = strchr(name, '/')); name = slash + 1) {
+        const struct token *token = tokens + 3;
+        while (token < end && token->type == TOKEN_CHARACTER && name <= slash &&
+               token->character == (unsigned char)*name)
+            token++, name++;
+        if (name > slash || token == end || token->type != TOKEN_CHARACTER || token->character >= 0x80)
+            break;
+        text = slash;
+    }
+    return text;
+}
+
+char *outlook_directory(const char *path)
+{
+    return xasprintf("%s/", text_equal(path, "/") ? "" : path);
+}
+
 void pattern_outlook(const struct pattern *pattern, const char *directory, struct outlook *out)
 {
     *out = (struct outlook){.reach = REACH_NONE};
-    AUTO_FREE char *start = xasprintf("%s/", text_equal(directory, "/") ? "" : directory);
-    const char *unused = text_after(pattern->prefix, start);
+    const char *unused = text_after(pattern->prefix, directory);
     if (unused && (*unused || pattern->token_count > 0))
         out->named = true;
     if (unused && *unused) {
         out->reach = REACH_SOME;
-        out->prefix_used = strlen(start);
+        out->prefix_used = strlen(directory);
         return;
     }
-    const char *rest = text_after(start, pattern->prefix);
-    if (!rest || !run(pattern, out->states, rest))
+    const char *rest = text_after(directory, pattern->prefix);
+    const char *engaged = rest ? skip_idle_names(pattern, rest) : NULL;
+    if (!rest || !run(pattern, out->states, engaged))
         return;
+    out->idle = engaged != rest && !engaged[1];
     out->prefix_used = pattern->prefix_length;
-    for (size_t state = 0; state < pattern->token_count; state++) {
-        if (!has_state(out->states, state))
-            continue;
+    for (size_t state = next_state(pattern, out->states, 0); state < pattern->token_count;
+         state = next_state(pattern, out->states, state + 1)) {
         bool total = state + 1 == pattern->token_count && pattern->tokens[state].type == TOKEN_GLOBSTAR;
         out->reach = total ? REACH_ALL : REACH_SOME;
         /* A ** stays in its state at any depth: only the directory where it starts is named. */

@@ -240,8 +240,10 @@ TEST(claims_about_covering_and_about_directories_are_sound)
         compile_random(&text, &inner);
         random_path(&first);
         random_path(&second);
-        pattern_outlook(&outer, first.data, &one);
-        pattern_outlook(&outer, second.data, &other);
+        AUTO_FREE char *first_directory = outlook_directory(first.data);
+        AUTO_FREE char *second_directory = outlook_directory(second.data);
+        pattern_outlook(&outer, first_directory, &one);
+        pattern_outlook(&outer, second_directory, &other);
         bool covers = pattern_covers(&outer, &inner), alike = outlook_equal(&one, &other);
         covered += covers;
         equal += alike && one.reach == REACH_SOME;
