@@ -197,10 +197,11 @@ bool gate_is_target(const struct gate *gate, const struct request *request)
 static struct caller caller_of(const struct socket_use *use)
 {
     const struct event *event = use->event;
-    const char *program = event->request.program;
+    const char *program = event->request.program, *ancestors = event->request.ancestors;
     return (struct caller){.process_id = event->process_id,
                            .pid = event->pid,
                            .program = program ? xstrdup(program) : NULL,
+                           .ancestors = ancestors ? xstrdup(ancestors) : NULL,
                            .inode = use->inode};
 }
 

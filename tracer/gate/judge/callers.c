@@ -23,12 +23,18 @@ void callers_init(struct callers *callers)
     TAILQ_INIT(&callers->waiting);
 }
 
+void caller_free(struct caller *caller)
+{
+    free(caller->program);
+    free(caller->ancestors);
+}
+
 static void forget(struct callers *callers, struct announcement *announcement)
 {
     TAILQ_REMOVE(&callers->waiting, announcement, next);
     callers->count--;
     close_fd(&announcement->socket);
-    free(announcement->caller.program);
+    caller_free(&announcement->caller);
     free(announcement);
 }
 
@@ -47,7 +53,7 @@ void callers_announce(struct callers *callers, struct caller caller, int socket)
      * would keep their close() from taking effect. */
     struct endpoint peer;
     if (get_end(getpeername, socket, &peer)) {
-        free(caller.program);
+        caller_free(&caller);
         return;
     }
     struct announcement *announcement = xmalloc(sizeof *announcement);
@@ -103,7 +109,7 @@ bool callers_claim(struct callers *callers, const struct sockaddr_in *from, uint
     bool found = match != NULL;
     if (found) {
         *out = match->caller;
-        match->caller.program = NULL;
+        match->caller = (struct caller){0};
         forget(callers, match);
     }
     pthread_mutex_unlock(&callers->lock);

@@ -13,8 +13,9 @@
 struct caller {
     uint64_t process_id;
     int pid;
-    char *program;  /* owned; may be NULL */
-    uint64_t inode; /* of its socket */
+    char *program;   /* owned; may be NULL */
+    char *ancestors; /* the same; as in struct request */
+    uint64_t inode;  /* of its socket */
 
     /* For a direct connection that the tracer has judged, and sent to the gate instead. */
     struct endpoint destination; /* port 0 for any other */
@@ -40,3 +41,5 @@ bool callers_claim(struct callers *callers, const struct sockaddr_in *from, uint
 
 /* Forgets what was announced before this time of the steady clock, and never connected. */
 void callers_expire(struct callers *callers, int64_t before_ns);
+
+void caller_free(struct caller *caller);

@@ -58,7 +58,7 @@ void client_close(struct client *client)
     watch_free(client->deadline);
     LIST_REMOVE(client, siblings);
     map_remove(&client->gate->by_id, &client->id, sizeof client->id);
-    free(client->caller.program);
+    caller_free(&client->caller);
     free(client->exchange.method);
     free(client->exchange.target);
     free(client);

@@ -16,6 +16,7 @@ void judgement_decide(const struct client *client, struct request request, struc
 {
     const struct gate_options *options = &client->gate->options;
     request.program = client->caller.program;
+    request.ancestors = client->caller.ancestors;
     struct verdict verdict = policy_decide(policy_current(options->policy), &request);
     out->event = (struct event){
         .time_ns = clock_wall_ns(),
