@@ -17,6 +17,7 @@ bool keeper_undo_is_over(struct keeper *keeper)
     /* The files are no longer those that the notes describe. */
     keeper->undo_count = *count;
     keeper->segment_due = true;
+    keeper_forget_jobs(keeper);
     flock(folder, LOCK_UN);
     return true;
 }

@@ -103,6 +103,16 @@ static enum keeper_answer job_start(struct keeper *keeper, struct job wanted, st
     return KEEPER_WAIT;
 }
 
+/* The job that has prepared this change in an earlier attempt, or NULL. */
+static const struct job *find_job(const struct keeper *keeper, const struct change *change)
+{
+    AUTO_BUF struct buf key = {0};
+    if (keeper->finished.count == 0)
+        return NULL;
+    add_key(&key, change);
+    return map_get(&keeper->finished, key.data, key.length);
+}
+
 /* Takes over what a job found out about this change. */
 static int collect_job(struct keeper *keeper, struct change *change, struct error *err)
 {
@@ -211,7 +221,13 @@ static enum keeper_answer offer(struct keeper *keeper, struct change *change, bo
     job.awaits_undo = !keeper_undo_is_over(keeper);
     if (job.awaits_undo)
         return job_start(keeper, job, why);
-    keeper_renew_segment(keeper);
+    /* The next attempt can come so late that a new step has begun. A new segment would need the job done
+     * again, and so on for ever. The change therefore stays with the step in which it was prepared. */
+    const struct job *earlier = find_job(keeper, change);
+    if (earlier)
+        change->step = earlier->change.step;
+    else
+        keeper_renew_segment(keeper);
     if (collect_job(keeper, change, why) < 0)
         return KEEPER_REFUSE;
     job.change = *change;

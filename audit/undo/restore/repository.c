@@ -60,6 +60,10 @@ static bool holds_later_work(struct undo_plan *plan, const char *path, const str
         return !force && (entry->conflict || entry->changed_since);
     if (entry && !entry->selected && entry->action != ACTION_NONE)
         return true;
+    /* A later `git status` rewrites the index. If that stages what it did before, it needs no new object. */
+    uint64_t staged = entry && git_index_is_named(path) ? staged_before(plan, entry) : 0;
+    if (staged && staged == git_index_checksum_at(path, node))
+        return false;
     return plan_is_foreign(plan, path, node);
 }
 

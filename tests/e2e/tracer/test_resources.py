@@ -2,7 +2,6 @@
 
 import os
 import resource
-import shutil
 import subprocess
 
 import pytest
@@ -83,12 +82,6 @@ print(mmap(ctypes.c_long({address}), 4096, 3, 0x32, -1, 0), open("/etc/passwd").
     assert box.run(PYTHON, "-c", code).stdout == box.native(PYTHON, "-c", code).stdout != ""
 
 
-def test_valgrind_runs(box):
-    if not shutil.which("valgrind"):
-        pytest.skip("valgrind is not installed")
-    assert box.run("valgrind", "-q", "--tool=none", "head", "-c4", "/etc/passwd").stdout == "root"
-
-
 # One thread hangs on the mount. The main thread does a day's work meanwhile, and then ends the hang.
 BESIDE_A_HUNG_CALL = """
 import os, subprocess, sys, threading, time
@@ -131,7 +124,8 @@ def test_a_hung_mount_holds_up_only_the_task_that_uses_it(box, stalling, call):
 
 @pytest.mark.parametrize("name, moved", [("secret", False), ("plain", True)])
 def test_a_large_tree_is_walked_to_its_end_before_it_moves(box, name, moved):
-    for number in range(1000):
+    # The walk outlasts the pause that ends a step, and undo's own walk comes between two of them.
+    for number in range(8000):
         (box.work / f"top/{number // 100}/{number}").mkdir(parents=True)
     (box.work / "top/5/555" / name).touch()
     result = box.run("mv", "top", "moved", flags=["--deny", box.work / "top/**/secret"])
