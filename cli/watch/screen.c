@@ -12,11 +12,12 @@
 #include <poll.h>
 #include <wchar.h>
 
-#define CURSES_FUNCTIONS(EACH)                                                                           \
-    EACH(newterm)                                                                                        \
-    EACH(endwin) EACH(cbreak) EACH(noecho) EACH(curs_set) EACH(keypad) EACH(start_color)                 \
-        EACH(use_default_colors) EACH(init_pair) EACH(wtimeout) EACH(wgetch) EACH(werase) EACH(wrefresh) \
-            EACH(getmaxy) EACH(getmaxx) EACH(wattr_set) EACH(mvwaddnwstr)
+// clang-format off
+#define CURSES_FUNCTIONS(EACH) \
+    EACH(newterm) EACH(endwin) EACH(cbreak) EACH(noecho) EACH(curs_set) EACH(keypad) EACH(start_color) \
+    EACH(use_default_colors) EACH(init_pair) EACH(wtimeout) EACH(wgetch) EACH(werase) EACH(wrefresh) \
+    EACH(getmaxy) EACH(getmaxx) EACH(wattr_set) EACH(mvwaddnwstr)
+// clang-format on
 
 static struct {
 #define DECLARE(name) __typeof__(name) *(name);

@@ -144,8 +144,9 @@ bool peers_own_name(struct tracer *tracer, const char *name, int type)
         };
         unsigned long fields[FIELDS];
         char *at = strchr(line, ':');
-        if (!at++)
+        if (!at)
             continue;
+        at++;
         for (int i = 0; i < FIELDS; i++)
             fields[i] = strtoul(at, &at, i == INODE ? 10 : 16);
         /* Accepted sockets show their listener's name. A name with a newline can forge a line, so

@@ -56,7 +56,9 @@ def test_commands_use_options_that_exist(box):
 
 
 def test_policies_load(box):
-    policies = [block for page in PAGES for block in blocks(page, "yaml") if POLICY_KEYS.search(block)]
+    # The administrator's file has keys of its own; test_administrator.py loads that example.
+    pages = [page for page in PAGES if page != "docs/administrator.md"]
+    policies = [block for page in pages for block in blocks(page, "yaml") if POLICY_KEYS.search(block)]
     assert len(policies) >= 3
     for text in policies:
         result = box.cli("policy", "show", *box.policy(text))

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from granting import Shell
-from harness import AGENTTRACE, IS_ROOT, put
+from harness import AGENTTRACE, IS_ROOT, SOURCE, put
 from servers import ADDRESS, Web
 
 
@@ -177,3 +177,9 @@ def test_a_file_that_others_could_write_stops_the_run_and_fails_doctor(machine, 
     result = machine.sh("true")
     assert result.returncode == 78 and "root" in result.stderr
     assert machine.cli("doctor").returncode == 77
+
+
+def test_the_manuals_example_loads(machine):
+    machine.write((SOURCE / "docs/administrator.md").read_text().split("```")[1].removeprefix("yaml"))
+    assert machine.sh("true").returncode == 0
+    assert machine.sh("true", flags=["--no-undo"]).returncode == 78
