@@ -158,6 +158,7 @@ struct connect_redirect {
 /* Zero means none. */
 struct policy_settings {
     bool nested_sandboxes;
+    bool no_debuggers;
     bool ask;               /* see policy_ask_by_default() */
     bool private_home;      /* run with a private home and temporary directory */
     bool private_tmp;       /* only the latter */
@@ -199,6 +200,10 @@ bool policy_reads_arguments(const struct policy *policy, const struct request *r
 
 /* What happens when no rule matches. `operation` tells reading files from changing them. */
 enum decision policy_default(const struct policy *policy, enum request_kind kind, enum operation operation);
+
+/* Whether the `programs` of a rule or a secret give `caller` something that `other` lacks. Of the two
+ * requests, only `program` and `ancestors` count. */
+bool policy_favours(const struct policy *policy, const struct request *caller, const struct request *other);
 
 bool policy_allows_outside_signals(const struct policy *policy);
 

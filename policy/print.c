@@ -211,6 +211,7 @@ void policy_print(const struct policy *policy, struct buf *out)
     print_text(out, 0, "name", policy_name(policy));
     print_text(out, 0, "description", policy->description);
     print_text(out, 0, "nested_sandboxes", policy->settings.nested_sandboxes ? "allow" : "deny");
+    print_text(out, 0, "debuggers", policy->settings.no_debuggers ? "deny" : NULL);
     print_flag(out, 0, "ask", policy->settings.ask);
     print_flag(out, 0, "private_home", policy->settings.private_home);
     print_flag(out, 0, "private_tmp", policy->settings.private_tmp);

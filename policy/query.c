@@ -120,3 +120,24 @@ struct protection policy_protection_at(const struct policy *policy, size_t index
 {
     return policy->protections[index];
 }
+
+/* A rule that is neither an allow nor a denial, such as a question, can be a gain for either side. */
+static bool rule_favours(const struct rule *rule, const struct request *caller, const struct request *other)
+{
+    bool names_caller = rule_names_caller(rule, caller);
+    return names_caller != rule_names_caller(rule, other) &&
+           rule->decision != (names_caller ? DECISION_DENY : DECISION_ALLOW);
+}
+
+bool policy_favours(const struct policy *policy, const struct request *caller, const struct request *other)
+{
+    for (size_t kind = 0; kind < RULE_KIND_COUNT; kind++)
+        for (size_t i = 0; i < policy->rules[kind].count; i++)
+            if (rule_favours(policy->rules[kind].items[i], caller, other))
+                return true;
+    for (size_t i = 0; i < policy->secret_count; i++)
+        if (secret_entry_lists_program(&policy->secrets[i], caller->program) &&
+            !secret_entry_lists_program(&policy->secrets[i], other->program))
+            return true;
+    return false;
+}

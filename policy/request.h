@@ -73,6 +73,7 @@ enum fact {
     FACT_KNOWN = 1 << 22,
     FACT_ROUTINE_CONFIG = 1 << 23, /* rename: git config differs as husky or a submodule makes it */
     FACT_FOLDS_CASE = 1 << 24,     /* a name is another spelling of a restricted one; see policy/spelling.h */
+    FACT_ATTACHES = 1 << 25, /* syscall: a debugger attaches to the task `target`; follows `debuggers` */
 };
 
 /* Refusals that no rule can lift. The tracer finds them, and the decide function names them. */
@@ -80,8 +81,8 @@ enum refusal {
     REFUSAL_NONE,
     REFUSAL_UNREADABLE,      /* an argument, an object's name or a program cannot be read */
     REFUSAL_FOREIGN_ABI,     /* a 32-bit or x32 call or program */
-    REFUSAL_ESCAPE,          /* CLONE_UNTRACED, a seccomp listener */
-    REFUSAL_DEBUGGER,        /* ptrace, process_vm_*, pidfd_getfd, userfaultfd, writing /proc/PID/mem */
+    REFUSAL_ESCAPE,          /* a seccomp listener */
+    REFUSAL_DEBUGGER,        /* control of a process beyond what tracer/debug/ offers */
     REFUSAL_TERMINAL,        /* TIOCSTI, TIOCLINUX */
     REFUSAL_KERNEL,          /* open_by_handle_at, bpf, modules, kexec and the like */
     REFUSAL_SUPERVISOR,      /* signalling or reading the supervisor, or changing its pinned area */

@@ -144,12 +144,16 @@ static bool fits_ancestor(const struct rule *rule, const char *ancestors)
     return false;
 }
 
+bool rule_names_caller(const struct rule *rule, const struct request *request)
+{
+    return rule_fits_program(rule, request->program) ||
+           (rule->covers_descendants && fits_ancestor(rule, request->ancestors));
+}
+
 bool rule_fits_caller(const struct rule *rule, const struct request *request)
 {
     return !rule->dormant && (rule->operations & BIT(request->operation)) &&
-           !(rule->unless & request->facts) &&
-           (rule_fits_program(rule, request->program) ||
-            (rule->covers_descendants && fits_ancestor(rule, request->ancestors)));
+           !(rule->unless & request->facts) && rule_names_caller(rule, request);
 }
 
 bool rule_lets_out(const struct rule *rule)

@@ -149,6 +149,9 @@ bool pattern_list_covers(const struct pattern_list *outer, const struct pattern 
 /* Whether the rule's `programs`, if it has any, match the caller. `program` may be NULL. */
 bool rule_fits_program(const struct rule *rule, const char *program);
 
+/* The same, and for a rule that covers descendants also the caller's ancestors. */
+bool rule_names_caller(const struct rule *rule, const struct request *request);
+
 bool rule_fits_port(const struct rule *rule, uint16_t port);
 
 /* Whether the rule's `after`, `operations`, `unless` and `programs` let it apply. */

@@ -22,7 +22,7 @@ static const char *const refusal_notes[REFUSAL_COUNT] = {
     [REFUSAL_FOREIGN_ABI] = "32-bit programs cannot be supervised; use a 64-bit build",
     [REFUSAL_ESCAPE] = "this would leave supervision; no flag allows it",
     [REFUSAL_DEBUGGER] =
-        "this is a debugger or tracer; those cannot work under agenttrace, so run it outside",
+        "a debugger may control only what it started, in the usual ways; no flag allows more",
     [REFUSAL_TERMINAL] = "this would type into your terminal; no flag allows it",
     [REFUSAL_KERNEL] = "this would bypass supervision through the kernel; no flag allows it",
     [REFUSAL_SUPERVISOR] = "this would interfere with agenttrace itself; no flag allows it",
@@ -277,6 +277,8 @@ void remedy_find(const struct policy *policy, const struct recorded_event *event
     } else if (request->facts & FACT_SANDBOX) {
         add_word(out, "--nested");
         out->note = "this program wants its own sandbox";
+    } else if (request->facts & FACT_ATTACHES) {
+        out->note = "the policy has `debuggers: deny`; gdb, strace and LeakSanitizer need `debuggers: allow`";
     } else if (denied_after_another(policy, event)) {
         out->note = "this rule has `after`: an earlier call woke it, and no grant lifts it; a new session "
                     "starts afresh";

@@ -215,6 +215,8 @@ static void grant(const struct pass *pass, const struct request *request)
         path_set_add(pass->lessons->sockets, &pass->places, request->target, false);
     else if (request->facts & FACT_SANDBOX)
         pass->lessons->nested_sandboxes = true;
+    else if (request->facts & FACT_ATTACHES)
+        withhold(pass, &pass->lessons->withheld, request, "the policy forbids debuggers");
     else
         withhold(pass, &pass->lessons->withheld, request, "it reaches outside the session");
 }

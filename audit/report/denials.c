@@ -18,7 +18,8 @@ static void describe(struct denial *denial, struct tally *rows, struct reader *r
     const struct places places = setting_places(reader_session(reader));
     struct error ignored;
     remedy_find(policy, event, &remedy);
-    if (!remedy.note && reader_note(reader, event->seq, NOTE_REASON, &reason, &ignored) > 0)
+    if ((!remedy.note || request->refusal == REFUSAL_DEBUGGER) &&
+        reader_note(reader, event->seq, NOTE_REASON, &reason, &ignored) > 0)
         remedy.note = tally_keep(rows, reason.data);
     struct request grouped = *request;
     grouped.target = target;

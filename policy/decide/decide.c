@@ -44,6 +44,9 @@ static struct verdict judge_refusal(enum refusal refusal)
 
 static struct verdict judge_syscall(const struct policy *policy, const struct request *request)
 {
+    if (request->facts & FACT_ATTACHES)
+        return verdict_of_reason(REASON_DEBUGGERS,
+                                 policy->settings.no_debuggers ? DECISION_DENY : DECISION_ALLOW);
     if (!(request->facts & FACT_SANDBOX))
         return verdict_of_reason(REASON_SYSCALL, DECISION_ALLOW);
     return verdict_of_reason(REASON_NESTED_SANDBOX,

@@ -31,6 +31,7 @@ static const struct {
     [REASON_NO_EFFECT] = {"no-effect", "the call fails anyway"},
     [REASON_NESTED_SANDBOX] = {"nested-sandbox",
                                "the program sets up a sandbox of its own, which needs --nested"},
+    [REASON_DEBUGGERS] = {"debuggers", "the policy's key `debuggers` says whether one may attach"},
     [REASON_SELF_PROTECTION] =
         {"self-protection",
          "agenttrace's own program, configuration and records are out of a session's reach"},
@@ -40,7 +41,7 @@ static const struct {
                            "an argument, a name or a program could not be read, so it cannot be judged"},
     REFUSED(FOREIGN_ABI) = {"foreign-abi", "32-bit and x32 system calls cannot be supervised"},
     REFUSED(ESCAPE) = {"escape", "the call would take a process out of supervision"},
-    REFUSED(DEBUGGER) = {"debugger", "debuggers and tracers cannot run inside a session"},
+    REFUSED(DEBUGGER) = {"debugger", "no debugger may do this inside a session"},
     REFUSED(TERMINAL) = {"terminal-injection", "the call would type into the user's terminal"},
     REFUSED(KERNEL) = {"kernel-interface", "this kernel interface would go around the rules"},
     REFUSED(SUPERVISOR) = {"supervisor", "a session cannot signal, read or change its supervisor"},

@@ -16,6 +16,7 @@ enum reason {
     REASON_SCRATCH,
     REASON_NO_EFFECT,
     REASON_NESTED_SANDBOX,
+    REASON_DEBUGGERS,
     REASON_SELF_PROTECTION,
     REASON_SYSCALL,
     REASON_REFUSAL, /* plus the enum refusal */

@@ -38,9 +38,9 @@ bool format_has_rules(const struct yaml_value *document)
 bool format_is_agentsh(const struct yaml_value *document)
 {
     return yaml_get(document, "version") && yaml_get(document, "name") && format_has_rules(document) &&
-           !HAS_ANY(document, "extends", "merge", "defaults", "nested_sandboxes", "ask", "private_home",
-                    "private_tmp", "exec_needs_read", "keep_package_caps", "warning", "http_rules",
-                    "secrets") &&
+           !HAS_ANY(document, "extends", "merge", "defaults", "nested_sandboxes", "debuggers", "ask",
+                    "private_home", "private_tmp", "exec_needs_read", "keep_package_caps", "warning",
+                    "http_rules", "secrets") &&
            !HAS_ANY(yaml_get(document, "env_policy"), "remove_secrets", "pass");
 }
 

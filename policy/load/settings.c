@@ -151,35 +151,16 @@ static int read_header(struct policy *policy, const struct yaml_value *document,
 static int check_keys(const struct yaml_value *document, struct error *err)
 {
     static const char *const keys[] = {
-        "version",
-        "name",
-        "description",
-        "extends",
-        "merge",
-        "defaults",
-        "nested_sandboxes",
-        "ask",
-        "private_home",
-        "private_tmp",
-        "exec_needs_read",
-        "keep_package_caps",
-        "warning",
-        "file_rules",
-        "command_rules",
-        "network_rules",
-        "unix_socket_rules",
-        "signal_rules",
-        "http_rules",
-        "http_services",
-        "secrets",
-        "env_policy",
-        "env_inject",
-        "resource_limits",
-        "audit",
-        "dns_redirects",
-        "connect_redirects",
-        FOREIGN_SECTIONS,
-        NULL,
+        "version",           "name",           "description",
+        "extends",           "merge",          "defaults",
+        "nested_sandboxes",  "debuggers",      "ask",
+        "private_home",      "private_tmp",    "exec_needs_read",
+        "keep_package_caps", "warning",        "file_rules",
+        "command_rules",     "network_rules",  "unix_socket_rules",
+        "signal_rules",      "http_rules",     "http_services",
+        "secrets",           "env_policy",     "env_inject",
+        "resource_limits",   "audit",          "dns_redirects",
+        "connect_redirects", FOREIGN_SECTIONS, NULL,
     };
     if (yaml_check_keys(document, keys, err) == 0)
         return 0;
@@ -211,11 +192,12 @@ static void warn_about_agentsh(struct policy *policy, const struct yaml_value *d
 int settings_read(struct policy *policy, const struct yaml_value *document, struct error *err)
 {
     struct policy_settings *settings = &policy->settings;
-    int nested = settings->nested_sandboxes;
+    int nested = settings->nested_sandboxes, no_debuggers = settings->no_debuggers;
     const char *warning = NULL;
     if (check_keys(document, err) < 0 || read_header(policy, document, err) < 0 ||
         read_defaults(policy, yaml_get(document, "defaults"), err) < 0 ||
         yaml_choice(yaml_get(document, "nested_sandboxes"), YAML_WORDS("deny", "allow"), &nested, err) < 0 ||
+        yaml_choice(yaml_get(document, "debuggers"), YAML_WORDS("allow", "deny"), &no_debuggers, err) < 0 ||
         yaml_bool(yaml_get(document, "ask"), &settings->ask, err) < 0 ||
         yaml_bool(yaml_get(document, "private_home"), &settings->private_home, err) < 0 ||
         yaml_bool(yaml_get(document, "private_tmp"), &settings->private_tmp, err) < 0 ||
@@ -230,6 +212,7 @@ int settings_read(struct policy *policy, const struct yaml_value *document, stru
         read_audit(policy, yaml_get(document, "audit"), err) < 0 || reroutes_read(policy, document, err) < 0)
         return -1;
     settings->nested_sandboxes = nested;
+    settings->no_debuggers = no_debuggers;
     warn_about_agentsh(policy, document);
     if (warning)
         policy_add_warning(policy, warning);

@@ -2,6 +2,7 @@
 
 #include "tracer/call/hold.h"
 #include "tracer/call/verdict.h"
+#include "tracer/debug/debug.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/loop/wake.h"
 #include "tracer/pin/room.h"
@@ -287,7 +288,19 @@ void call_exit(struct task *task)
         registers_write(task->tid, &registers);
     }
     restart_after_call(task, result);
-    task_resume(task, 0);
+    if (!task->debuggee || !debug_after_call(task))
+        task_resume(task, 0);
+}
+
+long call_refuse_late(struct task *task, int number, enum refusal refusal, const char *target)
+{
+    struct call *call = &task->call;
+    call->spec = syscall_find(number);
+    plan_clear(&call->plan);
+    plan_add_refusal(task, refusal, target);
+    long result = verdicts_carry_out(task, 0) ? -EPERM : call->plan.answer;
+    call_conclude(task, (int)-result);
+    return result;
 }
 
 void call_step_back(struct task *task)

@@ -114,6 +114,9 @@ void call_exit(struct task *task);
 /* Records the call's result (0, an errno value or RESULT_NOT_OBSERVED), and releases what it held. */
 void call_conclude(struct task *task, int code);
 
+/* Records the refusal of an unsupervised call at whose end the task stands. Returns the task's result. */
+long call_refuse_late(struct task *task, int number, enum refusal refusal, const char *target);
+
 /* Lets a parked task handle its signals. It then makes the call again. */
 void call_step_back(struct task *task);
 

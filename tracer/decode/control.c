@@ -1,3 +1,4 @@
+#include "tracer/debug/debug.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/pin/room.h"
 #include "tracer/supervisor.h"
@@ -96,6 +97,8 @@ static void decode_prctl(struct task *task)
         plan_answer(task, 0);
     else if (option == PR_SET_SECCOMP)
         decode_own_filter(task);
+    else if (option == PR_SET_PTRACER)
+        call->plan.prepare = debug_name_debugger;
     else if (option == TRACER_QUERY)
         call->plan.prepare = prepare_query;
     else if (option == PR_SET_MM) /* with the heap moved into the area, brk could unmap it */

@@ -26,6 +26,7 @@ static const struct {
     [CALL_CLONE] = {decode_clone, false},     [CALL_SANDBOX] = {decode_sandbox, false},
     [CALL_MEMORY] = {decode_memory, false},   [CALL_WAIT] = {decode_wait, false},
     [CALL_REAP] = {decode_reap, false},       [CALL_CONTROL] = {decode_control, false},
+    [CALL_PTRACE] = {decode_ptrace, false},   [CALL_MEMORY_COPY] = {decode_memory_copy, false},
 };
 
 void decode(struct task *task)

@@ -28,6 +28,8 @@ void decode_sandbox(struct task *task);
 void decode_memory(struct task *task);
 void decode_reap(struct task *task);
 void decode_control(struct task *task);
+void decode_ptrace(struct task *task);
+void decode_memory_copy(struct task *task);
 
 /* The call makes `owner` (a process, or a negated group) the recipient of a descriptor's signals. */
 void decode_signal_owner(struct task *task, pid_t owner);

@@ -2,6 +2,7 @@
 #include "policy/util/text.h"
 #include "policy/util/which.h"
 #include "tracer/call/verdict.h"
+#include "tracer/debug/debug.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/decode/executable.h"
 #include "tracer/decode/operand.h"
@@ -110,6 +111,13 @@ static void redirect(struct task *task, struct plan_item *original)
     call->plan.prepare = prepare_replacement;
 }
 
+static void refuse_under_debugger(struct task *task, struct request request)
+{
+    request.refusal = REFUSAL_DEBUGGER;
+    plan_note(plan_add(task, &request), NOTE_REASON,
+              "rules with `programs` give this program rights that its debugger lacks");
+}
+
 void decode_exec(struct task *task)
 {
     enum {
@@ -135,6 +143,8 @@ void decode_exec(struct task *task)
         plan_add_futile(task, &request, call->exec->executable.error);
     else if (code)
         plan_unreadable(task, code);
+    else if (debug_forbids_program(task, request.interpreter ?: request.target))
+        refuse_under_debugger(task, request);
     else if (plan_add(task, &request)->effect == DECISION_REDIRECT)
         redirect(task, &call->plan.items[0]);
 }

@@ -1,6 +1,7 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "tracer/call/verdict.h"
+#include "tracer/debug/debug.h"
 #include "tracer/decode/copy.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/decode/operand.h"
@@ -184,6 +185,12 @@ static void prepare_open(struct task *task)
     }
 }
 
+static void prepare_memory_file(struct task *task)
+{
+    debug_serve_memory_files(task);
+    prepare_open(task);
+}
+
 /* The same flags make a create or a write, depending on whether the file exists, and a read or a listing,
  * depending on whether it is a directory. Rules can tell these apart. */
 static void rely_on_entry(struct task *task, const struct operand *operand, uint64_t flags)
@@ -291,14 +298,18 @@ void decode_open(struct task *task)
         .id_suffices = true,
         .resolve = how->resolve,
     };
-    do
+    operand_look_up(task, operand, query);
+    bool memory_file = (how->flags & (O_ACCMODE | O_CREAT | O_TRUNC)) == O_RDWR &&
+                       debug_may_write_memory_file(task, operand->lookup.name.data);
+    if (memory_file)
+        how->flags &= ~(uint64_t)O_ACCMODE;
+    while (add_request(task, operand, how))
         operand_look_up(task, operand, query);
-    while (add_request(task, operand, how));
     if (!plan_may_run(plan) || plan->prepare) /* A copy's plan is complete. */
         return;
 
     /* When no rule is enforced, winning a race on a read gains nothing. It runs as it is, with one stop. */
-    if (verdict_frees_reads(task) && !changes(how->flags) && !call->spec->block) {
+    if (verdict_frees_reads(task) && !changes(how->flags) && !call->spec->block && !memory_file) {
         plan->premises = 0;
         plan->unobserved = true;
         return;
@@ -308,6 +319,12 @@ void decode_open(struct task *task)
         last->changes = last->request->operation != OP_READ;
     }
     rely(task, operand, how);
+    /* A shortcut stays open until the task's next supervised call, and the write may be refused before that.
+     */
+    if (memory_file) {
+        plan->prepare = prepare_memory_file;
+        plan->repeatable = false;
+    }
 }
 
 /* Under --fast, Landlock enforces the read rules. It cannot keep a directory from being listed when its

@@ -30,6 +30,8 @@ static void add_sandbox(struct task *task, const char *target, enum refusal refu
 static void prepare_clone(struct task *task)
 {
     uint64_t flags = call_arg(&task->call, task->call.spec->flags);
+    /* LeakSanitizer uses the flag to hide its helper from debuggers. The supervisor must still see it. */
+    task->call.args[task->call.spec->flags - 1] &= ~(uint64_t)CLONE_UNTRACED;
     task->forking = !(flags & CLONE_THREAD);
     task->process->sandboxed |= (flags & NAMESPACE_FLAGS) != 0;
 }
@@ -48,9 +50,7 @@ void decode_clone(struct task *task)
 {
     struct call *call = &task->call;
     uint64_t flags = call_arg(call, call->spec->flags);
-    if (flags & CLONE_UNTRACED)
-        plan_add_refusal(task, REFUSAL_ESCAPE, "CLONE_UNTRACED");
-    else if (!(flags & CLONE_THREAD) && is_at_process_limit(task->tracer))
+    if (!(flags & CLONE_THREAD) && is_at_process_limit(task->tracer))
         plan_add_refusal(task, REFUSAL_LIMIT, "processes");
     else if (flags & NAMESPACE_FLAGS)
         add_sandbox(task, "namespaces", REFUSAL_NONE);

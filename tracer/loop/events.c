@@ -1,6 +1,7 @@
 #include "tracer/loop/events.h"
 
 #include "policy/util/clock.h"
+#include "tracer/debug/debug.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/loop/escort.h"
 #include "tracer/loop/wake.h"
@@ -15,17 +16,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum stop_kind {
-    STOP_CALL,
-    STOP_SYSCALL,
-    STOP_FORK,
-    STOP_EXEC,
-    STOP_GROUP,
-    STOP_TRAP,
-    STOP_SIGNAL
-};
-
-static enum stop_kind classify(int status)
+enum stop_kind stop_classify(int status)
 {
     switch (status >> 16) {
     case PTRACE_EVENT_SECCOMP:
@@ -36,6 +27,10 @@ static enum stop_kind classify(int status)
         return STOP_FORK;
     case PTRACE_EVENT_EXEC:
         return STOP_EXEC;
+    case PTRACE_EVENT_VFORK_DONE:
+        return STOP_VFORK_DONE;
+    case PTRACE_EVENT_EXIT:
+        return STOP_ENDING;
     case PTRACE_EVENT_STOP:
         return WSTOPSIG(status) == SIGTRAP ? STOP_TRAP : STOP_GROUP;
     default:
@@ -57,7 +52,7 @@ static bool is_traced(pid_t tid)
     return waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) == 0;
 }
 
-static void on_fork(struct task *parent)
+static void on_fork(struct task *parent, int status)
 {
     struct tracer *tracer = parent->tracer;
     unsigned long tid = 0;
@@ -72,7 +67,8 @@ static void on_fork(struct task *parent)
         child = task_add(tracer, (pid_t)tid, TASK_UNBORN);
     if (child)
         process_inherit(child, parent, flags);
-    task_resume(parent, 0);
+    if (!parent->debuggee || !debug_after_fork(parent, child, status))
+        task_resume(parent, 0);
     if (child && child->state == TASK_UNCLAIMED) {
         tracer->unclaimed--;
         events_handle(tracer, child->tid, child->birth_status);
@@ -94,19 +90,24 @@ static struct task *find_exec_caller(struct task *leader)
     return caller;
 }
 
-static void on_stop(struct task *task, int status)
+void events_deliver(struct task *task, int signal)
 {
-    struct registers now;
-    enum stop_kind kind = classify(status);
-    bool newborn = task->state == TASK_UNBORN || task->state == TASK_UNCLAIMED;
-    task->state = TASK_STOPPED;
-    task->entering = -1;
-    task->forking = false;
-    freeze_note_stop(task);
-    if (task->call.phase == CALL_ON_SHORTCUT && kind != STOP_CALL && kind != STOP_EXEC &&
-        registers_read(task->tid, &now) == 0)
-        shortcut_settle(task, &now, false);
-    switch (kind) {
+    jobs_signal_arrived(task, signal);
+    task_resume(task, signal);
+}
+
+static void on_unsupervised_call(struct task *task)
+{
+    if (task->served)
+        served_exit(task);
+    restart_at_syscall(task);
+    if (task->process->debugger)
+        served_enter(task);
+}
+
+static void handle_stop(struct task *task, int status, bool newborn)
+{
+    switch (stop_classify(status)) {
     case STOP_CALL:
         call_enter(task);
         return;
@@ -115,15 +116,16 @@ static void on_stop(struct task *task, int status)
             call_exit(task);
             return;
         }
-        restart_at_syscall(task);
+        on_unsupervised_call(task);
         break;
     case STOP_FORK:
-        on_fork(task);
+        on_fork(task, status);
         return;
     case STOP_EXEC:
         task = find_exec_caller(task);
         exec_complete(task);
         task->restart = (struct restart){0};
+        debug_after_exec(task);
         break;
     case STOP_GROUP:
         restart_at_group_stop(task);
@@ -143,8 +145,33 @@ static void on_stop(struct task *task, int status)
         jobs_signal_arrived(task, WSTOPSIG(status));
         task_resume(task, restart_at_signal(task, WSTOPSIG(status)));
         return;
+    case STOP_VFORK_DONE:
+    case STOP_ENDING:
+        break;
     }
-    task_resume(task, 0);
+    if (!task->debuggee || !debug_after_stop(task, status))
+        task_resume(task, 0);
+}
+
+void events_carry_on(struct task *task, int status)
+{
+    handle_stop(task, status, false);
+}
+
+static void on_stop(struct task *task, int status)
+{
+    struct registers now;
+    enum stop_kind kind = stop_classify(status);
+    bool newborn = task->state == TASK_UNBORN || task->state == TASK_UNCLAIMED;
+    task->state = TASK_STOPPED;
+    task->entering = -1;
+    task->forking = false;
+    freeze_note_stop(task);
+    if (task->call.phase == CALL_ON_SHORTCUT && kind != STOP_CALL && kind != STOP_EXEC &&
+        registers_read(task->tid, &now) == 0)
+        shortcut_settle(task, &now, false);
+    if (!task->debuggee || !debug_before_stop(task, status))
+        handle_stop(task, status, newborn);
 }
 
 static void on_death(struct task *task, int status)
@@ -160,6 +187,8 @@ static void on_death(struct task *task, int status)
         escort_after_child(tracer, process_parent(tracer, task->process));
         process_report_end(task, status);
     }
+    if (task->debuggee)
+        debug_task_ended(task, status);
     task_remove(task);
     lifetime_task_ended(tracer, tid, status);
 }
@@ -170,10 +199,13 @@ void events_handle(struct tracer *tracer, pid_t tid, int status)
     if (!WIFSTOPPED(status)) {
         if (task)
             on_death(task, status);
+    } else if (stop_classify(status) == STOP_ENDING && !debug_wants_last_stop(task)) {
+        /* The task may have been killed in any state, and its death is reported next. */
+        ptrace(PTRACE_CONT, tid, NULL, NULL);
     } else if (tracer->lifetime.phase == PHASE_KILLING) {
         if (!task)
             task_add(tracer, tid, TASK_UNBORN);
-        else if (classify(status) == STOP_EXEC)
+        else if (stop_classify(status) == STOP_EXEC)
             find_exec_caller(task);
         kill(tid, SIGKILL);
     } else if (!task) {

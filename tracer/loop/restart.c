@@ -258,8 +258,7 @@ void restart_at_trap(struct task *task)
         woken(task, &registers);
 }
 
-/* The call stays broken off, as it would untraced. */
-static void give_up(struct task *task)
+void restart_give_up(struct task *task)
 {
     struct restart *restart = &task->restart;
     if (restart->phase == RESTART_DUE && restart->rewound)
@@ -270,7 +269,7 @@ static void give_up(struct task *task)
 void restart_at_group_stop(struct task *task)
 {
     restart_at_trap(task);
-    give_up(task);
+    restart_give_up(task);
 }
 
 /* Spares a shell that gets SIGCHLD in wait4 the reading of its signal masks. */
@@ -290,7 +289,7 @@ int restart_at_signal(struct task *task, int signal)
     bool stray = signal == SIGPIPE && task->stray_sigpipe;
     task->stray_sigpipe &= !stray;
     if (!stray && (status.caught & signal_bit(signal))) {
-        give_up(task);
+        restart_give_up(task);
         return signal;
     }
     /* A signal that stops or kills the process does so before the task is back in the call. */

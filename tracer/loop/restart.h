@@ -68,5 +68,8 @@ int restart_at_signal(struct task *task, int signal);
 /* At a group stop, which breaks off calls in an untraced process too. */
 void restart_at_group_stop(struct task *task);
 
+/* The call stays broken off, as it would untraced. */
+void restart_give_up(struct task *task);
+
 /* Ends the waits whose time is up. Returns the time until the next deadline, or WAKE_NEVER. */
 int64_t restart_tick(struct tracer *tracer);

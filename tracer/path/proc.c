@@ -103,7 +103,14 @@ enum refusal proc_path_write_refusal(const struct task *task, const char *name)
         return REFUSAL_NONE;
     if (!task_find(task->tracer, pid) && pid_is_supervisor(pid))
         return REFUSAL_SUPERVISOR;
-    return text_equal(skip_thread(rest), "/mem") ? REFUSAL_DEBUGGER : REFUSAL_NONE;
+    return proc_memory_owner(name) ? REFUSAL_DEBUGGER : REFUSAL_NONE;
+}
+
+pid_t proc_memory_owner(const char *name)
+{
+    const char *rest = NULL;
+    pid_t pid = split(name, &rest);
+    return pid && text_equal(skip_thread(rest), "/mem") ? pid : 0;
 }
 
 bool proc_path_is_shared(const struct task *task, const char *name)

@@ -19,3 +19,6 @@ enum refusal proc_path_write_refusal(const struct task *task, const char *name);
 
 /* Whether the path is below /proc/PID of a task that shares this one's descriptors. */
 bool proc_path_is_shared(const struct task *task, const char *name);
+
+/* The process whose memory this file is, or 0. */
+pid_t proc_memory_owner(const char *name);

@@ -1,5 +1,6 @@
 #include "tracer/pin/freeze.h"
 
+#include "tracer/debug/debug.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/procfs.h"
 
@@ -43,7 +44,8 @@ bool freeze_covers(const struct task *task)
 
 bool freeze_delays(const struct task *task)
 {
-    return freeze_covers(task) && !task->freeze && can_harm(task->entering);
+    /* A debugger's single step can run any call, without a stop at its entry. */
+    return freeze_covers(task) && !task->freeze && (can_harm(task->entering) || debug_steps(task));
 }
 
 static void await(struct task *task)
@@ -84,7 +86,7 @@ void freeze_release(struct task *task)
     if (last)
         FOR_EACH_TASK (other, task->tracer)
             if (other->state == TASK_FROZEN)
-                task_resume(other, 0);
+                task_resume(other, other->frozen_signal);
 }
 
 void freeze_note_stop(struct task *task)

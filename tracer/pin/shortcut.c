@@ -11,9 +11,10 @@ enum {
 
 bool shortcut_is_possible(const struct task *task)
 {
-    /* The way back stops the task with a call of our choice, which the task's own filter might punish. */
-    return !task->process->filtered && task->space->area == AREA_READY && task->space->executable &&
-           task->space->slot_count < SLOTS_MAX;
+    /* The way back stops the task with a call of our choice, which the task's own filter might punish.
+     * A debugger would see the task's rewritten registers there. */
+    return !task->process->filtered && !task->debuggee && task->space->area == AREA_READY &&
+           task->space->executable && task->space->slot_count < SLOTS_MAX;
 }
 
 void shortcut_take(struct task *task, struct registers *registers)

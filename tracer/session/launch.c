@@ -3,6 +3,7 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 #include "policy/util/which.h"
+#include "tracer/loop/events.h"
 #include "tracer/loop/wake.h"
 #include "tracer/supervisor.h"
 #include "tracer/syscall/filter.h"
@@ -23,17 +24,6 @@ static const char *find_variable(char *const *envp, const char *prefix)
         if (text_after(*envp, prefix))
             return text_after(*envp, prefix);
     return NULL;
-}
-
-/* LeakSanitizer attaches to its own process with ptrace, and fails the program when it cannot. */
-static void make_environment(char *const *envp, struct strv *out)
-{
-    const char *options = find_variable(envp, "LSAN_OPTIONS=");
-    for (; envp && *envp; envp++)
-        if (!text_after(*envp, "LSAN_OPTIONS="))
-            strv_add(out, *envp);
-    strv_add_owned(out,
-                   xasprintf("LSAN_OPTIONS=%s%sdetect_leaks=0", options ? options : "", options ? ":" : ""));
 }
 
 /* Like a shell, runs a file of no known format as a script. Returns with errno set. */
@@ -71,13 +61,11 @@ static struct failure start_command(const struct tracer *tracer, const struct la
     if (prepare_child(tracer, launch, &failure.error) < 0)
         return failure;
     const char *name = launch->program ? launch->program : launch->argv[0];
-    AUTO_STRV struct strv environment = {0};
-    make_environment(launch->envp, &environment);
     AUTO_FREE char *path =
         strchr(name, '/') ? xstrdup(name) : which(name, find_variable(launch->envp, "PATH="));
     errno = ENOENT;
     if (path)
-        execute(path, launch->argv, environment.items);
+        execute(path, launch->argv, launch->envp);
     int code = errno;
     failure.cause = code == ENOENT || code == ENOTDIR ? END_NOT_FOUND : END_NOT_EXECUTABLE;
     if (failure.cause == END_NOT_EXECUTABLE)
@@ -104,9 +92,7 @@ static _Noreturn void run_child(const struct tracer *tracer, const struct launch
 
 static int seize(pid_t pid, struct error *err)
 {
-    const long options = PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACESYSGOOD |
-                         PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
-    if (ptrace(PTRACE_SEIZE, pid, NULL, options) < 0)
+    if (ptrace(PTRACE_SEIZE, pid, NULL, STOP_OPTIONS) < 0)
         return error_set(err, 0,
                          "cannot supervise the command: ptrace is forbidden here (%s), by "
                          "kernel.yama.ptrace_scope, a container's "

@@ -136,12 +136,12 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     CALL(fcntl),     CALL_CONTROL, WHEN(EQUAL(1, F_SETOWN), EQUAL(1, F_SETOWN_EX), EQUAL(1, F_SETSIG))},
     CALL(prctl),     CALL_CONTROL,
                      WHEN(EQUAL(0, PR_SET_DUMPABLE), EQUAL(0, PR_GET_DUMPABLE), EQUAL(0, PR_SET_SECCOMP),
-                          EQUAL(0, PR_SET_MM), EQUAL(0, TRACER_QUERY))},
+                          EQUAL(0, PR_SET_MM), EQUAL(0, PR_SET_PTRACER), EQUAL(0, TRACER_QUERY))},
     CALL(ioctl),     CALL_CONTROL, OP_CHMOD, .fd = ARG(0)}, /* stops for the requests of ioctls.c */
 
-    CALL(ptrace),            CALL_REFUSED, .refusal = REFUSAL_DEBUGGER},
-    CALL(process_vm_readv),  CALL_REFUSED, .refusal = REFUSAL_DEBUGGER},
-    CALL(process_vm_writev), CALL_REFUSED, .refusal = REFUSAL_DEBUGGER},
+    CALL(ptrace), CALL_PTRACE},
+    CALL(process_vm_readv), CALL_MEMORY_COPY}, CALL(process_vm_writev), CALL_MEMORY_COPY},
+
     CALL(process_madvise),   CALL_REFUSED, .refusal = REFUSAL_DEBUGGER},
     CALL(pidfd_getfd),       CALL_REFUSED, .refusal = REFUSAL_DEBUGGER},
     CALL(userfaultfd),       CALL_REFUSED, .refusal = REFUSAL_DEBUGGER},

@@ -28,6 +28,8 @@ enum call_class {
     CALL_CONTROL, /* prctl, ioctl and others of which a few commands matter */
     CALL_WAIT,    /* stops only so that its time-out can be kept; see loop/restart.h */
     CALL_REAP,    /* asks whether a child has ended; see decode/reap.c */
+    CALL_PTRACE,  /* this and the next are a debugger's; see debug/debug.h */
+    CALL_MEMORY_COPY,
     CALL_CLASS_COUNT
 };
 

@@ -2,6 +2,7 @@
 
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
+#include "tracer/debug/debug.h"
 #include "tracer/staging/staging.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/procfs.h"
@@ -139,6 +140,8 @@ void process_release(struct tracer *tracer, struct process *process)
     if (--process->references)
         return;
     tracer->processes--;
+    if (process->debugger)
+        debug_forget_process(process);
     program_release(process->program);
     free(process->ancestors);
     free(process);

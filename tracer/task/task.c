@@ -1,6 +1,7 @@
 #include "tracer/task/task.h"
 
 #include "policy/util/alloc.h"
+#include "tracer/debug/debug.h"
 #include "tracer/loop/escort.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/process.h"
@@ -44,6 +45,7 @@ void task_remove(struct task *task)
     freeze_note_stop(task);
     escort_note_call(task);
     call_abandon(task);
+    debug_forget_task(task);
     index_task(tracer, task->tid, NULL);
     *(task->previous ? &task->previous->next : &tracer->tasks) = task->next;
     if (task->next)
@@ -71,21 +73,29 @@ bool task_is_watched(const struct task *task)
 {
     /* An interrupt that met the task at a stop still breaks off its next call, and causes no stop of its own.
      */
-    return task->restart.phase || task->interrupted || freeze_covers(task) || escort_is_needed(task);
+    return task->restart.phase || task->interrupted || freeze_covers(task) || escort_is_needed(task) ||
+           debug_watches(task);
 }
 
 void task_resume(struct task *task, int signal)
 {
     if (freeze_delays(task)) {
         task->state = TASK_FROZEN;
+        task->frozen_signal = signal;
         return;
     }
+    if (task->debuggee)
+        debug_before_resume(task);
+    bool steps = debug_steps(task);
     bool in_call = call_is_in_kernel(&task->call);
     task->state = in_call ? TASK_IN_CALL : TASK_RUNNING;
     task->saw_area = task->space->area == AREA_READY;
-    task->followed = in_call || task_is_watched(task);
+    task->followed = in_call || (!steps && task_is_watched(task));
     /* This fails only for a task that was killed, and its death is reported next. */
-    ptrace(task->followed ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL, (long)signal);
+    ptrace(task->followed ? PTRACE_SYSCALL
+           : steps        ? PTRACE_SINGLESTEP
+                          : PTRACE_CONT,
+           task->tid, NULL, (long)signal);
 }
 
 void task_interrupt(struct task *task)

@@ -7,6 +7,9 @@
 #include "tracer/path/view.h"
 #include "tracer/pin/freeze.h"
 
+struct debuggee;
+struct debugger;
+struct served_call;
 struct tracer;
 
 /* What a process runs. Forks share it. */
@@ -39,6 +42,9 @@ struct process {
     int64_t shortest_timeout_ns; /* on any of its descriptors, or 0; see loop/sleepers.h */
     unsigned returning;          /* threads on their way back from a stop; see loop/escort.h */
     int64_t escort_ends_ns;
+
+    struct debugger *debugger; /* if it is one; see debug/debug.h */
+    uint64_t named_debugger;   /* the serial of the process that it named with PR_SET_PTRACER */
 };
 
 /* Tasks that share a working directory or a descriptor table, or once did. */
@@ -54,7 +60,8 @@ enum task_state {
     TASK_STOPPED,   /* the stop is being handled */
     TASK_IN_CALL,   /* in a supervised call; it stops when the call ends */
     TASK_PARKED,    /* at a call's entry, until a new attempt is made */
-    TASK_FROZEN,    /* at a call's entry, to be resumed when a freeze ends */
+    TASK_FROZEN,    /* at a call's entry or before a debugger's step, to be resumed when a freeze ends */
+    TASK_HELD,      /* until its debugger resumes it */
     TASK_LISTENING, /* group-stopped */
     TASK_DORMANT,   /* interrupted in a sleep that this does not end, or a zombie: it will stop before it runs
                        again */
@@ -87,6 +94,10 @@ struct task {
 
     enum freeze_reach freeze; /* the one that its own call has */
     bool awaited;             /* by another's freeze */
+    int frozen_signal;        /* to be delivered when that ends */
+
+    struct debuggee *debuggee;  /* if it has a debugger */
+    struct served_call *served; /* if it is a debugger's thread */
 
     int birth_status; /* while it is unclaimed */
     int64_t birth_ns;

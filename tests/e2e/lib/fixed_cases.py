@@ -39,10 +39,20 @@ def pick(side, refused, allowed):
     return refused if side == "no" else allowed
 
 
-def clone(side):
-    if syscall(SYS["clone"], signal.SIGCHLD | pick(side, CLONE_UNTRACED, 0)) == 0:
+def untraced_child(side):
+    """The flag is dropped, so the child is refused what its parent is."""
+    if syscall(SYS["clone"], signal.SIGCHLD | CLONE_UNTRACED) == 0:
+        try:
+            syscall(SYS["bpf"] if side == "no" else SYS["mmap"], 0, PAGE, 0, 0x22, -1)
+        except OSError as error:
+            os._exit(error.errno)
         os._exit(0)
-    os.wait()
+    if code := os.waitstatus_to_exitcode(os.wait()[1]):
+        raise OSError(code, "in the child")
+
+
+def copy_memory(name):
+    return Case(lambda side: syscall(SYS[name], process(side)))
 
 
 def install_filter(side):
@@ -83,15 +93,15 @@ FOREIGN = Case(None, (*REFUSED, errno.ENOSYS, -signal.SIGSYS, -signal.SIGKILL, -
 ABSENT = {"statuses": (errno.ENOSYS,), "recorded": False}
 
 CALLS = {
-    "clone-untraced": Case(clone),
+    "clone-untraced": Case(untraced_child),
     "seccomp-listener": Case(install_filter),
-    "ptrace": never("ptrace", 2, 0),
-    "process_vm_readv": never("process_vm_readv"),
-    "process_vm_writev": never("process_vm_writev"),
+    "ptrace": Case(lambda side: syscall(SYS["ptrace"], 16, process(side)) if side == "no" else 0),
+    "process_vm_readv": copy_memory("process_vm_readv"),
+    "process_vm_writev": copy_memory("process_vm_writev"),
     "process_madvise": never("process_madvise", -1),
     "pidfd_getfd": never("pidfd_getfd", -1),
     "userfaultfd": never("userfaultfd", 1),
-    "write-own-memory": Case(lambda side: os.open("/proc/self/mem", pick(side, os.O_RDWR, os.O_RDONLY))),
+    "write-own-memory": Case(lambda side: os.pwrite(os.open("/proc/self/mem", os.O_RDWR), b"x", page(side))),
     "write-thread-memory": Case(lambda side: os.open("/proc/thread-self/mem", pick(side, os.O_WRONLY, 0))),
     "TIOCSTI": terminal(termios.TIOCSTI),
     "TIOCSTI-high-bits": terminal(termios.TIOCSTI | 1 << 32),

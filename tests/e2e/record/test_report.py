@@ -33,7 +33,7 @@ def test_summary_explains_sandboxes_and_debuggers(box):
     sandbox = box.run("unshare", "--user", "--mount", "true").stderr
     assert "wants its own sandbox" in sandbox and "allow with --nested" in sandbox
     debugger = box.run(PYTHON, "-c", "import ctypes; ctypes.CDLL(None).ptrace(0, 0, 0, 0)").stderr
-    assert "this is a debugger" in debugger and "allow with" not in debugger
+    assert "the other process is outside the session" in debugger and "allow with" not in debugger
 
 
 def test_summary_stays_short_and_one_noisy_rule_hides_no_other(box):

@@ -128,9 +128,3 @@ def test_the_summary_explains_a_refused_sandbox(box):
     refused = box.run(*BUBBLEWRAP, "true")
     assert refused.returncode != 0 and "sandbox" in refused.stderr and "--nested" in refused.stderr
     assert box.run(*BUBBLEWRAP, "true", flags=["--nested"]).returncode == 0
-
-
-@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
-def test_the_summary_explains_a_refused_debugger(box):
-    result = box.run("strace", "true")
-    assert result.returncode != 0 and "debugger" in result.stderr

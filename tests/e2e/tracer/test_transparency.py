@@ -438,26 +438,3 @@ def test_inherited_descriptors_reach_the_command(box):
     with left, right:
         succeeded(box.run("bash", "-c", f"echo through >&{right.fileno()}", pass_fds=[right.fileno()]))
         assert left.recv(20) == b"through\n"
-
-
-# Debuggers
-
-
-@pytest.mark.parametrize("argv", [["strace", "true"], ["gdb", "-nx", "-batch", "-ex", "run", "/bin/true"]])
-def test_a_debugger_fails_at_once_with_an_explanation(box, argv):
-    need(argv[0])
-    result = box.run(*argv)
-    assert result.returncode != 0
-    assert box.events(kind="syscall", operation="ptrace", decision="deny")
-    assert "debugger" in result.stderr[result.stderr.index("agenttrace") :].lower()
-
-
-@pytest.mark.parametrize("env", [{}, {"LSAN_OPTIONS": "verbosity=0"}, {"ASAN_OPTIONS": "detect_leaks=1"}])
-def test_an_address_sanitizer_build_exits_0(box, env):
-    need("cc")
-    source = '#include <stdio.h>\nint main(void) { return fclose(fopen("out", "w")); }'
-    built = box.native("cc", "-fsanitize=address", "-xc", "-", "-o", "asan", input=source)
-    if built.returncode != 0 or box.native("./asan").returncode != 0:
-        pytest.skip("AddressSanitizer does not work on this machine")
-    result = box.run("./asan", flags=["-q"], env=env)
-    assert (result.returncode, result.stderr) == (0, "")

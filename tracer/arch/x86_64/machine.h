@@ -21,6 +21,13 @@ enum {
     RETURN_CODE_SIZE = 72,
 };
 
+/* The ptrace requests that only this processor has, as rows of the table in tracer/debug/requests.c. */
+#define MACHINE_PTRACE_REQUESTS                                          \
+    {PTRACE_GETREGS, DATA_OUT, sizeof(struct user_regs_struct)},         \
+        {PTRACE_SETREGS, DATA_IN, sizeof(struct user_regs_struct)},      \
+        {PTRACE_GETFPREGS, DATA_OUT, sizeof(struct user_fpregs_struct)}, \
+        {PTRACE_SETFPREGS, DATA_IN, sizeof(struct user_fpregs_struct)},
+
 /* Whether the kernel would run a program with this ELF header as a 32-bit one: i386, i486 or x32. */
 #define MACHINE_RUNS_AS_32_BIT(header)                                 \
     ((header).e_machine == EM_386 || (header).e_machine == EM_IAMCU || \
