@@ -14,6 +14,7 @@ import signal
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 import measure
 import modes
@@ -35,13 +36,18 @@ class Section:
 
 
 SECTIONS = {
-    "six": Section("Six workloads", workloads.SIX, COMPARED, ["native", "strace"]),
-    "agents": Section("A codex task, and Node with four workers", workloads.AGENTS, COMPARED, ["native"]),
+    "six": Section("Six workloads", workloads.SIX, COMPARED, ["native", "strace", "bare"]),
+    "agents": Section(
+        "Agents' tasks, npm ci, and Node with four workers", workloads.AGENTS, COMPARED, ["native", "strace"]
+    ),
     "startup": Section(
-        "Start-up, with no files and with 8,000", workloads.STARTUP, COMPARED, ["sandbox-runtime"]
+        "Start-up, with no files and with 8,000", workloads.STARTUP, COMPARED, ["strace", "sandbox-runtime"]
     ),
     "calls": Section("One call", workloads.CALLS, ["native", *TRACERS, "bare"]),
     "scale": Section("One open, at scale", workloads.SCALE, ["native", "default", "strace"]),
+    "saturation": Section(
+        "Eight processes that only open; one compile job", workloads.SATURATION, ["native", "default"]
+    ),
     "threads": Section(
         "48 threads that mix fchmod, renames and pipes; the slowest open while 30,000 files are moved",
         workloads.THREADS,
@@ -143,7 +149,17 @@ class Bench:
             tables.print_ratios(times, names, base, with_mean=key == "six")
         if key == "scale":
             tables.print_growth(times, names)
+        if key == "saturation" and loads.keys() == section.makers.keys() and names == section.modes:
+            self.print_saturation(times, loads["one-job"])
         return times
+
+    def print_saturation(self, times: tables.Times, job: Workload) -> None:
+        served = workloads.CROWD * workloads.CROWD_CALLS / median(times["crowd"]["default"])
+        made = measure.count_calls(self.scratch, job) / median(times["one-job"]["native"])
+        print(
+            f"\nThe supervisor serves {served:,.0f} calls a second. A compile job at full speed makes {made:,.0f},"
+        )
+        print(f"so it can feed {served / made:.1f} of them.")
 
 
 def show_progress(text: str) -> None:

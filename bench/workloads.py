@@ -11,6 +11,9 @@ from pathlib import Path
 from scratch import INSTALLS, SOURCE, Scratch, Unavailable, need
 
 MOCK_PORT = 8099
+DUMMY_KEY = "dummy-key-for-the-mock"
+NPM_TREE = ["eslint@8.57.0", "express@4.19.2"]
+CROWD, CROWD_CALLS = 8, 10000
 
 NODE_SCRIPT = """
 const {Worker, isMainThread, workerData} = require("worker_threads");
@@ -67,7 +70,7 @@ def repository(scratch: Scratch) -> Path:
     return work
 
 
-def compile_c(scratch: Scratch) -> Workload:
+def compile_c(scratch: Scratch, jobs: int = 2) -> Workload:
     need("cc")
     work = scratch.folder("compile")
     headers = "".join(
@@ -77,7 +80,7 @@ def compile_c(scratch: Scratch) -> Workload:
         body = "".join(f'int f{n}_{i}(int x) {{ return printf("%d", x * {i}); }}\n' for i in range(10))
         (work / f"u{n}.c").write_text(headers + body)
     (work / "Makefile").write_text("all: $(patsubst %.c,%.o,$(wildcard *.c))\n")
-    return Workload(work, [need("make"), "-s", "-j2", "CFLAGS=-O1"], "rm -f *.o", "test -s u29.o")
+    return Workload(work, [need("make"), "-s", f"-j{jobs}", "CFLAGS=-O1"], "rm -f *.o", "test -s u29.o")
 
 
 def grep(scratch: Scratch) -> Workload:
@@ -143,21 +146,43 @@ def start_mock_model(scratch: Scratch, commands: list[str]) -> list[str]:
     return [need("nsenter"), "--target", str(holder.pid), "--net", *as_user]
 
 
-def codex(scratch: Scratch) -> Workload:
-    installed = sorted(INSTALLS.glob("codex-*/node_modules/.bin/codex"))
+def agent_task(scratch: Scratch, name: str, words: list[str], env: dict[str, str]) -> Workload:
+    """The agent runs three commands for a model that answers at once."""
+    installed = sorted(INSTALLS.glob(f"{name}-*/node_modules/.bin/{name}"))
     if not installed:
-        raise Unavailable(f"codex is not in {INSTALLS}: ./dev test installs it")
-    work = scratch.folder("codex")
+        raise Unavailable(f"{name} is not in {INSTALLS}: ./dev test --agents installs it")
+    work = scratch.folder(name)
     make_tree(work / "tree", 200)
     scratch.shell("git init -q; git add tree; git commit -qm tree", work)
+    enter = start_mock_model(scratch, ["git status", "grep -rc value_1 tree | tail -1", "echo done >result"])
+    # A proxy that refuses at once keeps the agent's calls home from waiting for a name server.
+    env = env | {"SHELL": "/bin/bash", "HTTPS_PROXY": "http://127.0.0.1:1", "NO_PROXY": "127.0.0.1"}
+    argv = [str(installed[-1]), *words]
+    return Workload(work, argv, "rm -f result", "test -s result", env, enter, needs_loopback=True)
+
+
+def codex(scratch: Scratch) -> Workload:
     (scratch.home / ".codex").mkdir()
     (scratch.home / ".codex/config.toml").write_text(CODEX_CONFIG)
-    enter = start_mock_model(scratch, ["git status", "grep -rc value_1 tree | tail -1", "echo done >result"])
-    argv = [str(installed[-1]), "exec", "-s", "workspace-write", "go"]
-    env = {"OPENAI_API_KEY": "dummy-key-for-the-mock", "SHELL": "/bin/bash"}
-    # A proxy that refuses at once keeps codex's calls home from waiting for a name server.
-    env |= {"HTTPS_PROXY": "http://127.0.0.1:1", "NO_PROXY": "127.0.0.1"}
-    return Workload(work, argv, "rm -f result", "test -s result", env, enter, needs_loopback=True)
+    return agent_task(
+        scratch, "codex", ["exec", "-s", "workspace-write", "go"], {"OPENAI_API_KEY": DUMMY_KEY}
+    )
+
+
+def claude(scratch: Scratch) -> Workload:
+    env = {"ANTHROPIC_API_KEY": DUMMY_KEY, "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{MOCK_PORT}"}
+    return agent_task(scratch, "claude", ["-p", "go", "--allowedTools", "Bash"], env)
+
+
+def npm_ci(scratch: Scratch) -> Workload:
+    """Only filling the cache, which is not timed, uses your own registry settings."""
+    npm, work = need("npm"), scratch.folder("npm")
+    options = ["--ignore-scripts", "--no-audit", "--no-fund", "--cache", str(scratch.home / ".npm")]
+    (work / "package.json").write_text("{}")
+    if subprocess.run([npm, "install", *options, *NPM_TREE], cwd=work, capture_output=True).returncode:
+        raise Unavailable("npm cannot fetch the packages")
+    argv = [npm, "ci", "--offline", *options]
+    return Workload(work, argv, "rm -rf node_modules", "test -x node_modules/.bin/eslint")
 
 
 def delete_files(scratch: Scratch) -> Workload:
@@ -184,6 +209,12 @@ def calls(scratch: Scratch, kind: str, count: int, idle: int = 0) -> Workload:
     return Workload(scratch.folder("calls.d"), argv, times_itself=True)
 
 
+def crowd(scratch: Scratch) -> Workload:
+    """Enough processes that do nothing but open a file to keep the supervisor busy all the time."""
+    one = f"{compiled(scratch, 'calls')} open {CROWD_CALLS} &"
+    return Workload(scratch.folder("calls.d"), ["sh", "-c", f"{one * CROWD} wait"])
+
+
 def mixed_threads(scratch: Scratch) -> Workload:
     return Workload(scratch.folder("mix"), [compiled(scratch, "threads"), "mix", "200"])
 
@@ -204,7 +235,7 @@ SIX: dict[str, Maker] = {
     "python": python_imports,
     "git": git_status,
 }
-AGENTS: dict[str, Maker] = {"codex": codex, "node": node_threads}
+AGENTS: dict[str, Maker] = {"codex": codex, "claude": claude, "npm": npm_ci, "node": node_threads}
 STARTUP: dict[str, Maker] = {
     "true": lambda scratch: Workload(scratch.folder("empty"), ["true"]),
     "true-large": lambda scratch: Workload(repository(scratch), ["true"]),
@@ -221,6 +252,7 @@ SCALE: dict[str, Maker] = {
     "open-1000-live": lambda scratch: calls(scratch, "open", 10000, idle=1000),
     "open-10x": lambda scratch: calls(scratch, "open", 100000),
 }
+SATURATION: dict[str, Maker] = {"crowd": crowd, "one-job": lambda scratch: compile_c(scratch, jobs=1)}
 THREADS: dict[str, Maker] = {"mix": mixed_threads, "stall": stall}
 UNDO: dict[str, Maker] = {"delete": delete_files, "overwrite": overwrite_files}
 MEMORY: dict[str, Maker] = {

@@ -16,3 +16,7 @@ struct policy;
  * every name there is none, which is found out quickly. Each has as many components as `path`. */
 void policy_respell(const struct policy *policy, const struct request *request, const char *path,
                     struct strv *out);
+
+/* Moving a directory to .GIT, or making a symlink of that name, also makes .git/hooks. For any other request,
+ * the spellings depend only on its kind and the path. */
+bool request_brings_names_below(const struct request *request);

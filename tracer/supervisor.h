@@ -4,7 +4,9 @@
 #include "policy/util/map.h"
 #include "tracer/decode/peers.h"
 #include "tracer/loop/waiter.h"
+#include "tracer/path/folding.h"
 #include "tracer/session/lifetime.h"
+#include "tracer/task/places.h"
 #include "tracer/task/task.h"
 #include "tracer/tracer.h"
 
@@ -27,6 +29,8 @@ struct tracer {
     struct tracer_options options;
     struct buf filter;
     struct host host;
+    struct places places;
+    struct plain_name plain_name;
     uid_t user;
     struct identity stdio[3];  /* what the command inherited */
     unsigned stdio_writable;   /* one bit for each */

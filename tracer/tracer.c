@@ -54,6 +54,8 @@ void tracer_free(struct tracer *tracer)
     wake_free();
     staging_free(tracer->staging);
     host_free(&tracer->host);
+    places_free(&tracer->places);
+    buf_free(&tracer->plain_name.path);
     peers_free(&tracer->peers);
     map_free(&tracer->by_id, NULL);
     buf_free(&tracer->filter);

@@ -12,5 +12,5 @@ struct review {
     json_t *verdicts;            /* an array, which gets an object for each review */
 };
 
-/* For struct child_order. `review` is a struct review. */
-void review_run(void *review, struct buf *reply);
+/* For struct child_order. `context` is a struct review. */
+void review_run(void *context, struct buf *reply);

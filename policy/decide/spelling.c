@@ -131,8 +131,7 @@ static void add_spelling_for_below(const struct index_entry *entry, void *contex
         add_spelling(search, entry, true);
 }
 
-/* Moving a directory to .GIT, or making a symlink of that name, also makes .git/hooks. */
-static bool brings_names_below(const struct request *request)
+bool request_brings_names_below(const struct request *request)
 {
     if (request->kind != KIND_FILE)
         return false;
@@ -153,7 +152,7 @@ void policy_respell(const struct policy *policy, const struct request *request, 
     const struct index_entry *entry = NULL;
     while ((entry = index_find(index, search.folded.data, entry, is_of_kind, &search)))
         add_spelling(&search, entry, false);
-    if (brings_names_below(request) && !(request->facts & FACT_CARRIED)) {
+    if (request_brings_names_below(request) && !(request->facts & FACT_CARRIED)) {
         AUTO_FREE char *directory = outlook_directory(search.folded.data);
         search.directory = directory;
         index_visit(index, search.folded.data, true, add_spelling_for_below, &search);

@@ -17,9 +17,11 @@ static struct policy *import_sample(const char *path, const char *const *lost)
     struct error err;
     assert_int_equal(yaml_read(path, &file, &err), 0);
     assert_int_equal(policy_import(file, &import, &err), 0);
-    for (size_t i = 0; i < import.lost.count || lost[i]; i++)
-        if (i == import.lost.count || !lost[i] || !strstr(import.lost.items[i], lost[i]))
-            fail_msg("line %zu of what was lost differs:\n%s", i, import.yaml.data);
+    size_t line = 0;
+    while (lost[line] && line < import.lost.count && strstr(import.lost.items[line], lost[line]))
+        line++;
+    if (lost[line] || line < import.lost.count)
+        fail_msg("line %zu of what was lost differs:\n%s", line, import.yaml.data);
     struct policy *policy = scene_policy(import.yaml.data);
     AUTO_STRV struct strv shadowed = {0};
     policy_find_shadowed_denials(policy, &shadowed);

@@ -16,7 +16,7 @@ struct request verdict_complete_request(const struct task *task, const struct re
     struct request whole = *request;
     whole.program = task->process->program->path;
     whole.ancestors = request->kind == KIND_NETWORK ? task->process->ancestors : NULL;
-    folding_add_fact(task->tracer->options.policy, &whole);
+    folding_add_fact(task->tracer->options.policy, &whole, &task->tracer->plain_name);
     return whole;
 }
 

@@ -82,7 +82,7 @@ static bool check_entry(struct carry *carry, mode_t mode)
     carry->request.target = carry->from.data;
     carry->request.second = carry->to.data;
     carry->request.facts = FACT_CARRIED | (S_ISDIR(mode) ? FACT_DIRECTORY : S_ISLNK(mode) ? FACT_SYMLINK : 0);
-    folding_add_fact(carry->policy, &carry->request);
+    folding_add_fact(carry->policy, &carry->request, NULL);
     const struct verdict verdict = policy_decide(carry->policy, &carry->request);
     errand_leave(&carry->errand);
     /* Under --audit-only a denied move runs, unless a later entry meets one of the administrator's rules. */

@@ -29,7 +29,7 @@ struct upstream {
 };
 
 /* The parts of a proxy's URL, as proxy_parse() sees them. */
-struct url proxy_split(const char *url);
+struct url proxy_split(const char *text);
 
 /* Reads "[SCHEME://][USER[:PASSWORD]@]HOST[:PORT][/PATH]". The error never quotes the URL. */
 MUST_USE int proxy_parse(const char *url, struct proxy *out, struct error *err);

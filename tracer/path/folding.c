@@ -84,22 +84,29 @@ static bool are_joined(const char *path, const char *other)
 }
 
 static bool has_restricted_spelling(const struct policy *policy, const struct request *request,
-                                    const char *path)
+                                    const char *path, struct plain_name *memo)
 {
+    bool memorable = memo && request->kind == KIND_FILE && !request_brings_names_below(request);
+    if (memorable && memo->policy == policy && text_equal(memo->path.data, path))
+        return false;
     AUTO_STRV struct strv spellings = {0};
     policy_respell(policy, request, path, &spellings);
+    if (memorable && !spellings.count) {
+        memo->policy = policy;
+        buf_set(&memo->path, path);
+    }
     for (size_t i = 0; i < spellings.count; i++)
         if (are_joined(path, spellings.items[i]))
             return true;
     return false;
 }
 
-void folding_add_fact(const struct policy *policy, struct request *request)
+void folding_add_fact(const struct policy *policy, struct request *request, struct plain_name *memo)
 {
     if (request->refusal || (request->facts & (FACT_FOLDS_CASE | FACT_FUTILE)))
         return;
-    if (has_restricted_spelling(policy, request, request->target) ||
-        (request_new_name(request) && has_restricted_spelling(policy, request, request->second)))
+    if (has_restricted_spelling(policy, request, request->target, memo) ||
+        (request_new_name(request) && has_restricted_spelling(policy, request, request->second, memo)))
         request->facts |= FACT_FOLDS_CASE;
 }
 

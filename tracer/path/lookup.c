@@ -66,10 +66,7 @@ static bool spell_out(const struct task *task, const struct lookup_query *query,
         buf_set(full, query->path);
         return true;
     }
-    char link[24] = "cwd";
-    if (query->dirfd != AT_FDCWD)
-        snprintf(link, sizeof link, "fd/%d", query->dirfd);
-    if (procfs_read_link(task->tid, link, full) < 0 || full->data[0] != '/' ||
+    if (places_read(&task->tracer->places, task->tid, query->dirfd, full) < 0 || full->data[0] != '/' ||
         text_ends_with(full->data, " (deleted)"))
         return false;
     if (query->path[0])

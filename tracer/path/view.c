@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -30,13 +31,22 @@ int host_init(struct host *host)
     if (code == 0)
         code = identity_read(AT_FDCWD, "/proc/self", &proc);
     host->procfs = proc.device;
+    host->mount_watch = procfs_open(getpid(), "mountinfo", O_RDONLY);
     mounts_load(&host->mounts, getpid());
     return code;
+}
+
+/* Every file on a sandbox's private /tmp leads here, and reading the table takes longer than all the rest. */
+static void refresh_mounts(struct host *host)
+{
+    if (host->mount_watch < 0 || poll(&(struct pollfd){host->mount_watch, POLLPRI, 0}, 1, 0) != 0)
+        mounts_load(&host->mounts, getpid());
 }
 
 void host_free(struct host *host)
 {
     object_close(&host->root);
+    close_fd(&host->mount_watch);
     mounts_free(&host->mounts);
     mounts_free(&host->remote.table);
     for (size_t i = 0; i < COUNT_OF(host->long_names); i++)
@@ -218,7 +228,7 @@ static enum name_kind name_foreign(struct view *view, struct host *host, pid_t t
     struct statfs system = {0};
     if (fstatfs(object->fd, &system) < 0)
         return NAME_UNKNOWN;
-    mounts_load(&host->mounts, getpid());
+    refresh_mounts(host);
     if (mounts_find(&host->mounts, object->id.mount))
         return deleted ? NAME_DELETED : NAME_HOST;
     if (holds_only_memory(system.f_type) && !host_has_device(host, object->id.device))

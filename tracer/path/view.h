@@ -15,6 +15,7 @@ struct long_name {
 struct host {
     struct object root;
     struct mounts mounts;
+    int mount_watch; /* polls as changed when something was mounted or unmounted */
     struct remote_mounts remote;
     /* Only the latest few nested views keep their root open, so that descriptors do not limit the tasks. */
     struct view *open_views[32];

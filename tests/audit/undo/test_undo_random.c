@@ -99,7 +99,7 @@ struct round {
 
 static unsigned dice(struct round *round, unsigned from, unsigned to)
 {
-    return from + (unsigned)rand_r(&round->seed) % (to - from + 1);
+    return from + (unsigned)((uint64_t)rand_r(&round->seed) % ((uint64_t)(to - from) + 1));
 }
 
 static void take_snapshot(struct round *round, uint32_t step)

@@ -139,8 +139,8 @@ void client_tell(const struct client *client, struct message message);
 void client_reply(struct client *client, struct message answer);
 void client_refuse(struct client *client, enum http_status status, int code, const char *reason);
 
-/* Calls `on_deadline` after that time, unless this is called again first. With NULL it only cancels. */
-void client_set_deadline(struct client *client, void (*on_deadline)(struct client *), int timeout_ms);
+/* Calls `then` after that time, unless this is called again first. With NULL it only cancels. */
+void client_set_deadline(struct client *client, void (*then)(struct client *), int timeout_ms);
 
 void client_look_up(struct client *client, const char *host, letter_function *then);
 

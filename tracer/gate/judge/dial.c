@@ -204,7 +204,7 @@ static void follow_way(struct client *client, const struct connect_redirect *red
     }
 
     /* The name comes first, because a DNS query for it would itself carry data out. */
-    struct judgement judgement;
+    struct judgement judgement = {0};
     judgement_make(client, destination, NULL, &judgement);
     if (way->cleared || judgement_asks(&judgement) ||
         (judgement_refuses(&judgement) &&
