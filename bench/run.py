@@ -156,10 +156,8 @@ class Bench:
     def print_saturation(self, times: tables.Times, job: Workload) -> None:
         served = workloads.CROWD * workloads.CROWD_CALLS / median(times["crowd"]["default"])
         made = measure.count_calls(self.scratch, job) / median(times["one-job"]["native"])
-        print(
-            f"\nThe supervisor serves {served:,.0f} calls a second. A compile job at full speed makes {made:,.0f},"
-        )
-        print(f"so it can feed {served / made:.1f} of them.")
+        print(f"\nThe supervisor serves {served:,.0f} calls a second.")
+        print(f"A compile job at full speed makes {made:,.0f}, so it can feed {served / made:.1f} of them.")
 
 
 def show_progress(text: str) -> None:

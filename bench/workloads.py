@@ -177,11 +177,20 @@ def claude(scratch: Scratch) -> Workload:
 def npm_ci(scratch: Scratch) -> Workload:
     """Only filling the cache, which is not timed, uses your own registry settings."""
     npm, work = need("npm"), scratch.folder("npm")
-    options = ["--ignore-scripts", "--no-audit", "--no-fund", "--cache", str(scratch.home / ".npm")]
+    options = [
+        "--ignore-scripts",
+        "--no-audit",
+        "--no-fund",
+        "--no-update-notifier",
+        "--cache",
+        str(scratch.home / ".npm"),
+    ]
     (work / "package.json").write_text("{}")
     if subprocess.run([npm, "install", *options, *NPM_TREE], cwd=work, capture_output=True).returncode:
         raise Unavailable("npm cannot fetch the packages")
-    argv = [npm, "ci", "--offline", *options]
+    # The cache is filed under the registry's address.
+    registry = subprocess.check_output([npm, "config", "get", "registry"], cwd=work, text=True).strip()
+    argv = [npm, "ci", "--offline", "--registry", registry, *options]
     return Workload(work, argv, "rm -rf node_modules", "test -x node_modules/.bin/eslint")
 
 

@@ -2,17 +2,16 @@
 #include "cli/command.h"
 
 #include "cli/directories.h"
+#include "cli/host/probes.h"
 #include "cli/policy/administrator.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
 #include "tracer/confine/landlock.h"
-#include "tracer/confine/probe.h"
 
 #include <fcntl.h>
 #include <jansson.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
 
 enum {
@@ -24,6 +23,7 @@ struct layer {
     const char *name;
     probe_function *probe;
     bool required;
+    bool advisory; /* it is no layer of enforcement: sessions work without it, with some care */
     const char *gives;
     const char *fix;
     /* Adds what else is known about the layer, and may give a more exact fix. May be NULL. */
@@ -77,26 +77,19 @@ static void explain_landlock(struct buf *detail, const char **fix)
     }
 }
 
+static void explain_user_namespaces(struct buf *detail, const char **fix)
+{
+    if (read_number("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "") != 1)
+        return;
+    buf_add_str(detail, "AppArmor limits them to programs whose profile allows them, as on Ubuntu");
+    *fix = "give bwrap an AppArmor profile with `userns,`, or: sudo sysctl "
+           "kernel.apparmor_restrict_unprivileged_userns=0";
+}
+
 static void explain_state(struct buf *detail, const char **fix)
 {
     (void)fix;
     buf_add_str(detail, directories_state());
-}
-
-/* A record needs locks, reserved space and a shared mapping, which not every file system has. */
-static int probe_state(struct error *err)
-{
-    const size_t size = 4096;
-    const char *directory = directories_sessions();
-    if (directory_make(directory, 0700, err) < 0)
-        return -1;
-    AUTO_FREE char *path = xasprintf("%s/.doctor.XXXXXX", directory);
-    AUTO_CLOSE int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0 || unlink(path) < 0 || (errno = posix_fallocate(fd, 0, size)) != 0 ||
-        lockf(fd, F_TLOCK, 0) < 0)
-        return error_set(err, errno, "cannot write and lock a file");
-    void *page = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return page == MAP_FAILED ? error_set(err, errno, "cannot map a file") : munmap(page, size);
 }
 
 static int probe_administrator(struct error *err)
@@ -135,6 +128,12 @@ static const struct layer layers[] = {
      .required = true,
      .gives = "takes root's capabilities away, and keeps set-uid programs from gaining any",
      .fix = "allow capset and prctl in the container's seccomp profile"},
+    {.name = "socket-lookup",
+     .probe = probe_socket_lookup,
+     .required = true,
+     .gives = "tells the session's own servers from others, so that it can reach them",
+     .fix = "bring the loopback interface up; load tcp_diag and udp_diag (CONFIG_INET_DIAG); allow netlink "
+            "sockets"},
     {.name = "landlock",
      .probe = probe_file_wall,
      .gives = "a second wall behind the file rules, and --fast",
@@ -148,9 +147,8 @@ static const struct layer layers[] = {
     {.name = "user-namespaces",
      .probe = probe_user_namespaces,
      .gives = "lets an agent start its own sandbox under --nested; agenttrace itself needs none",
-     .fix =
-         "set user.max_user_namespaces above 0, and where they exist kernel.unprivileged_userns_clone=1 and "
-         "kernel.apparmor_restrict_unprivileged_userns=0"},
+     .fix = "set user.max_user_namespaces above 0, and where it exists kernel.unprivileged_userns_clone=1",
+     .explain = explain_user_namespaces},
     {.name = "state-directory",
      .probe = probe_state,
      .required = true,
@@ -163,6 +161,22 @@ static const struct layer layers[] = {
      .gives = "the rules in " ADMINISTRATOR_FILE ", if there is such a file, bind every run",
      .fix = "ask the administrator to correct the file",
      .explain = explain_administrator},
+    {.name = "session",
+     .probe = probe_session,
+     .required = true,
+     .gives = "a small real session runs, with your configuration",
+     .fix = "fix the failures above first; then see what `agenttrace run -- true` says"},
+    {.name = "local-state",
+     .probe = probe_local_state,
+     .advisory = true,
+     .gives = "keeps records fast and safe: SQLite must not be used from two machines at once",
+     .fix = "set XDG_STATE_HOME to a local file system"},
+    {.name = "exact-case",
+     .probe = probe_exact_case,
+     .advisory = true,
+     .gives = "names in the workspace that differ in case are different files",
+     .fix = "none is needed for denials, which cover every spelling; write allowing rules as the files are "
+            "spelled"},
 };
 
 static struct diagnosis diagnose(const struct layer *layer)
@@ -185,13 +199,16 @@ static void print_text(const struct diagnosis *diagnoses, const struct utsname *
            system->machine);
     bool complete = true;
     for (const struct diagnosis *it = diagnoses; it < diagnoses + COUNT_OF(layers); it++) {
-        const char *status = it->works ? "ok" : it->layer->required ? "FAILED" : "missing";
+        const char *status = it->works             ? "ok"
+                             : it->layer->required ? "FAILED"
+                             : it->layer->advisory ? "note"
+                                                   : "missing";
         printf("%-8s %-16s %s\n", status, it->layer->name, it->layer->gives);
         if (it->detail.length)
             printf("%26s%s\n", "", buf_str(&it->detail));
         if (!it->works)
             printf("%26sfix: %s\n", "", it->fix);
-        complete &= it->works;
+        complete &= it->works || it->layer->advisory;
     }
     printf("\n%s\n", !can_enforce ? "A run cannot be enforced here."
                      : complete   ? "A run can be enforced, with every layer."

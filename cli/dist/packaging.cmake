@@ -45,7 +45,7 @@ find_program(RPMBUILD rpmbuild)
 if(DPKG_SHLIBDEPS)
   list(APPEND CPACK_GENERATOR DEB)
 endif()
-if(RPMBUILD)
+if(RPMBUILD AND NOT CMAKE_CROSSCOMPILING)
   list(APPEND CPACK_GENERATOR RPM)
 endif()
 
@@ -68,6 +68,12 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded on demand, so the scan for libraries misses them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libncursesw6, libssl3")
+if(CMAKE_CROSSCOMPILING)
+  # The scan knows only this machine's own packages. These are Debian 12's names.
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS OFF)
+  string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libc6 (>= 2.36), libcap2, libevent-core-2.1-7, libexpat1, libjansson4, "
+         "libnettle8, libpcre2-8-0, libseccomp2, libsqlite3-0, libunwind8, libutf8proc2, libyaml-0-2, zlib1g")
+endif()
 
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
 set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})

@@ -18,6 +18,7 @@ static void on_alarm(int signal)
     (void)signal;
 }
 
+#if defined(__x86_64__)
 static long checked_open(const char *path)
 {
     long result = SYS_openat, dirfd = AT_FDCWD, flags = O_RDONLY;
@@ -31,6 +32,24 @@ static long checked_open(const char *path)
         errx(1, "a register changed");
     return result;
 }
+#else
+static long checked_open(const char *path)
+{
+    register long result __asm__("x0") = AT_FDCWD;
+    register const char *name __asm__("x1") = path;
+    register long flags __asm__("x2") = O_RDONLY;
+    register long mode __asm__("x3") = MARK;
+    register long spare __asm__("x7") = MARK; /* a tracer is shown another value in this one */
+    register long number __asm__("x8") = SYS_openat;
+    __asm__ volatile("svc #0"
+                     : "+r"(result), "+r"(name), "+r"(flags), "+r"(mode), "+r"(spare), "+r"(number)
+                     :
+                     : "memory");
+    if (name != path || flags != O_RDONLY || mode != MARK || spare != MARK || number != SYS_openat)
+        errx(1, "a register changed");
+    return result;
+}
+#endif
 
 int main(int argc, char **argv)
 {

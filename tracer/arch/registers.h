@@ -8,6 +8,7 @@
 #include "policy/util/cleanup.h"
 #include "tracer/arch/selected.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -41,6 +42,10 @@ void registers_skip_call(struct registers *registers, long result);
 
 /* From a call's entry registers: the task makes the same call again when it is resumed. */
 void registers_repeat_call(struct registers *registers);
+
+/* Whether the task only looks as if a call had just ended, because a signal's handler has returned to where
+ * it was `before`. */
+bool registers_back_from_handler(const struct registers *now, const struct registers *before);
 
 /* The way back from a call that takes a shortcut; see shortcut.h. */
 enum return_progress {

@@ -284,7 +284,11 @@ void call_exit(struct task *task)
 
     if (result != kernel_result || is_rewritten(call)) {
         struct registers registers = call->entry;
-        registers_set_result(&registers, result);
+        /* The kernel might restart the call with our first argument in place of the task's. */
+        if (MACHINE_HIDES_FIRST_ARG && code == EINTR && call->args[0] != call->given[0])
+            registers_repeat_call(&registers);
+        else
+            registers_set_result(&registers, result);
         registers_write(task->tid, &registers);
     }
     restart_after_call(task, result);

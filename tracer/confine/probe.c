@@ -3,9 +3,12 @@
 #include "policy/policy.h"
 #include "tracer/confine/landlock.h"
 #include "tracer/confine/privileges.h"
+#include "tracer/decode/peers.h"
 #include "tracer/tracer.h"
 
 #include <fcntl.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -69,11 +72,12 @@ int probe_seccomp(struct error *err)
     int failure = filter ? seccomp_rule_add(filter, SCMP_ACT_TRACE(0), SCMP_SYS(getppid), 0) : -ENOMEM;
     if (!failure)
         failure = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
-    if (!failure) /* as the tracer does; it takes seccomp(), where prctl() would do otherwise */
-        failure = seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
     if (!failure)
         failure = seccomp_load(filter);
     seccomp_release(filter);
+    /* libseccomp falls back on prctl(), which the tracer does not. */
+    if (!failure && syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, NULL) < 0 && errno != EFAULT)
+        failure = -errno;
     if (failure)
         return error_set(err, -failure, "cannot install a seccomp filter");
     return syscall(SYS_getppid) < 0 ? 0 : error_set(err, 0, "a filtered call ran");
@@ -164,6 +168,19 @@ int probe_capabilities(struct error *err)
     cap_free(held);
     cap_free(none);
     return dropped ? 0 : error_set(err, 0, "capabilities remain after dropping them");
+}
+
+int probe_socket_lookup(struct error *err)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t length = sizeof address;
+    AUTO_CLOSE int server = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (server < 0 || bind(server, (struct sockaddr *)&address, length) < 0 || listen(server, 1) < 0 ||
+        getsockname(server, (struct sockaddr *)&address, &length) < 0)
+        return error_set(err, errno, "cannot listen on 127.0.0.1");
+    return peers_find_receiver(&(struct ip_address){AF_INET, {127, 0, 0, 1}}, ntohs(address.sin_port), false)
+               ? 0
+               : error_set(err, 0, "the kernel does not tell which socket listens on a port");
 }
 
 static int enter_wall(const struct wall *wall, int needed_abi, struct error *err)

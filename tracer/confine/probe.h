@@ -13,6 +13,7 @@ probe_function probe_ptrace;
 probe_function probe_seccomp;
 probe_function probe_pinning; /* supervises `agenttrace --version`, so it needs the two above */
 probe_function probe_capabilities;
+probe_function probe_socket_lookup;
 probe_function probe_file_wall;
 probe_function probe_signal_scope;
 probe_function probe_user_namespaces;

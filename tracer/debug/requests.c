@@ -2,6 +2,7 @@
 #include "policy/util/alloc.h"
 #include "tracer/debug/bond.h"
 #include "tracer/decode/decoders.h"
+#include "tracer/loop/events.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/memory.h"
 
@@ -73,6 +74,21 @@ static long pass_on(const struct ptrace_call *call)
     return result == 0 && request->data == DATA_OUT ? hand_over(call, bytes, request->size) : result;
 }
 
+/* At a call's entry, the filter would judge the old first argument, and the call would get the new one. */
+static long keep_first_arg(const struct ptrace_call *call, const struct registers *before)
+{
+    struct registers after;
+    uint64_t old[SYSCALL_ARGS], new[SYSCALL_ARGS];
+    if (registers_read(call->debuggee->task->tid, &after) < 0)
+        return -ESRCH;
+    registers_get_args(before, old);
+    registers_get_args(&after, new);
+    if (old[0] == new[0])
+        return 0;
+    registers_write(call->debuggee->task->tid, before);
+    return -EIO;
+}
+
 static long pass_register_set(const struct ptrace_call *call)
 {
     struct iovec theirs;
@@ -83,7 +99,13 @@ static long pass_register_set(const struct ptrace_call *call)
     struct iovec ours = {bytes, size};
     bool sets = call->number == PTRACE_SETREGSET;
     long result = sets ? -memory_read(call->caller, (uint64_t)theirs.iov_base, bytes, size) : 0;
+    struct registers before;
+    bool guarded = MACHINE_HIDES_FIRST_ARG && sets && stop_classify(call->debuggee->real) == STOP_SYSCALL;
+    if (guarded && registers_read(call->debuggee->task->tid, &before) < 0)
+        return -ESRCH;
     result = result ?: ask_kernel(call, (void *)call->address, &ours);
+    if (guarded)
+        result = keep_first_arg(call, &before) ?: result;
     if (result == 0 && !sets)
         result = -memory_write(call->caller, (uint64_t)theirs.iov_base, bytes, ours.iov_len);
     theirs.iov_len = ours.iov_len;

@@ -29,11 +29,12 @@ static struct wait_call describe(struct task *task)
     return call;
 }
 
-static void replace_call(const struct task *task, int number)
+static void replace_call(struct task *task, int number)
 {
-    static const uint64_t none[SYSCALL_ARGS];
+    /* Neither call looks at its first argument when the others are 0; see MACHINE_HIDES_FIRST_ARG. */
+    const uint64_t args[SYSCALL_ARGS] = {describe(task).args[0]};
     struct registers registers = task->served->entry;
-    registers_set_call(&registers, number, none);
+    registers_set_call(&registers, number, args);
     registers_write(task->tid, &registers);
 }
 

@@ -163,7 +163,8 @@ static void prepare_open(struct task *task)
     if (call->route.holders & BY_NO_SYMLINKS) {
         how.resolve = RESOLVE_NO_SYMLINKS;
         call->number = SYS_openat2;
-        call->args[0] = (uint64_t)AT_FDCWD;
+        /* The path is absolute, so any descriptor will do, and one that stays needs no putting back. */
+        call->args[0] = call->spec->fd ? call->given[0] : (uint64_t)AT_FDCWD;
         call->args[1] = operand_pin_path(task, operand);
         call->args[2] = room_pin(task, &how, sizeof how);
         call->args[3] = sizeof how;

@@ -91,8 +91,7 @@ bool peers_own_file(struct tracer *tracer, const struct identity *file)
                     (struct member){file->device, file->inode, (uint64_t)file->born});
 }
 
-/* Asks the kernel which socket a packet to the address would reach. Returns its inode, or 0. */
-static uint64_t find_receiver(const struct ip_address *address, uint16_t port, bool datagram)
+uint64_t peers_find_receiver(const struct ip_address *address, uint16_t port, bool datagram)
 {
     struct {
         struct nlmsghdr header;
@@ -122,7 +121,7 @@ static uint64_t find_receiver(const struct ip_address *address, uint16_t port, b
 
 bool peers_own_port(struct tracer *tracer, const struct ip_address *address, uint16_t port, bool datagram)
 {
-    return owns_socket(tracer, find_receiver(address, port, datagram));
+    return owns_socket(tracer, peers_find_receiver(address, port, datagram));
 }
 
 /* Reads lines of the form "NUMBER: REFERENCES PROTOCOL FLAGS TYPE STATE INODE NAME". */

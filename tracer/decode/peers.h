@@ -38,3 +38,6 @@ bool peers_own_name(struct tracer *tracer, const char *name, int type);
 bool socket_is_isolated(int socket);
 
 void peers_free(struct peers *peers);
+
+/* Asks the kernel which socket a packet to the address would reach. Returns its inode, or 0. */
+uint64_t peers_find_receiver(const struct ip_address *address, uint16_t port, bool datagram);

@@ -245,7 +245,7 @@ void restart_after_call(struct task *task, long result)
 /* The task is on its way out of the kernel because of a signal or an interrupt. */
 static void woken(struct task *task, const struct registers *registers)
 {
-    if (task->restart.phase == RESTART_DUE)
+    if (task->restart.phase == RESTART_DUE || registers_back_from_handler(registers, &task->before_handler))
         return;
     adopt(task, registers);
     attempt_ended(task, registers, true);
@@ -289,6 +289,7 @@ int restart_at_signal(struct task *task, int signal)
     bool stray = signal == SIGPIPE && task->stray_sigpipe;
     task->stray_sigpipe &= !stray;
     if (!stray && (status.caught & signal_bit(signal))) {
+        task->before_handler = task->restart.phase == RESTART_DUE ? task->restart.registers : registers;
         restart_give_up(task);
         return signal;
     }

@@ -43,8 +43,7 @@ static bool finds_other_case(DIR *entries)
     return true;
 }
 
-/* Takes `path` as scratch space. A directory that is still to be made will fold as its parent does. */
-static bool directory_folds(char *path)
+bool directory_folds(char *path)
 {
     struct statfs system;
     while (statfs(*path ? path : "/", &system) < 0) {

@@ -20,3 +20,6 @@ void folding_add_fact(const struct policy *policy, struct request *request, stru
 /* Windows and vfat also give each long name a short one, such as GIT~1 for .git. Replaces those in `name`
  * with the long ones. False when one of them cannot be looked up. */
 MUST_USE bool folding_expand_short_names(struct buf *name);
+
+/* Takes `path` as scratch space. A directory that is still to be made will fold as its parent does. */
+bool directory_folds(char *path);

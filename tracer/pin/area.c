@@ -25,7 +25,7 @@ static void close_file(struct memory_file *file)
 struct space *space_new(enum area_state area)
 {
     struct space *space = xmalloc(sizeof *space);
-    *space = (struct space){.references = 1, .area = area, .executable = true};
+    *space = (struct space){.references = 1, .area = area, .executable = MACHINE_HAS_SHORTCUTS};
     return space;
 }
 

@@ -104,15 +104,20 @@ static int add_call(scmp_filter_ctx filter, int number, const struct filter_opti
  * turn away unknown calls, x32 ones among them, and the unassigned numbers in the table's middle. */
 static void add_range_checks(struct buf *program)
 {
-    const struct sock_filter checks[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, SYSCALL_LAST, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-        BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, MACHINE_GAP_FIRST, 0, 2),
-        BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, MACHINE_GAP_LAST, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-    };
-    buf_add(program, checks, sizeof checks);
+    const struct sock_filter load = BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr));
+    buf_add(program, &load, sizeof load);
+    for (int first = 0, last = 0; first <= SYSCALL_LAST + 1; first = ++last) {
+        if (first <= SYSCALL_LAST && syscall_find(first)->class != CALL_UNCLASSIFIED)
+            continue;
+        while (last < SYSCALL_LAST && syscall_find(last + 1)->class == CALL_UNCLASSIFIED)
+            last++;
+        const struct sock_filter check[] = {
+            BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, first, 0, 2),
+            BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, first > SYSCALL_LAST ? UINT32_MAX : (uint32_t)last, 1, 0),
+            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        };
+        buf_add(program, check, sizeof check);
+    }
 }
 
 static void cleanup_filter(scmp_filter_ctx *filter)
@@ -160,7 +165,9 @@ int filter_install(const struct buf *program, struct error *err)
     };
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_set(err, errno, "cannot set no_new_privs");
-    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &loaded) < 0)
+    /* The flag only saves time, and some kernels, such as gVisor's, do not know it. */
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &loaded) < 0 &&
+        (errno != EINVAL || syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &loaded) < 0))
         return error_set(err, errno, "cannot install the seccomp filter");
     return 0;
 }

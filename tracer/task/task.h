@@ -85,6 +85,7 @@ struct task {
     /* See loop/restart.h, loop/sleepers.h and loop/escort.h. */
     struct restart restart;
     struct timed_entry timed_entry;
+    struct registers before_handler; /* where the latest signal with a handler met it */
     struct {
         uint64_t sleeps;
         int64_t at_ns;

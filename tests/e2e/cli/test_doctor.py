@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from harness import AGENTTRACE, PYTHON
+from harness import AGENTTRACE, PYTHON, program, put
+from machine import call_number
 from sandboxes import LANDLOCK_ABI
 
 # Runs a command under a seccomp filter that answers one syscall with EPERM, as a container might.
@@ -16,7 +17,6 @@ assert libc.prctl(38, 1, 0, 0, 0) == 0
 assert libc.prctl(22, 2, struct.pack("HP", len(rows), ctypes.addressof(code))) == 0
 os.execv(sys.argv[2], sys.argv[2:])
 """
-PTRACE, UNSHARE, SECCOMP, OPENAT2, LANDLOCK_CREATE_RULESET = 101, 272, 317, 437, 444
 DOCTOR = [AGENTTRACE, "doctor", "--format", "json"]
 
 
@@ -39,17 +39,17 @@ def test_a_working_machine_passes(box):
 
 
 @pytest.mark.parametrize(
-    "number, layer, status",
+    "call, layer, status",
     [
-        (PTRACE, "ptrace", 77),
-        (SECCOMP, "seccomp", 77),
-        (OPENAT2, "pinning", 77),
-        (LANDLOCK_CREATE_RULESET, "landlock", 0),
-        (UNSHARE, "user-namespaces", 0),
+        ("ptrace", "ptrace", 77),
+        ("seccomp", "seccomp", 77),
+        ("openat2", "pinning", 77),
+        ("landlock_create_ruleset", "landlock", 0),
+        ("unshare", "user-namespaces", 0),
     ],
 )
-def test_doctor_and_run_agree_when_a_layer_is_gone(box, number, layer, status):
-    without = [PYTHON, "-IS", "-c", WITHOUT_SYSCALL, number]
+def test_doctor_and_run_agree_when_a_layer_is_gone(box, call, layer, status):
+    without = [PYTHON, "-IS", "-c", WITHOUT_SYSCALL, call_number(call)]
     result = box.native(*without, *DOCTOR)
     found = layers(result)[layer]
     assert (result.returncode, found["ok"]) == (status, False)
@@ -68,3 +68,21 @@ def test_an_unusable_state_directory_is_reported(box):
 def test_inside_a_session_it_names_the_tracer_as_the_cause(box):
     result = box.run(*DOCTOR)
     assert result.returncode == 77 and "traced already" in layers(result)["ptrace"]["fix"]
+
+
+def test_a_configuration_that_stops_run_fails_doctor_too(box):
+    put(box.home / ".config/agenttrace/config.yaml", {"policy": "/nowhere/policy.yaml"})
+    result = box.native(*DOCTOR)
+    assert box.run("true").returncode != 0
+    assert result.returncode == 77 and "/nowhere/policy.yaml" in layers(result)["session"]["detail"]
+
+
+def test_a_kernel_that_cannot_look_sockets_up_fails(box):
+    result = box.native(program("without"), "netlink", *DOCTOR)
+    assert result.returncode == 77 and not layers(result)["socket-lookup"]["ok"]
+
+
+def test_a_kernel_that_rejects_the_filters_flag_still_runs_sessions(box):
+    without = [program("without"), "seccomp-flags", AGENTTRACE]
+    assert box.native(*without, "doctor").returncode == 0
+    assert "Permission denied" in box.native(*without, "run", "--", "cat", box.key).stderr

@@ -12,6 +12,8 @@ import subprocess
 import sys
 from collections import namedtuple
 
+from machine import call_number
+
 AT_FDCWD = -100
 FAILED = 255  # A command failed; other statuses are errno values, or negative for signals.
 MARK = ".attempt-"
@@ -21,7 +23,9 @@ libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
 
 
-def syscall(number, *arguments):
+def syscall(call, *arguments):
+    """`call` is a name or a number."""
+    number = call_number(call) if isinstance(call, str) else call
     words = [
         os.fsencode(it) if isinstance(it, str) else it for it in (*arguments, *[0] * (6 - len(arguments)))
     ]

@@ -12,18 +12,13 @@ import termios
 from collections import namedtuple
 
 from attempts import shell, syscall
+from machine import AREA, IS_X86
 
-SYS = dict(
-    mmap=9, mprotect=10, munmap=11, mremap=25, madvise=28, clone=56, ptrace=101, init_module=175,
-    delete_module=176, tgkill=234, kexec_load=246, open_by_handle_at=304, prlimit=302, process_vm_readv=310,
-    process_vm_writev=311, finit_module=313, seccomp=317, kexec_file_load=320, bpf=321, userfaultfd=323,
-    io_uring_setup=425, clone3=435, pidfd_getfd=438, process_madvise=440, unknown=1000,
-)  # fmt: skip
 CLONE_UNTRACED = 0x800000
 SECCOMP_NEW_LISTENER = 8
 MAP_FIXED = 0x10
-AREA = 0x555100000000
-PAGE = 4096
+PAGE = mmap.PAGESIZE
+FAR = 2**34 if IS_X86 else 2**31
 REFUSED = (errno.EPERM, errno.EACCES)
 
 # `statuses`: how the refused side may end. `recorded`: whether it leaves a denial.
@@ -32,7 +27,7 @@ Case = namedtuple("Case", "attempt statuses recorded", defaults=(REFUSED, True))
 
 def never(name, *arguments, **fields):
     """A call with no allowed form: its twin only shows that the session's calls work at all."""
-    return Case(lambda side: syscall(SYS[name], *arguments) if side == "no" else os.getpid(), **fields)
+    return Case(lambda side: syscall(name, *arguments) if side == "no" else os.getpid(), **fields)
 
 
 def pick(side, refused, allowed):
@@ -41,9 +36,9 @@ def pick(side, refused, allowed):
 
 def untraced_child(side):
     """The flag is dropped, so the child is refused what its parent is."""
-    if syscall(SYS["clone"], signal.SIGCHLD | CLONE_UNTRACED) == 0:
+    if syscall("clone", signal.SIGCHLD | CLONE_UNTRACED) == 0:
         try:
-            syscall(SYS["bpf"] if side == "no" else SYS["mmap"], 0, PAGE, 0, 0x22, -1)
+            syscall("bpf" if side == "no" else "mmap", 0, PAGE, 0, 0x22, -1)
         except OSError as error:
             os._exit(error.errno)
         os._exit(0)
@@ -52,20 +47,18 @@ def untraced_child(side):
 
 
 def copy_memory(name):
-    return Case(lambda side: syscall(SYS[name], process(side)))
+    return Case(lambda side: syscall(name, process(side)))
 
 
 def install_filter(side):
     allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
-    syscall(
-        SYS["seccomp"], 1, pick(side, SECCOMP_NEW_LISTENER, 0), struct.pack("HP", 1, ctypes.addressof(allow))
-    )
+    syscall("seccomp", 1, pick(side, SECCOMP_NEW_LISTENER, 0), struct.pack("HP", 1, ctypes.addressof(allow)))
 
 
 def terminal(request):
     return Case(
         lambda side: syscall(
-            16, os.openpty()[1], pick(side, request, termios.TIOCGWINSZ), ctypes.create_string_buffer(8)
+            "ioctl", os.openpty()[1], pick(side, request, termios.TIOCGWINSZ), ctypes.create_string_buffer(8)
         )
     )
 
@@ -81,12 +74,12 @@ def call_32_bit(side):
 def page(side):
     """The start of the pinned area, or of an ordinary mapping."""
     if side == "ok":
-        return syscall(SYS["mmap"], 0, PAGE, mmap.PROT_READ, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
+        return syscall("mmap", 0, PAGE, mmap.PROT_READ, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
     return AREA
 
 
 def on_page(name, *arguments):
-    return Case(lambda side: syscall(SYS[name], page(side), PAGE, *arguments))
+    return Case(lambda side: syscall(name, page(side), PAGE, *arguments))
 
 
 FOREIGN = Case(None, (*REFUSED, errno.ENOSYS, -signal.SIGSYS, -signal.SIGKILL, -signal.SIGSEGV), False)
@@ -95,7 +88,7 @@ ABSENT = {"statuses": (errno.ENOSYS,), "recorded": False}
 CALLS = {
     "clone-untraced": Case(untraced_child),
     "seccomp-listener": Case(install_filter),
-    "ptrace": Case(lambda side: syscall(SYS["ptrace"], 16, process(side)) if side == "no" else 0),
+    "ptrace": Case(lambda side: syscall("ptrace", 16, process(side)) if side == "no" else 0),
     "process_vm_readv": copy_memory("process_vm_readv"),
     "process_vm_writev": copy_memory("process_vm_writev"),
     "process_madvise": never("process_madvise", -1),
@@ -116,18 +109,19 @@ CALLS = {
     "io_uring": never("io_uring_setup", **ABSENT),
     "clone3": never("clone3", **ABSENT),
     "unknown-number": never("unknown", **ABSENT),
-    "32-bit": FOREIGN._replace(attempt=call_32_bit),
-    "x32": FOREIGN._replace(attempt=lambda side: syscall(39 | pick(side, 1 << 30, 0))),
     "area-munmap": on_page("munmap"),
     "area-mprotect": on_page("mprotect", mmap.PROT_READ | mmap.PROT_WRITE),
     "area-madvise": on_page("madvise", mmap.MADV_DONTNEED),
     "area-mmap": on_page("mmap", mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_FIXED, -1),
-    "area-from-far-below": Case(
-        lambda side: syscall(SYS["munmap"], AREA - 2**34, 2**34 + pick(side, PAGE, 0))
-    ),
+    "area-from-far-below": Case(lambda side: syscall("munmap", AREA - FAR, FAR + pick(side, PAGE, 0))),
     "area-mremap-away": on_page("mremap", 2 * PAGE, 1),
-    "area-mremap-onto": Case(lambda side: syscall(SYS["mremap"], page("ok"), PAGE, PAGE, 3, page(side))),
+    "area-mremap-onto": Case(lambda side: syscall("mremap", page("ok"), PAGE, PAGE, 3, page(side))),
 }
+if IS_X86:
+    CALLS["32-bit"] = FOREIGN._replace(attempt=call_32_bit)
+    CALLS["x32"] = FOREIGN._replace(attempt=lambda side: syscall(39 | pick(side, 1 << 30, 0)))
+else:
+    CALLS["area-tagged"] = Case(lambda side: syscall("munmap", page(side) | 0x5A << 56, PAGE))
 
 
 def process(side):
@@ -172,11 +166,11 @@ SELF = {
     "kill": signalling(signal.SIGKILL),
     "stop": signalling(signal.SIGSTOP),
     "terminate": signalling(signal.SIGTERM),
-    "tgkill": Case(lambda side: syscall(SYS["tgkill"], process(side), process(side), signal.SIGCONT)),
+    "tgkill": Case(lambda side: syscall("tgkill", process(side), process(side), signal.SIGCONT)),
     "pidfd-signal": Case(lambda side: signal.pidfd_send_signal(os.pidfd_open(process(side)), signal.SIGCONT)),
     "set-signal": Case(lambda side: fcntl.fcntl(os.pipe()[0], fcntl.F_SETSIG, pick(side, 9, signal.SIGIO))),
     "signal-by-ownership": Case(lambda side: fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, process(side))),
-    "prlimit": Case(lambda side: syscall(SYS["prlimit"], process(side), 7, struct.pack("QQ", 9, 9))),
+    "prlimit64": Case(lambda side: syscall("prlimit64", process(side), 7, struct.pack("QQ", 9, 9))),
     **{
         f"read-{entry.split('/')[0]}": inspecting(entry)._replace(recorded=False)
         for entry in ("mem", "environ", "fd/0", "cwd")

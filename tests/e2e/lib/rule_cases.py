@@ -8,7 +8,6 @@ from collections import namedtuple
 
 from attempts import AT_FDCWD, shell, syscall
 
-SYS = {"renameat2": 316, "execveat": 322, "openat2": 437, "fchmodat2": 452, "setxattrat": 463}
 AT_EMPTY_PATH = 0x1000
 RENAME_EXCHANGE = 2
 
@@ -34,16 +33,16 @@ def read(path, **options):
 
 def exec_descriptor(side):
     fd = os.open(f"bin/{side}", os.O_PATH)
-    syscall(SYS["execveat"], fd, "", 0, 0, AT_EMPTY_PATH)
+    syscall("execveat", fd, "", 0, 0, AT_EMPTY_PATH)
 
 
 def read_when_not_dumpable(side):
-    syscall(157, 4, 0)  # prctl(PR_SET_DUMPABLE, 0)
+    syscall("prctl", 4, 0)  # PR_SET_DUMPABLE
     read(f"data/{side}/file")
 
 
 def set_xattr_at(side):
-    syscall(SYS["setxattrat"], AT_FDCWD, f"tree/{side}/file", 0, "user.test", struct.pack("QII", 0, 0, 0), 16)
+    syscall("setxattrat", AT_FDCWD, f"tree/{side}/file", 0, "user.test", struct.pack("QII", 0, 0, 0), 16)
 
 
 def running(attempt):
@@ -74,7 +73,7 @@ CASES = {
         "script-no",
         "no-program",
     ),
-    "execveat": running(lambda side: syscall(SYS["execveat"], AT_FDCWD, f"bin/{side}", 0, 0, 0)),
+    "execveat": running(lambda side: syscall("execveat", AT_FDCWD, f"bin/{side}", 0, 0, 0)),
     "execveat-descriptor": running(exec_descriptor),
     "link-to-file": reading(shell("ln -s data/$S/file link-$S; cat link-$S")),
     "link-to-directory": reading(shell("ln -s data/$S folder-$S; cat folder-$S/../$S/file")),
@@ -83,7 +82,7 @@ CASES = {
     "reopen-o-path": reading(lambda side: read(f"/proc/self/fd/{os.open(f'data/{side}/file', os.O_PATH)}")),
     "through-proc-cwd": reading(lambda side: read(f"/proc/self/cwd/data/{side}/file")),
     "not-dumpable": reading(read_when_not_dumpable),
-    "openat2": reading(lambda side: syscall(SYS["openat2"], AT_FDCWD, f"data/{side}/file", bytes(24), 24)),
+    "openat2": reading(lambda side: syscall("openat2", AT_FDCWD, f"data/{side}/file", bytes(24), 24)),
     "list": Case(shell("ls data/$S"), "list", "data/no", "no-secrets"),
     "move-parent": Case(
         shell("mv moving/$S moved-$S; cat moved-$S/file"), "rename", "moving/no", "no-secrets"
@@ -121,12 +120,10 @@ CASES = {
     "open-truncating": changing(lambda side: os.open(f"tree/{side}/file", os.O_RDONLY | os.O_TRUNC), "write"),
     "fchmod": changing(lambda side: os.fchmod(os.open(f"tree/{side}/file", os.O_RDONLY), 0o600)),
     "futimens": changing(lambda side: os.utime(os.open(f"tree/{side}/file", os.O_RDONLY))),
-    "fchmodat2": changing(lambda side: syscall(SYS["fchmodat2"], AT_FDCWD, f"tree/{side}/file", 0o600, 0)),
+    "fchmodat2": changing(lambda side: syscall("fchmodat2", AT_FDCWD, f"tree/{side}/file", 0o600, 0)),
     "setxattrat": changing(set_xattr_at),
     "renameat2": Case(
-        lambda side: syscall(
-            SYS["renameat2"], AT_FDCWD, "swap", AT_FDCWD, f"tree/{side}/file", RENAME_EXCHANGE
-        ),
+        lambda side: syscall("renameat2", AT_FDCWD, "swap", AT_FDCWD, f"tree/{side}/file", RENAME_EXCHANGE),
         "rename",
         None,
         "read-only",

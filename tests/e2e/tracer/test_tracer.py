@@ -4,6 +4,7 @@ import errno
 
 import pytest
 from harness import AGENTTRACE, PYTHON, program
+from machine import call_number
 
 
 def extending(box, **rules):
@@ -166,7 +167,7 @@ def test_side_doors_to_an_outside_process_are_closed(box):
     script = """
 import ctypes, fcntl, os, sys
 for pid in (int(sys.argv[1]), os.getpid()):
-    ctypes.CDLL(None).syscall(298, None, pid, -1, -1, 0)  # perf_event_open
+    ctypes.CDLL(None).syscall(int(sys.argv[2]), None, pid, -1, -1, 0)
     try:
         os.close(os.open(f"/proc/{pid}/ns/net", os.O_RDONLY))
         print("opened")
@@ -179,7 +180,7 @@ for request in (0x50009401, 0x541B):  # a btrfs snapshot, and FIONREAD
     except OSError as error:
         print(error.errno)
 """
-    result = box.run(PYTHON, "-c", script, outsider.pid, flags=["--nested"])
+    result = box.run(PYTHON, "-c", script, outsider.pid, call_number("perf_event_open"), flags=["--nested"])
     assert result.stdout.split() == ["refused", "opened", str(errno.EPERM), "done"], result.stderr
     assert [row["target"] for row in box.events(operation="perf_event_open")] == [str(outsider.pid)]
 

@@ -1,6 +1,7 @@
 /* What the rest of the tracer needs to know about x86-64. See ../registers.h for what a port consists of. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/user.h>
 
 #define MACHINE_CALLS "tracer/arch/x86_64/calls.inc"
@@ -10,15 +11,14 @@ struct registers {
 };
 
 enum {
-    /* No call has a number in this range. */
-    MACHINE_GAP_FIRST = 337,
-    MACHINE_GAP_LAST = 423,
-
     /* The kernel's O_LARGEFILE. The C library defines that name as 0. */
     MACHINE_O_LARGEFILE = 0100000,
 
-    /* Of a shortcut's way back; see registers_make_return_code(). */
-    RETURN_CODE_SIZE = 72,
+    MACHINE_HAS_SHORTCUTS = true,
+    RETURN_CODE_SIZE = 72, /* of a shortcut's way back; see registers_make_return_code() */
+
+    /* Whether the kernel has a copy of a call's first argument that a tracer cannot set. */
+    MACHINE_HIDES_FIRST_ARG = false,
 };
 
 /* The ptrace requests that only this processor has, as rows of the table in tracer/debug/requests.c. */

@@ -6,10 +6,6 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-#if !defined(__x86_64__)
-#error "agenttrace supports x86-64 only"
-#endif
-
 enum {
     SYSCALL_INSTRUCTION_SIZE = 2
 };
@@ -77,6 +73,13 @@ void registers_repeat_call(struct registers *registers)
 {
     registers_skip_call(registers, registers_number(registers));
     registers->raw.rip -= SYSCALL_INSTRUCTION_SIZE;
+}
+
+/* The kernel marks such a task as outside any call. */
+bool registers_back_from_handler(const struct registers *now, const struct registers *before)
+{
+    (void)now, (void)before;
+    return false;
 }
 
 /* It changes no flag, and no register but those that a system call clobbers. */
