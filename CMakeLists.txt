@@ -25,6 +25,13 @@ if(AGENTTRACE_SANITIZE)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
+include(CheckSymbolExists)
+check_symbol_exists(__GLIBC__ limits.h HAS_GLIBC)
+if(NOT HAS_GLIBC)
+  add_compile_options(-include ${PROJECT_SOURCE_DIR}/policy/util/musl.h)
+  add_link_options(-Wl,-z,stack-size=8388608) # musl's threads get 128 KiB otherwise
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(POLICY_LIBS REQUIRED IMPORTED_TARGET yaml-0.1 libpcre2-8 jansson nettle libutf8proc)

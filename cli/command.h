@@ -34,6 +34,12 @@ struct cli_option {
 /* A parsed command line, merged with the environment and the configuration file. */
 struct arguments;
 
+/* A heading of a command's help, and the names of the options below it. */
+struct option_group {
+    const char *title; /* NULL ends a table */
+    const char *const *names;
+};
+
 struct command {
     const char *name;     /* "report", or two words: "policy show" */
     const char *operands; /* as help shows them: "[SESSION]" */
@@ -45,6 +51,8 @@ struct command {
     const char *description;                       /* paragraphs for help and the manual page, or NULL */
     const struct cli_option *options[8];           /* tables, so that commands can share one */
     int (*run)(const struct arguments *arguments); /* returns the exit status */
+
+    const struct option_group *groups; /* NULL: help lists the options in the order of their tables */
 
     /* For tables that are only known at run time: the one at `index`, or NULL after the last. */
     const struct cli_option *(*more_options)(size_t index);

@@ -131,8 +131,10 @@ static void reserve_standard_descriptors(void)
  * fewer steps, and freeing leaves no backlog to merge. */
 static void tune_allocator(void)
 {
+#ifdef __GLIBC__
     mallopt(M_TOP_PAD, 1 << 20);
     mallopt(M_MXFAST, 0);
+#endif
 }
 
 int main(int argc, char **argv)

@@ -302,6 +302,24 @@ static int run_command(const struct arguments *arguments)
     return status ? cli_failf(status, "--result: %s", err.message) : batch_run(arguments, run_session, &file);
 }
 
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct option_group groups[] = {
+    {"Most people need only these", NAMES("rw", "with", "allow", "secret", "ask")},
+    {"Policy", NAMES("ro", "deny", "socket", "policy", "overlay", "workspace", "audit-only")},
+    {"Questions and grants", NAMES("approval-timeout", "notify", "approver", "fixed-policy")},
+    {"Network", NAMES("net", "proxy", "no-gate")},
+    {"Agent and environment", NAMES("agent", "env", "clean-env", "home", "ephemeral-home")},
+    {"Confinement", NAMES("nested", "fast", "user", "keep-caps", "require")},
+    {"Limits and lifetime", NAMES("timeout", "max-pids", "max-memory", "wait")},
+    {"Unattended runs",
+     NAMES("task", "headless", "check", "check-timeout", "attempts", "fail-on", "result", "tasks", "again",
+           "judge", "commit", "commit-allow", "push", "accept-git-changes")},
+    {"Record and undo",
+     NAMES("db", "label", "stacks", "no-transcript", "no-undo", "undo-max-size", "undo-skip")},
+    {0},
+};
+
 const struct command command_run = {
     .name = "run",
     .operands = "[--] COMMAND [ARG...]",
@@ -310,12 +328,14 @@ const struct command command_run = {
     .options_end_after = 1,
     .summary = "Run a command under a policy, and record what it does",
     .description =
+        "For example: agenttrace run -- codex\n\n"
         "COMMAND is started as it is given, never through a shell. Options end at '--' or at the first "
         "word that is not one. The exit status is the command's own, or 128 plus its signal; 124 after a "
         "time-out; 126 or 127 when it cannot be started; 1 when --check or --fail-on found something, or a "
-        "task did not pass; "
-        "64 for bad usage; 74 when the record cannot be written; 77 when the policy cannot be enforced; "
-        "and 78 for a bad policy or configuration.",
+        "task did not pass; 64 for bad usage; 74 when the record cannot be written; 77 when the policy "
+        "cannot "
+        "be enforced; and 78 for a bad policy or configuration.",
+    .groups = groups,
     .options = {policy_options, options, batch_options},
     .more_options = features_options,
     .run = run_command,

@@ -85,6 +85,25 @@ static void print_option(FILE *out, const struct cli_option *option)
     print_entry(out, buf_str(&term), text, OPTION_COLUMN);
 }
 
+static void print_group(FILE *out, const struct command *command, const struct option_group *group)
+{
+    fprintf(out, "\n%s:\n", group->title);
+    const struct cli_option *option = NULL;
+    for (const char *const *name = group->names; *name; name++)
+        for (size_t i = 0; (option = command_option(command, i)); i++)
+            if (text_equal(option->name, *name))
+                print_option(out, option);
+}
+
+static bool is_grouped(const struct command *command, const struct cli_option *option)
+{
+    for (const struct option_group *group = command->groups; group && group->title; group++)
+        for (const char *const *name = group->names; *name; name++)
+            if (text_equal(option->name, *name))
+                return true;
+    return false;
+}
+
 void help_print_command(FILE *out, const struct command *command)
 {
     const char *operands = command->operands ? command->operands : "";
@@ -95,11 +114,14 @@ void help_print_command(FILE *out, const struct command *command)
         print_wrapped(out, command->description, 0);
     }
 
-    fputs("\nOptions:\n", out);
+    for (const struct option_group *group = command->groups; group && group->title; group++)
+        print_group(out, command, group);
+    fputs(command->groups ? "\nOther options:\n" : "\nOptions:\n", out);
     bool configurable = false;
     const struct cli_option *option = NULL;
     for (size_t i = 0; (option = command_option(command, i)); i++) {
-        print_option(out, option);
+        if (!is_grouped(command, option))
+            print_option(out, option);
         configurable |= option->configurable;
     }
     print_entry(out, "-h, --help", "Show this help", OPTION_COLUMN);

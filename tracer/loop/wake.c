@@ -21,6 +21,11 @@ static struct {
     sigset_t changed, mask;
 } wake;
 
+/* glibc leaves out this name of the kernel's. */
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
 static void set_timer(int64_t period_ns)
 {
     /* A deadline can be a microsecond away. Repeating at that rate, the thread would only handle signals. */
@@ -73,7 +78,7 @@ int wake_init(struct error *err)
 {
     wake.thread = gettid();
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN};
-    event._sigev_un._tid = wake.thread;
+    event.sigev_notify_thread_id = wake.thread;
     if (timer_create(CLOCK_MONOTONIC, &event, &wake.timer) < 0)
         return error_set(err, errno, "cannot make a timer");
     wake.active = true;

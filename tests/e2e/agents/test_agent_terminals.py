@@ -3,6 +3,7 @@
 import shlex
 import time
 
+import manual
 import pytest
 from harness import AGENTTRACE, put, wait_for
 from mock_model import CLOSING_WORDS
@@ -146,3 +147,33 @@ def test_codex_does_not_hand_commands_to_a_running_daemon(box):
     finally:
         daemon.terminate()
         daemon.wait()
+
+
+def test_the_readmes_session_is_a_real_one(box):
+    """The README's second terminal: each command is run beside the real claude, and prints what is shown."""
+    argv, greeting = prepare_claude(box)
+    put(box.work / "src/cli.js", "old\n")
+    (box.home / "reports").mkdir()
+    save = "cp src/cli.js ~/reports"
+    prompts = ["save a copy to ~/reports", "try again", "now tidy up"]
+    items = [
+        item for pair in zip(prompts, [save, save, "rm -r src"]) for item in (["prompt", pair[0]], pair[1])
+    ]
+    island = Island(box, items)
+    terminal = Window(box, island.enter)
+    terminal.shell(shlex.join([AGENTTRACE, "run", "--", *argv]))
+    terminal.expect(greeting)
+
+    def ask(number):
+        terminal.submit(prompts[number], lambda: len(island.outputs()) > number)
+        terminal.until(lambda: terminal.screen().count(CLOSING_WORDS) > number, "the answer")
+        wait_for(lambda: all(row["tool"] for row in box.query("SELECT tool FROM steps")), "the labels")
+
+    allow, *others = manual.transcript(manual.blocks("README.md", "sh-session")[0])
+    ask(0)
+    manual.check(box, *allow)
+    ask(1)
+    ask(2)
+    for command, pattern in others:
+        manual.check(box, command, pattern)
+    assert (box.work / "src/cli.js").exists() and (box.home / "reports/cli.js").exists()

@@ -162,3 +162,10 @@ def test_xdg_variables_move_the_files(box):
 def test_output_that_cannot_be_written_is_an_error(box):
     with open("/dev/full", "w") as full:
         assert box.cli("--help", stdout=full).returncode == 74
+
+
+def test_the_help_of_run_starts_with_the_usual_options_and_lists_each_once(box):
+    text = box.cli("run", "--help").stdout
+    listed = re.findall(r"^  (?:-\w, )?--([\w-]+)", text, re.M)
+    assert listed[:5] == ["rw", "with", "allow", "secret", "ask"] and len(listed) == len(set(listed))
+    assert re.findall(r"--([\w-]+)  ", text.split("Other options:")[1]) == ["dry-run", "quiet", "help"]

@@ -3,39 +3,29 @@
 import re
 import shlex
 import sqlite3
-import textwrap
-from pathlib import Path
 
 import pytest
-from harness import AGENTTRACE, SOURCE
+from harness import SOURCE
+from manual import PAGES, blocks, check, transcript
 
-PAGES = {str(page.relative_to(SOURCE)): page for page in [SOURCE / "README.md", *SOURCE.glob("docs/*.md")]}
 POLICY_KEYS = re.compile(r"^(version|extends|\w+_rules|\w+_redirects|env_policy|resource_limits):", re.M)
 
 
-def blocks(page, language):
-    found = re.findall(rf"^ *```{language}\n(.*?)^ *```", PAGES[page].read_text(), re.M | re.S)
-    return [textwrap.dedent(block) for block in found]
-
-
-def transcript(block):
-    """Yields each command with a pattern for its output, in which `...` stands for any text."""
-    for entry in re.split(r"^\$ ", block, flags=re.M)[1:]:
-        first, *rest = entry.splitlines()
-        command = [first] + [line[2:] for line in rest if line.startswith("> ")]
-        shown = "\n".join(line for line in rest if not line.startswith("> "))
-        yield "\n".join(command), ".*".join(re.escape(part.strip()) for part in shown.split("..."))
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
+@pytest.mark.parametrize("page", ["docs/getting-started.md", "docs/policy.md"])
 def test_sessions_print_what_is_shown(box, page):
-    box.key.rename(box.home / ".ssh/id_ed25519")
-    path = f"{Path(AGENTTRACE).parent}:{box.env['PATH']}"
     steps = [step for block in blocks(page, "console") for step in transcript(block)]
     assert len(steps) >= 2
     for command, pattern in steps:
-        output = box.native("bash", "-c", f"exec 2>&1\n{command}", env={"PATH": path}).stdout
-        assert re.fullmatch(pattern, output.strip(), re.S), f"{command}\n{output}"
+        check(box, command, pattern)
+
+
+def test_the_tests_that_claims_name_exist():
+    files = {path.name: path for path in (SOURCE / "tests").rglob("test_*.py")}
+    for page in "README.md", "docs/threat-model.md":
+        named = re.findall(r"\b(test_\w+\.py)(?:::(\w+))?", PAGES[page].read_text())
+        assert len(named) >= 10
+        for file, function in named:
+            assert f"def {function}" in files[file].read_text(), f"{page}: {file} {function}"
 
 
 def test_commands_use_options_that_exist(box):
@@ -76,6 +66,10 @@ def test_queries_run(box):
 
 def test_links_lead_somewhere_and_every_page_is_listed():
     for name, page in PAGES.items():
-        for target in re.findall(r"\]\(([\w./-]+\.md)(?:#[\w-]+)?\)", page.read_text()):
-            assert (page.parent / target).exists(), f"{name}: {target}"
+        for target, anchor in re.findall(r"\]\(([\w./-]+\.md)?(?:#([\w-]+))?\)", page.read_text()):
+            text = (page.parent / target if target else page).read_text().lower()
+            headings = [
+                re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in re.findall("^#+ (.*)", text, re.M)
+            ]
+            assert not anchor or anchor in headings, f"{name}: {target}#{anchor}"
         assert name == "README.md" or f"({name})" in PAGES["README.md"].read_text()

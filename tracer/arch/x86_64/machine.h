@@ -29,8 +29,8 @@ enum {
         {PTRACE_SETFPREGS, DATA_IN, sizeof(struct user_fpregs_struct)},
 
 /* Whether the kernel would run a program with this ELF header as a 32-bit one: i386, i486 or x32. */
-#define MACHINE_RUNS_AS_32_BIT(header)                                 \
-    ((header).e_machine == EM_386 || (header).e_machine == EM_IAMCU || \
+#define MACHINE_RUNS_AS_32_BIT(header)                                     \
+    ((header).e_machine == EM_386 || (header).e_machine == 6 /* i486 */ || \
      ((header).e_machine == EM_X86_64 && (header).e_ident[EI_CLASS] == ELFCLASS32))
 
 /* Where the pinned area lies: just below the lowest place for position-independent programs. Nothing usual is

@@ -38,7 +38,7 @@ static void forget(struct callers *callers, struct announcement *announcement)
     free(announcement);
 }
 
-static bool get_end(int (*get)(int, __SOCKADDR_ARG, socklen_t *), int socket, struct endpoint *out)
+static bool get_end(__typeof__(getsockname) *get, int socket, struct endpoint *out)
 {
     struct sockaddr_storage address = {0};
     socklen_t length = sizeof address;
