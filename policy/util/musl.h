@@ -29,6 +29,10 @@
 #undef pread64
 #undef pwrite64
 
+/* musl counts O_PATH among the access modes, and the kernel does not. */
+#undef O_ACCMODE
+#define O_ACCMODE 3
+
 #ifndef RENAME_NOREPLACE
 #define RENAME_NOREPLACE 1
 #define RENAME_EXCHANGE 2
@@ -61,6 +65,13 @@ static inline int renameat2(int from_dir, const char *from, int to_dir, const ch
 {
     return (int)syscall(SYS_renameat2, from_dir, from, to_dir, to, flags);
 }
+
+/* musl keeps two leading slashes, and a rule for such a path would match nothing. */
+static inline char *realpath_with_one_slash(const char *path, char *out)
+{
+    return realpath(path[0] == '/' ? path + strspn(path, "/") - 1 : path, out);
+}
+#define realpath realpath_with_one_slash
 
 static inline int group_member(gid_t group)
 {

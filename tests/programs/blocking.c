@@ -2,6 +2,8 @@
  * on being supervised. Usage: blocking SEED ROUNDS [CALL [NOISE]]
  *
  * Each round makes every call once, in a process of its own, with sizes and noise that the seed picks. */
+#include "tests/programs/slowness.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
@@ -382,7 +384,7 @@ static void start_noise(enum noise noise)
     /* A new thread takes pending signals as it starts, and cannot be kept from that. */
     usleep(10000);
     if (all || noise == TIMER)
-        start_timer(SIGWINCH, 3, 3);
+        start_timer(SIGWINCH, 3, 3 * slowness());
     if (noise == ONE_SIGNAL)
         start_timer(SIGURG, timeout_ms * 4 / 5, 0);
     if (noise == HANDLED)

@@ -1,5 +1,7 @@
 /* Makes calls while signals arrive, and prints what they returned. The output must not depend on
  * being supervised. Usage: interrupted storm|fifo|epoll restart|plain */
+#include "tests/programs/slowness.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -30,7 +32,7 @@ static void start_alarms(bool restart, long microseconds)
 {
     struct sigaction action = {.sa_handler = on_alarm, .sa_flags = restart ? SA_RESTART : 0};
     sigaction(SIGALRM, &action, NULL);
-    struct itimerval timer = {{0, microseconds}, {0, microseconds}};
+    struct itimerval timer = {{0, microseconds * slowness()}, {0, microseconds}};
     setitimer(ITIMER_REAL, &timer, NULL);
 }
 

@@ -1,5 +1,7 @@
 /* Opens FILE over and over under a storm of signals, and checks after each open that the
  * registers are as the kernel leaves them. Prints how many opens it made. */
+#include "tests/programs/slowness.h"
+
 #include <err.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -56,7 +58,7 @@ int main(int argc, char **argv)
     if (argc != 2)
         errx(2, "usage: registers FILE");
     const struct sigaction action = {.sa_handler = on_alarm};
-    const struct itimerval often = {{0, 700}, {0, 700}};
+    const struct itimerval often = {{0, 700L * slowness()}, {0, 700}};
     sigaction(SIGALRM, &action, NULL);
     setitimer(ITIMER_REAL, &often, NULL);
     for (int i = 0; i < OPENS; i++) {

@@ -106,7 +106,7 @@ static void finish(struct task *task, long result)
     else
         registers_skip_call(&registers, result);
     registers_write(task->tid, &registers);
-    task->restart.phase = RESTART_NONE;
+    task->restart.phase = MACHINE_MARKS_CALL_END ? RESTART_NONE : RESTART_OVER;
 }
 
 static void go_back(struct task *task, long result)
@@ -245,7 +245,8 @@ void restart_after_call(struct task *task, long result)
 /* The task is on its way out of the kernel because of a signal or an interrupt. */
 static void woken(struct task *task, const struct registers *registers)
 {
-    if (task->restart.phase == RESTART_DUE || registers_back_from_handler(registers, &task->before_handler))
+    if (task->restart.phase == RESTART_DUE || task->restart.phase == RESTART_OVER ||
+        registers_back_from_handler(registers, &task->before_handler))
         return;
     adopt(task, registers);
     attempt_ended(task, registers, true);
@@ -263,7 +264,8 @@ void restart_give_up(struct task *task)
     struct restart *restart = &task->restart;
     if (restart->phase == RESTART_DUE && restart->rewound)
         finish(task, restart->result);
-    restart->phase = RESTART_NONE;
+    else if (restart->phase != RESTART_OVER)
+        restart->phase = RESTART_NONE;
 }
 
 void restart_at_group_stop(struct task *task)

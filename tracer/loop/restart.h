@@ -23,6 +23,7 @@ enum restart_phase {
     RESTART_NONE,
     RESTART_DUE,    /* the next thing that the task does is to enter the call again */
     RESTART_INSIDE, /* it is in a call, and stops at the end */
+    RESTART_OVER,   /* it has its result, which its registers do not show; this lasts until its next call */
 };
 
 /* The call that a task is being seen through. */

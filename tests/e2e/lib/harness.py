@@ -15,7 +15,8 @@ AGENTTRACE = str(STAGE / "bin/agenttrace")
 PYTHON = "/usr/bin/python3"
 IS_ROOT = os.geteuid() == 0
 FAKE_KEY = "fake private key\n"
-TIMEOUT = 120 * float(os.environ.get("TEST_SLOWNESS", "1"))
+SLOWNESS = float(os.environ.get("TEST_SLOWNESS", "1"))
+TIMEOUT = 120 * SLOWNESS
 
 
 def program(name):
@@ -50,6 +51,8 @@ class Box:
         (self.home / ".gitconfig").write_text("[user]\n\tname = Test\n\temail = test@example.com\n")
         self.sessions = self.home / ".local/state/agenttrace/sessions"
         self.env = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
+        if SLOWNESS > 1:
+            self.env["TEST_SLOWNESS"] = str(SLOWNESS)
         self.started = []
         self.cleanups = []
         if os.environ.get("TEST_SANITIZED"):

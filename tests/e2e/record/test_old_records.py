@@ -6,12 +6,14 @@ supervisor was killed just after `cat secret; : > last`.
 """
 
 import json
+import lzma
 import tarfile
 
 import pytest
 from harness import SOURCE
 
 DIGEST = "766aa5fec2965d45a009fc12e3e3074ad1189a638e547169c92bcca8b78276aa"
+AARCH64_DIGEST = "be669227cb10b7cf64581ff6f6a31874b2e143d94437afd76315d0120c2a982f"
 SECRET = "/tmp/example/work/secret"
 
 
@@ -76,3 +78,12 @@ def test_verify_fails_when_a_damaged_spool_has_lost_events(box, old):
     (old / "killed.db-wal").unlink()
     result = box.cli("verify", old / "killed.db")
     assert result.returncode == 1 and "the last events are missing" in result.stderr
+
+
+def test_a_record_made_on_aarch64_is_verified_and_replayed(box):
+    """It holds `sh -c 'cat notes ~/.ssh/id; mkdir d; mv notes d; kill -0 1; true'`."""
+    database = box.root / "audit.db"
+    database.write_bytes(lzma.decompress((SOURCE / "tests/e2e/record/samples/aarch64.db.xz").read_bytes()))
+    succeeds(box, "verify", database, "--expect", AARCH64_DIGEST)
+    assert "no difference" in succeeds(box, "replay", database)
+    assert "/.ssh/id" in box.cli("replay", database, "--policy", "observe").stdout

@@ -105,6 +105,8 @@ def home_session(request):
 
 def check(box, workspace, name, case):
     refused, allowed = box.attempts[f"{name}:no"], box.attempts[f"{name}:ok"]
+    if refused.status == allowed.status == errno.ENOSYS:
+        pytest.skip("the kernel is too old for this call")
     assert refused.status in (errno.EACCES, attempts.FAILED)
     wanted = {
         "operation": case.operation,
@@ -113,9 +115,6 @@ def check(box, workspace, name, case):
     }
     wanted = {"enforced": 1, "errno": errno.EACCES, **{key: value for key, value in wanted.items() if value}}
     assert wanted in [{key: row[key] for key in wanted} for row in attempts.denials(refused)]
-
-    if allowed.status == errno.ENOSYS:
-        pytest.skip("refused, but the kernel is too old for the allowed twin")
     assert (allowed.status, attempts.denials(allowed)) == (0, [])
     assert any(case.operation in (None, row["operation"]) for row in allowed.rows)
 

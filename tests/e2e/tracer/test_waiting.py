@@ -63,7 +63,7 @@ def test_a_write_that_does_not_block_stays_short(box):
 import os, signal
 reader, writer = os.pipe2(os.O_NONBLOCK)
 signal.signal(signal.SIGALRM, signal.SIG_IGN)
-signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
+signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005 * float(os.environ.get("TEST_SLOWNESS", 1)))
 print({(os.write(writer, bytes(2 ** 20)), len(os.read(reader, 2 ** 20))) for _ in range(1000)})
 """
     assert box.run(PYTHON, "-c", code).stdout == "{(65536, 65536)}\n"

@@ -28,6 +28,9 @@ enum {
     /* x0 is both a call's first argument and its result, so the kernel keeps a copy of the argument, for the
      * filter and for a restart. A tracer cannot set that copy, and only newer kernels let it follow x0. */
     MACHINE_HIDES_FIRST_ARG = true,
+
+    /* A call that the supervisor has ended looks the same as one that a signal has just broken off. */
+    MACHINE_MARKS_CALL_END = false,
 };
 
 /* Every register is reached through PTRACE_GETREGSET. */

@@ -19,6 +19,9 @@ enum {
 
     /* Whether the kernel has a copy of a call's first argument that a tracer cannot set. */
     MACHINE_HIDES_FIRST_ARG = false,
+
+    /* Whether registers_number() gives -1 after registers_skip_call(), until the task's next call. */
+    MACHINE_MARKS_CALL_END = true,
 };
 
 /* The ptrace requests that only this processor has, as rows of the table in tracer/debug/requests.c. */
