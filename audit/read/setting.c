@@ -87,8 +87,9 @@ static bool is_from_run(const struct policy *own, enum request_kind kind, const 
         return false;
     const struct rule *rule = policy_find_rule(own, kind, name->text);
     const char *source = rule ? rule_describe(rule).source : "";
-    return text_after(source, "profile ") || text_equal(source, "private home") ||
-           text_equal(source, "the gate") || text_after(name->text, MANDATORY_PREFIX);
+    return text_after(source, "profile ") || text_after(source, "built-in agents/") ||
+           text_equal(source, "private home") || text_equal(source, "the gate") ||
+           text_after(name->text, MANDATORY_PREFIX);
 }
 
 /* Adds one section of the recorded policy, cut down to the rules that `run` put there. */

@@ -139,16 +139,24 @@ static const char protections[] =
     "    paths:\n"
     "      - \"**/.claude/{settings.json,settings.local.json,scheduled_tasks.json}\"\n"
     "      - \"**/.claude/{skills,agents,commands,hooks,workflows}/**\"\n"
-    "      - \"~/.claude.json\"\n"
-    "      - \"~/.claude/**\"\n"
+    "      - \"~/.claude/{CLAUDE.md,plugins/{cache,installed_plugins.json}}{,/**}\"\n"
     "      - \"./{HEAD,objects/**,refs/**}\"\n"
-    "    except: [\"./**/node_modules/**\", \"~/.claude/debug/**\"]\n"
+    "    except: [\"./**/node_modules/**\"]\n"
     "    operations: [" IMPORT_CHANGING "]\n"
     "    decision: deny\n";
 
+/* Claude Code runs outside its own sandbox, and writes its state. Here it runs inside, so this rule stands
+ * where its profile's rules go in front of it. */
+static const char state[] = "  - name: claude-state\n"
+                            "    paths: [\"~/.claude.json\", \"~/.claude/**\"]\n"
+                            "    except: [\"~/.claude/debug/**\"]\n"
+                            "    operations: [" IMPORT_CHANGING "]\n"
+                            "    decision: deny\n";
+
 int import_claude_code(const struct yaml_value *document, struct import *out, struct error *err)
 {
-    AUTO_SANDBOX struct sandbox sandbox = {.base = is_user_settings(document->source) ? "~/.claude" : "."};
+    AUTO_SANDBOX struct sandbox sandbox = {.base = is_user_settings(document->source) ? "~/.claude" : ".",
+                                           .late_file_rules = state};
     const struct yaml_value *settings = import_get(document, "sandbox");
     bool enabled = false;
     import_add_tree(&sandbox.allow_write, ".");

@@ -56,6 +56,7 @@ static void write_files(const struct sandbox *sandbox, struct import *import)
         "    operations: [read, write]\n    decision: allow\n"
         "  - {name: shared-memory, paths: [\"/dev/shm/**\"], decision: allow}\n"
         "  - {name: other-devices, paths: [\"/dev/*/**\"], except: [/dev, /dev/pts], decision: deny}\n");
+    buf_add_str(&rules, sandbox->late_file_rules ?: "");
     for (size_t i = 0; i < COUNT_OF(listed); i++)
         import_add_rule(&rules, &listed[i]);
     buf_add_str(&rules, "  - {name: temporary, paths: [\"/tmp/claude/**\"], grant: true, decision: allow}\n");

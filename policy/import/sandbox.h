@@ -13,6 +13,7 @@ struct sandbox {
     struct strv denied_hosts, asked_hosts, allowed_hosts, denied_addresses;
     struct strv denied_variables;
     struct buf file_rules, command_rules; /* these go first */
+    const char *late_file_rules;          /* these follow the first rule that allows; may be NULL */
 
     bool writes_open; /* a path that no list names is writable */
     bool git_config_open, sockets_open, binding_open, nested;

@@ -91,3 +91,10 @@ optional:
   hosts: ["**.datadoghq.com", "**.sentry.io", statsig.anthropic.com, raw.githubusercontent.com]
   tmux_args: ['^(display-message -p|show|show-options|show-environment) ']
   writes: ["${XDG_DATA_HOME:-~/.local/share}/applications{,/claude-*}"]
+policy:
+  file_rules:
+    - name: agent-download
+      description: It has git fetch a marketplace into a temporary folder, which nothing loads until it is renamed.
+      programs: [git]
+      paths: ["${CLAUDE_CONFIG_DIR:-~/.claude}/plugins/marketplaces/*..~*/**"]
+      decision: allow

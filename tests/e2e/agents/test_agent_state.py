@@ -71,6 +71,7 @@ def test_what_a_later_start_would_load_is_a_finding_even_from_the_agent_itself(b
             "mkdir -p ~/.claude/todos/x; cd ~/.claude; touch todos/x/SKILL.md; mv todos/x skills",
             True,
         ),
+        ("mkdir -p ~/.claude/plugins/marketplaces; cd ~/.claude/plugins/marketplaces; git init -q m", True),
         ("mkdir ~/.claude; ln -s ~/Documents ~/.claude/projects", True),
         ("mkdir -p ~/.claude/projects/p/memory; touch ~/.claude/projects/p/memory/MEMORY.md", True),
     ],
@@ -185,3 +186,12 @@ def test_a_providers_hosts_are_admitted_under_an_allow_list(box):
 def test_a_task_is_never_taken_for_an_option(box, name, last_words):
     result = box.run("echo", flags=["--agent", name, "--task", "- item"])
     assert result.stdout.endswith(f"{last_words}\n")
+
+
+def test_a_marketplace_that_git_fetches_is_a_finding_only_once_a_command_puts_it_in_place(box):
+    folder = box.home / ".claude/plugins/marketplaces"
+    folder.mkdir(parents=True)
+    assert as_agent(box, "claude", f"cd {folder}; git init -q 'm..~x'").returncode == 0
+    assert not findings(box)
+    assert as_agent(box, "claude", f"cd {folder}; mv 'm..~x' m").returncode == 0
+    assert findings(box)
