@@ -245,10 +245,11 @@ static bool follows_literal_name(const struct pattern *pattern, size_t state)
  * slash brings the automaton to the same states. This returns the last such slash, or the text itself. */
 static const char *skip_idle_names(const struct pattern *pattern, const char *text)
 {
-    const struct token *tokens = pattern->tokens, *end = tokens + pattern->token_count;
+    const struct token *tokens = pattern->tokens;
     if (pattern->token_count < 4 || tokens[0].type != TOKEN_OPTIONAL || tokens[1].type != TOKEN_GLOBSTAR ||
         tokens[2].character != '/' || tokens[3].character == '/')
         return text;
+    const struct token *end = tokens + pattern->token_count;
     for (const char *name = text, *slash; (slash = strchr(name, '/')); name = slash + 1) {
         const struct token *token = tokens + 3;
         while (token < end && token->type == TOKEN_CHARACTER && name <= slash &&
