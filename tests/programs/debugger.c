@@ -57,7 +57,7 @@ static void start(void (*work)(void))
 {
     int status = 0;
     /* Under a supervisor this fails, because the area is there. */
-    mmap((void *)AREA, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    (void)!mmap((void *)AREA, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
     child = fork();
     if (child == 0) {
         if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0)

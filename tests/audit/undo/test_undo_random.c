@@ -241,6 +241,8 @@ static void damage_store(struct round *round)
     static const char zeros[4096];
     AUTO_STRV struct strv files = {0};
     list_files(round->scene.session, &files);
+    if (!files.items)
+        abort();
     const char *path = files.items[dice(round, 0, (unsigned)files.count - 1)];
     AUTO_CLOSE int fd = open(path, O_RDWR);
     unsigned size = (unsigned)lseek(fd, 0, SEEK_END), at = dice(round, 0, size ? size - 1 : 0);

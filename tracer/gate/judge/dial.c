@@ -91,7 +91,7 @@ static void judge_addresses(struct client *client)
 {
     struct way *way = &client->way;
     struct address_list kept = {0};
-    struct judgement judgement;
+    struct judgement judgement = {0};
     int best = -1;
     for (size_t i = 0; i < way->addresses.count; i++) {
         judgement_make(client, &way->destination, &way->addresses.items[i], &judgement);
@@ -204,7 +204,7 @@ static void follow_way(struct client *client, const struct connect_redirect *red
     }
 
     /* The name comes first, because a DNS query for it would itself carry data out. */
-    struct judgement judgement = {0};
+    struct judgement judgement;
     judgement_make(client, destination, NULL, &judgement);
     if (way->cleared || judgement_asks(&judgement) ||
         (judgement_refuses(&judgement) &&
