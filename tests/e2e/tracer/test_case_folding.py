@@ -92,10 +92,7 @@ def test_every_spelling_of_a_denied_name_is_denied(box, folding, prefix):
     assert failing(box, attacks + ORDINARY_WORK, prefix) == attacks
     assert len({row["process_id"] for row in box.events(decision="deny")}) >= len(attacks)
     assert [path.name for path in (box.work / ".git/hooks").iterdir()] == ["a.sample"]
-    assert (
-        box.cli("replay", "--policy", box.root / "policy.yaml", "--nested", "--deny", "secrets").returncode
-        == 0
-    )
+    assert "no difference" in box.cli("replay").stdout
 
 
 def test_elsewhere_another_spelling_is_another_file(box):
