@@ -185,12 +185,11 @@ def npm_ci(scratch: Scratch) -> Workload:
         "--cache",
         str(scratch.home / ".npm"),
     ]
+    options.append("--omit-lockfile-registry-resolved=false")  # Else `ci` would ask the registry.
     (work / "package.json").write_text("{}")
     if subprocess.run([npm, "install", *options, *NPM_TREE], cwd=work, capture_output=True).returncode:
         raise Unavailable("npm cannot fetch the packages")
-    # The cache is filed under the registry's address.
-    registry = subprocess.check_output([npm, "config", "get", "registry"], cwd=work, text=True).strip()
-    argv = [npm, "ci", "--offline", "--registry", registry, *options]
+    argv = [npm, "ci", "--offline", *options]
     return Workload(work, argv, "rm -rf node_modules", "test -x node_modules/.bin/eslint")
 
 
