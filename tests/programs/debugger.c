@@ -75,9 +75,13 @@ static void start(void (*work)(void))
 static bool drive(int request, void (*meddle)(void))
 {
     int status = 0;
-    while (ptrace(request, child, NULL, NULL) == 0 && waitpid(child, &status, 0) == child &&
-           WIFSTOPPED(status))
+    for (;;) {
+        /* This fails if another thread has just ended the child. */
+        ptrace(request, child, NULL, NULL);
+        if (waitpid(child, &status, 0) != child || !WIFSTOPPED(status))
+            break;
         meddle();
+    }
     if (!WIFEXITED(status))
         exit(3);
     return WEXITSTATUS(status) == WON;
