@@ -20,6 +20,8 @@ struct history {
     const struct name_record *name; /* the path's latest note, and its segment */
     const struct segment *noted_in;
     struct span *latest;
+    bool
+        still_open; /* for writing, when changes last paused: what it held then is not how its step left it */
 };
 
 struct listing {
@@ -51,6 +53,9 @@ static void add_touch(struct listing *listing, const struct segment *segment, co
     struct history *history = history_of(listing, record_path(record));
     struct span *span = history->latest;
     bool noted = history->noted_in == segment;
+    history->still_open = touch->actor == ACTOR_NONE;
+    if (history->still_open)
+        return;
     if (!span || span->change.step != touch->actor) {
         bool shared = span && span->segment == segment;
         if (shared)
@@ -91,14 +96,15 @@ static void read_segment(struct listing *listing, const struct segment *segment)
             end_spans(history->latest, &history->name->node);
         } else if (record.type == RECORD_END && !segment->run) {
             const struct end_record *end = (const void *)record.body;
+            struct history *history = history_of(listing, record_path(&record));
             listing->ended |= end->final;
-            end_spans(
-                history_of(listing, record_path(&record))->latest,
-                &(struct node){.identity = end->identity, .mode = end->mode, .ctime_ns = end->ctime_ns});
+            if (end->final || !history->still_open)
+                end_spans(
+                    history->latest,
+                    &(struct node){.identity = end->identity, .mode = end->mode, .ctime_ns = end->ctime_ns});
         } else if (record.type == RECORD_TOUCH && stands) {
             mark_undone(listing, segment, record_path(&record));
-        } else if (record.type == RECORD_TOUCH && !segment->run &&
-                   ((const struct touch_record *)record.body)->actor != ACTOR_NONE) {
+        } else if (record.type == RECORD_TOUCH && !segment->run) {
             add_touch(listing, segment, &record);
         }
     }

@@ -123,12 +123,13 @@ def test_your_edit_between_two_steps_outlives_the_undo_of_the_second(box):
     assert texts(box) == {"f": "1\nmine\n"}
 
 
-def test_a_file_that_stays_open_across_steps_cannot_be_attributed(box):
+@pytest.mark.parametrize("pause", [0, 0.3])
+def test_a_file_that_stays_open_across_steps_cannot_be_attributed(box, pause):
     session = Conversation(box)
     session.do(
         "mkfifo go back; (exec 3>log; echo >back; cat go >&3; echo >back) >/dev/null & cat back >/dev/null"
     )
-    session.do("echo late >go; cat back >/dev/null; echo 2 >f")
+    session.do(f"sleep {pause}; echo late >go; cat back >/dev/null; echo 2 >f")
     session.end()
     assert listed(box, "unattributed")[1] == [str(box.work / "log")]
     assert "log (the change cannot be attributed" in undo(box, "--step", "2", status=1).stdout
