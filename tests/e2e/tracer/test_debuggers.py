@@ -176,8 +176,9 @@ libc = ctypes.CDLL(None, use_errno=True)
 def attach(pid):
     if libc.ptrace(16, pid, 0, 0) < 0:
         return print(os.strerror(ctypes.get_errno()), flush=True)
-    print(os.WSTOPSIG(os.waitpid(pid, 0x40000000)[1]) == signal.SIGSTOP and libc.ptrace(17, pid, 0, 0) == 0,
-          flush=True)
+    while os.WSTOPSIG(os.waitpid(pid, 0x40000000)[1]) != signal.SIGSTOP:  # An exec's trap can come first.
+        libc.ptrace(7, pid, 0, 0)
+    print(libc.ptrace(17, pid, 0, 0) == 0, flush=True)
 def spawn(work):
     ready, tell = os.pipe()
     if not (pid := os.fork()):
