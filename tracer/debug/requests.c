@@ -194,9 +194,17 @@ static long serve_held(const struct ptrace_call *call)
     }
 }
 
+/* A second thread has called exec and taken the leader's id. Until the debugger has heard so, a request for
+ * that id is meant for the old leader, and would lose the news. The kernel refuses it too. */
+static bool is_meant_for_another(const struct debuggee *debuggee)
+{
+    return debuggee->untold && debuggee->shown >> 16 == PTRACE_EVENT_EXEC &&
+           debuggee->message != (unsigned long)debuggee->id;
+}
+
 static long serve(const struct ptrace_call *call)
 {
-    if (!call->debuggee)
+    if (!call->debuggee || is_meant_for_another(call->debuggee))
         return -ESRCH;
     if (call->number == PTRACE_KILL)
         return kill(call->debuggee->task->tid, SIGKILL) < 0 ? -errno : 0;
