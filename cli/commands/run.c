@@ -333,8 +333,7 @@ const struct command command_run = {
         "word that is not one. The exit status is the command's own, or 128 plus its signal; 124 after a "
         "time-out; 126 or 127 when it cannot be started; 1 when --check or --fail-on found something, or a "
         "task did not pass; 64 for bad usage; 74 when the record cannot be written; 77 when the policy "
-        "cannot "
-        "be enforced; and 78 for a bad policy or configuration.",
+        "cannot be enforced; and 78 for a bad policy or configuration.",
     .groups = groups,
     .options = {policy_options, options, batch_options},
     .more_options = features_options,

@@ -5,7 +5,6 @@
 #include "tracer/task/procfs.h"
 
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #define ANY_DEBUGGER UINT64_MAX
 
@@ -87,7 +86,7 @@ static void attach(struct task *task)
     debuggee->seized = args[0] == PTRACE_SEIZE;
     debuggee->options = debuggee->seized ? args[3] : 0;
     if (args[0] == PTRACE_ATTACH)
-        syscall(SYS_tgkill, pair.target->process->pid, pair.target->tid, SIGSTOP);
+        task_send_signal(pair.target, SIGSTOP);
     /* A process that is stopped already reports that stop again. */
     if (pair.target->state == TASK_LISTENING) {
         debuggee->listening = true;

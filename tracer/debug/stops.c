@@ -8,13 +8,7 @@
 
 #include <sched.h>
 #include <stddef.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
-
-static void send_signal(const struct task *task, int signal)
-{
-    syscall(SYS_tgkill, task->process->pid, task->tid, signal);
-}
 
 static int call_status(const struct debuggee *debuggee)
 {
@@ -97,7 +91,7 @@ static bool after_trap(struct task *task, int status)
     bool newborn = debuggee->newborn;
     debuggee->newborn = false;
     if (!debuggee->seized && newborn)
-        send_signal(task, SIGSTOP);
+        task_send_signal(task, SIGSTOP);
     return debuggee->seized && (newborn || debuggee->wants_trap || debuggee->listening) &&
            hold_between_calls(task, 0, status);
 }
@@ -115,7 +109,7 @@ bool debug_after_stop(struct task *task, int status)
         debuggee->message = (unsigned long)debuggee->id;
         debuggee->id = bond_id(debuggee->debugger, task);
         if (!debuggee->seized && !wants_event(task, status))
-            send_signal(task, SIGTRAP);
+            task_send_signal(task, SIGTRAP);
         break;
     case STOP_ENDING:
         ptrace(PTRACE_GETEVENTMSG, task->tid, NULL, &debuggee->message);

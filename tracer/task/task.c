@@ -104,6 +104,11 @@ void task_interrupt(struct task *task)
     ptrace(PTRACE_INTERRUPT, task->tid, NULL, NULL);
 }
 
+void task_send_signal(const struct task *task, int signal)
+{
+    syscall(SYS_tgkill, task->process->pid, task->tid, signal);
+}
+
 unsigned task_pid_level(struct task *task)
 {
     struct task_status status;

@@ -130,6 +130,9 @@ void task_resume(struct task *task, int signal);
 /* Makes a running task stop soon. A call that it sleeps in is broken off, and restart.c sends it back. */
 void task_interrupt(struct task *task);
 
+/* Sends the signal to this thread, and not to its whole process. */
+void task_send_signal(const struct task *task, int signal);
+
 /* How many pid namespaces lie between the supervisor's and the task's. */
 unsigned task_pid_level(struct task *task);
 

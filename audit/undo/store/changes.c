@@ -20,8 +20,8 @@ struct history {
     const struct name_record *name; /* the path's latest note, and its segment */
     const struct segment *noted_in;
     struct span *latest;
-    bool
-        still_open; /* for writing, when changes last paused: what it held then is not how its step left it */
+    /* For writing, when changes last paused: what it held then is not how its step left it. */
+    bool still_open;
 };
 
 struct listing {
