@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-/* A new JSON object with the texts that docs/approvals.md lists, each masked and safe for a terminal.
+/* A new JSON object with the texts that docs/guides/approvals.md lists, each masked and safe for a terminal.
  * `always` says what that answer would cover. */
 MUST_USE json_t *question_describe(const struct event *event, const char *always,
                                    const struct masker *masker);

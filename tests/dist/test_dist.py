@@ -112,10 +112,20 @@ def test_the_manual_has_each_command_with_its_options(prefix, commands):
 def test_the_policy_manual_has_all_of_the_reference(prefix):
     text = render(prefix / "share/man/man5/agenttrace-policy.5")
     reference = re.sub(
-        r"\]\([^)]*\)|^```.*|^# .*|^\|.*\n\|[-|: ]*$", "", (SOURCE / "docs/policy.md").read_text(), flags=re.M
+        r"\]\([^)]*\)|^```.*|^# .*|^\|.*\n\|[-|: ]*$",
+        "",
+        (SOURCE / "docs/reference/policy.md").read_text(),
+        flags=re.M,
     )
     assert set(re.findall(r"\w+", reference.lower())) <= set(re.findall(r"\w+", text.lower()))
     assert "```" not in text and "|---" not in text
+
+
+def test_the_whole_manual_is_installed(prefix):
+    def pages(top):
+        return {page.relative_to(top) for page in top.glob("docs/**/*.md")}
+
+    assert pages(prefix / "share/doc/agenttrace") == pages(SOURCE) != set()
 
 
 def test_completions_offer_every_command_and_option(complete, commands):

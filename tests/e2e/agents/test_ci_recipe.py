@@ -1,4 +1,4 @@
-"""The real codex works on an npm project: as docs/ci.md shows, and with the user's settings."""
+"""The real codex works on an npm project: as docs/guides/ci.md shows, and with the user's settings."""
 
 import json
 import re
@@ -22,7 +22,7 @@ def project(box):
 
 @slow
 def test_the_recipe_passes_on_a_green_project(box, project):
-    recipe = re.search(r"```sh\n(.*?)```", (SOURCE / "docs/ci.md").read_text(), re.DOTALL)[1]
+    recipe = re.search(r"```sh\n(.*?)```", (SOURCE / "docs/guides/ci.md").read_text(), re.DOTALL)[1]
     put(box.work / "task.md", "Run the tests.")
     island = Island(box, ["npm test"])
     env = {"PATH": f"{AGENTTRACE.rsplit('/', 1)[0]}:{box.env['PATH']}", "COMMIT": "abc"}
@@ -34,7 +34,8 @@ def test_the_recipe_passes_on_a_green_project(box, project):
 
 def commands_of_job(service):
     github, gitlab = map(
-        yaml.safe_load, re.findall(r"```yaml\n(.*?)```", (SOURCE / "docs/ci.md").read_text(), re.DOTALL)
+        yaml.safe_load,
+        re.findall(r"```yaml\n(.*?)```", (SOURCE / "docs/guides/ci.md").read_text(), re.DOTALL),
     )
     if service == "gitlab":
         return gitlab["tasks"]["script"] + gitlab["tasks"]["after_script"]

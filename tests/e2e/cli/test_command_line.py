@@ -36,7 +36,7 @@ def test_every_command_has_help(box):
 
 
 def test_the_manual_names_every_option_of_run(box):
-    manual = (SOURCE / "docs/commands.md").read_text()
+    manual = (SOURCE / "docs/reference/commands.md").read_text()
     options = re.findall(r"^  (?:-\w, )?(--[a-z-]+)", box.cli("run", "--help").stdout, re.M)
     assert len(options) > 30
     assert [option for option in options if not re.search(option + r"\b(?!-)", manual)] == []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness import AGENTTRACE, SOURCE
 
-PAGES = {str(page.relative_to(SOURCE)): page for page in [SOURCE / "README.md", *SOURCE.glob("docs/*.md")]}
+PAGES = {str(page.relative_to(SOURCE)): page for page in [SOURCE / "README.md", *SOURCE.glob("docs/**/*.md")]}
 
 
 def blocks(page, language):

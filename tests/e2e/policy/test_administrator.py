@@ -180,6 +180,8 @@ def test_a_file_that_others_could_write_stops_the_run_and_fails_doctor(machine, 
 
 
 def test_the_manuals_example_loads(machine):
-    machine.write((SOURCE / "docs/administrator.md").read_text().split("```")[1].removeprefix("yaml"))
+    machine.write(
+        (SOURCE / "docs/reference/administrator.md").read_text().split("```")[1].removeprefix("yaml")
+    )
     assert machine.sh("true").returncode == 0
     assert machine.sh("true", flags=["--no-undo"]).returncode == 78
