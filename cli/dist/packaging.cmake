@@ -68,6 +68,8 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded on demand, so the scan for libraries misses them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libncursesw6, libssl3")
+# Only `export --otlp` loads libcurl. The certificates are for verifying the hosts of a secret.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4, ca-certificates")
 if(CMAKE_CROSSCOMPILING)
   # The scan knows only this machine's own packages. These are Debian 12's names.
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS OFF)
