@@ -8,6 +8,8 @@
 #include "policy/util/text.h"
 #include "policy/util/units.h"
 
+#define MAX_MISTAKEN_STEP 999
+
 const struct cli_option changes_options[] = {
     {.name = "step", .value = "N|last", .help = "Only this step; 'last' is the last that changed a file"},
     {.name = "prompt", .value = "N|last", .help = "Only the steps of this prompt; 'last' likewise"},
@@ -125,7 +127,7 @@ static int select_changes(struct changes *changes, struct choice choice)
 {
     AUTO_READER struct reader *reader = NULL;
     AUTO_STEPS struct step_list steps = {0};
-    bool last = choice.number == 0;
+    bool last = changes->last = choice.number == 0;
     struct error err;
     if (changes->store->format == 1)
         return cli_failf(EXIT_NO, "session %s was recorded without steps, so it can only be taken as a whole",
@@ -145,9 +147,31 @@ static int select_changes(struct changes *changes, struct choice choice)
     return select_prompt(changes, choice.number, &steps);
 }
 
-static int find_session(const struct arguments *arguments, struct session_entry *session)
+static bool is_step_of_last_session(const char *word)
+{
+    AUTO_FREE char *workspace = directories_workspace();
+    AUTO_SESSION_ENTRY struct session_entry last = {0};
+    AUTO_READER struct reader *reader = NULL;
+    AUTO_STEPS struct step_list steps = {0};
+    uint64_t number = 0;
+    struct error ignored;
+    return word[0] != '0' && number_parse(word, MAX_MISTAKEN_STEP, &number, &ignored) == 0 &&
+           sessions_find(directories_sessions(), &(struct session_query){.workspace = workspace}, &last,
+                         &ignored) == 0 &&
+           session_open(&last, &reader, &ignored) == 0 && steps_load(reader, &steps, &ignored) == 0 &&
+           number <= steps.count;
+}
+
+static int find_session(const struct arguments *arguments, struct choice choice,
+                        struct session_entry *session)
 {
     const char *name = arguments_operand(arguments, 0);
+    /* `undo 3` most likely means step 3. Taken as the start of an id, it would undo all of some session. */
+    if (name && !choice.option && is_step_of_last_session(name))
+        return cli_failf(
+            EXIT_BAD_SESSION,
+            "for step %s, give '--step %s'; for a session, give at least four characters of its id", name,
+            name);
     int status = cli_session_find(name, session);
     if (status == 0 && session->directory)
         return 0;
@@ -171,7 +195,7 @@ int changes_open(const struct arguments *arguments, unsigned store_flags, struct
         return cli_failf(EXIT_USAGE, "a PATH cannot be empty; '.' names the working directory");
     const struct session_entry *session = &out->session;
     struct choice choice = {0};
-    int status = read_choice(arguments, &choice) ?: find_session(arguments, &out->session);
+    int status = read_choice(arguments, &choice) ?: find_session(arguments, choice, &out->session);
     if (status != 0)
         return status;
     struct error err;

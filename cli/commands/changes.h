@@ -10,6 +10,7 @@ struct changes {
     struct undo_store *store;
     struct strv paths; /* absolute, one for each PATH operand */
     struct selection selection;
+    bool last; /* "last" was given in place of a number */
     bool none; /* "last" was asked for, and no step has changed a file */
 };
 

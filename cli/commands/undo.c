@@ -122,6 +122,11 @@ static size_t tell_unknown_paths(const struct undo_plan *plan, const struct strv
     return unknown;
 }
 
+static bool lists_nothing(const struct listing *listing)
+{
+    return listing->restored + listing->removed + listing->skipped + listing->gaps == 0;
+}
+
 static void conclude(const struct listing *listing, const struct changes *changes,
                      const struct restoration *done, bool forced)
 {
@@ -132,7 +137,7 @@ static void conclude(const struct listing *listing, const struct changes *change
     AUTO_FREE char *what =
         xasprintf("%s%ssession %s", whole ? "" : steps, whole ? "" : " of ", changes->session.id);
     fflush(stdout);
-    if (listing->restored + listing->removed + listing->skipped + listing->gaps == 0)
+    if (lists_nothing(listing))
         cli_say("nothing to %s for %s in %s", verb, what, workspace);
     else
         cli_say("%s%s%s in %s: %zu restored, %zu removed, %zu skipped, %zu not undoable",
@@ -178,6 +183,8 @@ static int take_back(const struct arguments *arguments, bool redo)
     size_t unknown = tell_unknown_paths(done.plan, arguments_paths(arguments));
     list_plan(&listing, done.plan);
     conclude(&listing, &changes, &done, force);
+    if (changes.last && lists_nothing(&listing))
+        cli_say("'last' does not move back after an undo; give a number from 'agenttrace steps'");
     return listing.skipped + listing.gaps + unknown > 0 ? EXIT_NO : 0;
 }
 
@@ -220,8 +227,8 @@ const struct command command_redo = {
     .summary = "Take back the last undo",
     .description =
         "Puts back what the session's last undo replaced or removed. Run again, it takes back the undo "
-        "before "
-        "that. A file that has changed since is named and skipped. The exit status is 1 when something was "
+        "before that. A file that has changed since is named and skipped. The exit status is 1 when "
+        "something was "
         "skipped, or there is no undo to take back.",
     .options = {options},
     .run = redo,

@@ -277,3 +277,21 @@ def test_a_bad_choice_changes_nothing(box, args, status, words):
     steps(box, "echo 1 >f")
     assert words in undo(box, *args, status=status).stderr
     assert texts(box) == {"f": "1\n"}
+
+
+def test_a_steps_number_is_not_taken_for_the_start_of_a_sessions_id(box):
+    steps(box, "echo >older")
+    [older] = box.sessions.iterdir()
+    older.rename(box.sessions / "2abcdef01234")
+    steps(box, "echo >first", "echo >second")
+    assert "--step 2" in undo(box, "2", status=65).stderr
+    assert set(texts(box)) == {"older", "first", "second"}
+    undo(box, "2abcdef")
+    assert set(texts(box)) == {"first", "second"}
+
+
+def test_a_second_undo_of_the_last_step_tells_how_to_go_further_back(box):
+    steps(box, "echo >first", "echo >second")
+    assert "give a number" not in undo(box, "--step", "last").stderr
+    assert "give a number" in undo(box, "--step", "last").stderr
+    assert set(texts(box)) == {"first"}
