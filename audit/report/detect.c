@@ -4,6 +4,7 @@
 #include "audit/read/request.h"
 #include "audit/report/shell.h"
 #include "policy/mandatory.h"
+#include "policy/revision.h"
 #include "policy/util/path.h"
 #include "policy/util/text.h"
 
@@ -52,7 +53,7 @@ enum leave {
 static enum leave leave_for(const struct sighting *sighting, const struct verdict *by_default)
 {
     const struct recorded_event *event = sighting->event;
-    const struct policy *own = sighting->detector->own;
+    const struct policy *own = policy_numbered(sighting->detector->own, event->policy);
     if (sighting->denied || text_equal(event->rule, by_default->rule_name))
         return LEAVE_NONE;
     if (event->decision == DECISION_APPROVE)

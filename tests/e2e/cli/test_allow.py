@@ -6,6 +6,7 @@ import shlex
 import pytest
 from granting import Shell, waiting
 from harness import FAKE_KEY, put
+from reading import findings
 from servers import ADDRESS, Web
 
 
@@ -31,6 +32,16 @@ def test_a_denials_number_applies_its_hint_and_the_record_follows(box):
     assert "it would pass now" in box.cli("why", denial).stdout
     assert str(box.outside) in box.cli("learn").stdout
     assert "live-rw" in box.cli("policy", "show", shell.id).stdout
+    assert "live-rw" not in box.cli("policy", "show", "--at", denial, shell.id, check=True).stdout
+
+
+def test_using_a_live_grant_is_no_finding(box):
+    put(box.home / ".azure/token", "fake\n")
+    shell = Shell(box)
+    allow(box, "--rw", box.outside, "--ro", box.home / ".azure")
+    assert shell(f"touch {box.outside}/a") and shell("cat ~/.azure/token")
+    shell.end()
+    assert findings(box) == {"flagged-by-policy": "low"}  # It names the grant itself.
 
 
 def test_the_command_that_why_prints_works_only_outside(box):
