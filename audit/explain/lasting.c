@@ -81,7 +81,8 @@ void lasting_path(const struct places *places, const char *path, enum operation 
         } else if (chosen && is_generated(path_basename(directory))) {
             settled = true;
         } else {
-            settled = !chosen && is_one_thing(places, parent, name);
+            /* A push to a bare repository writes its objects first, and then its refs. */
+            settled = (!chosen && is_one_thing(places, parent, name)) || text_ends_with(directory, ".git");
             free(chosen);
             chosen = xstrdup(directory);
         }

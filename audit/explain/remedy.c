@@ -13,7 +13,8 @@
 #include "policy/util/yaml.h"
 
 #define DNS_PORT 53
-#define DNS_QUERY "this is a DNS query, so the program probably ignores the proxy variables"
+#define DNS_QUERY \
+    "this is a DNS query, so the program probably ignores the proxy variables; try --no-gate instead"
 #define DROP_NET_NONE "and drop --net none"
 
 static const char *const refusal_notes[REFUSAL_COUNT] = {
@@ -232,13 +233,24 @@ static void find_for_request(const struct request *request, struct remedy *out)
     buf_add_str(&out->rule, "], decision: allow, grant: true}]");
 }
 
-static void find_for_command(const struct request *request, struct remedy *out)
+static bool has_command_rules(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy_rule_count(policy); i++)
+        if (rule_describe(policy_rule_at(policy, i)).kind == KIND_COMMAND)
+            return true;
+    return false;
+}
+
+static void find_for_command(const struct policy *policy, const struct request *request, struct remedy *out)
 {
     AUTO_BUF struct buf glob = {0};
     glob_escape(request->target, &glob);
     buf_add_str(&out->rule, "command_rules: [{name: allow-command, commands: [");
     yaml_quote(buf_str(&glob), &out->rule);
     buf_add_str(&out->rule, "], decision: allow, grant: true}]");
+    if (policy && !has_command_rules(policy))
+        out->note =
+            "this policy has no command rule; to build on the default one, add `extends: " POLICY_DEFAULT "`";
 }
 
 static void find_for_signal(const struct request *request, struct remedy *out)
@@ -297,7 +309,7 @@ void remedy_find(const struct policy *policy, const struct recorded_event *event
     } else if (request->kind == KIND_HTTP) {
         find_for_request(request, out);
     } else if (request->kind == KIND_COMMAND) {
-        find_for_command(request, out);
+        find_for_command(policy, request, out);
     } else if (request->kind == KIND_SIGNAL) {
         find_for_signal(request, out);
     }

@@ -55,6 +55,26 @@ def test_a_write_gets_a_lasting_name(box, script, granted):
         assert box.sh(f"echo x > {other}", flags=hint).returncode != 0
 
 
+def test_a_program_that_ignores_the_proxy_is_pointed_to_no_gate(box):
+    query = "import socket; socket.socket(type=socket.SOCK_DGRAM).sendto(b'', ('127.0.0.1', 53))"
+    assert "--no-gate" in box.run(PYTHON, "-c", query, flags=["--allow", "example.com"]).stderr
+
+
+def test_a_push_to_a_bare_repository(box):
+    box.native("git", "init", "-q", "--bare", box.home / "repositories/app.git", check=True)
+    box.native("sh", "-c", "git init -q && git commit -q --allow-empty -m first", check=True)
+    hint = follow_hint(box, "git push -q ~/repositories/app.git HEAD:main")
+    assert hint == ["--rw", str(box.home / "repositories/app.git")]
+
+
+def test_a_policy_that_extends_nothing_is_told_so(box):
+    denial = "file_rules: [{paths: ['**/.env'], decision: deny}]\n"
+    assert "`extends: coding-agent`" in box.run("true", flags=box.policy(denial)).stderr
+    assert box.run("true", flags=box.policy(f"extends: coding-agent\n{denial}")).returncode == 0
+    listed = box.run("true", flags=box.policy("command_rules: [{commands: [make], decision: allow}]"))
+    assert listed.returncode == 126 and "extends" not in listed.stderr
+
+
 def test_a_virtual_environment_outside_the_workspace(box):
     assert follow_hint(box, f"{PYTHON} -m venv --without-pip ~/envs")[1] == str(box.home / "envs")
 
