@@ -23,6 +23,21 @@ TEST(a_stand_in_has_the_shape_and_none_of_the_secret)
     }
 }
 
+#define LONG_RANDOM "q7Vd2LmXo0Zr8TbK4nWc1HsYe6UjA9fPg3RiN5wDkB2xMv7CtE0yQh4SaJ8uFz6G"
+
+TEST(only_a_key_that_claude_remembers_keeps_its_stand_in)
+{
+    AUTO_FREE char *first = stand_in_make("sk-ant-api03-" LONG_RANDOM);
+    AUTO_FREE char *again = stand_in_make("sk-ant-api03-" LONG_RANDOM);
+    AUTO_FREE char *other = stand_in_make("sk-ant-api03-" LONG_RANDOM "a");
+    assert_string_equal(first, again);
+    assert_string_not_equal(first, "sk-ant-api03-" LONG_RANDOM);
+    assert_memory_not_equal(first, other, 24);
+
+    AUTO_FREE char *password = stand_in_make(LONG_RANDOM), *next = stand_in_make(LONG_RANDOM);
+    assert_string_not_equal(password, next);
+}
+
 TEST(a_short_value_has_none)
 {
     assert_null(stand_in_make("abc-defg"));
@@ -33,6 +48,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stand_in_has_the_shape_and_none_of_the_secret),
+        cmocka_unit_test(only_a_key_that_claude_remembers_keeps_its_stand_in),
         cmocka_unit_test(a_short_value_has_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -37,6 +37,8 @@ static const char *const quiet_settings[][2] = {
     {"DOTNET_CLI_TELEMETRY_OPTOUT", "1"},
     {"GH_NO_UPDATE_NOTIFIER", "1"},
     {"CHECKPOINT_DISABLE", "1"},
+    {"DISABLE_AUTOUPDATER", "1"},
+    {"CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"},
 };
 
 bool network_is_former_gate(const char *url)

@@ -1,6 +1,7 @@
 #include "cli/run/secrets/stand_in.h"
 
 #include "policy/util/alloc.h"
+#include "policy/util/digest.h"
 #include "policy/util/text.h"
 
 #include <ctype.h>
@@ -8,6 +9,9 @@
 #define DIGITS "0123456789"
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+#define REMEMBERED_PREFIX "sk-ant-"
+#define UNGUESSABLE_LENGTH 64
 
 /* Only prefixes that issuers publish: in a password, the first word is part of the secret. */
 static const char *const prefixes[] = {
@@ -39,6 +43,23 @@ static const char *choose_alphabet(const char *text)
     return DIGITS LOWER UPPER;
 }
 
+/* claude asks before it uses an API key that it has not seen, so such a key has the same stand-in in each
+ * session. A hash gives nothing away there, because the issuer chose the key at random. It would let the
+ * session test guesses at a password. */
+static unsigned choose_bits(const char *value, size_t position)
+{
+    unsigned bits;
+    if (text_after(value, REMEMBERED_PREFIX) && strlen(value) >= UNGUESSABLE_LENGTH) {
+        AUTO_FREE char *text = xasprintf("agenttrace stand-in %zu %s", position, value);
+        struct digest digest = digest_of(text, strlen(text));
+        digest.hex[2 * sizeof bits] = '\0';
+        return (unsigned)strtoul(digest.hex, NULL, 16);
+    }
+    if (getentropy(&bits, sizeof bits) < 0)
+        abort();
+    return bits;
+}
+
 char *stand_in_make(const char *value)
 {
     AUTO_FREE char *stand_in = xstrdup(value);
@@ -46,13 +67,8 @@ char *stand_in_make(const char *value)
     const char *alphabet = choose_alphabet(start);
     size_t random_count = 0;
     for (char *c = start; *c; c++) {
-        unsigned bits;
-        if (!isalnum((unsigned char)*c))
-            continue;
-        if (getentropy(&bits, sizeof bits) < 0)
-            abort();
-        *c = alphabet[bits % strlen(alphabet)];
-        random_count++;
+        if (isalnum((unsigned char)*c))
+            *c = alphabet[choose_bits(value, random_count++) % strlen(alphabet)];
     }
     return random_count < STAND_IN_MIN_RANDOM ? NULL : TAKE(stand_in);
 }

@@ -137,6 +137,27 @@ def test_a_directory_and_a_host_are_allowed_without_a_restart(box, prepare):
     assert len(list(box.sessions.iterdir())) == 1
 
 
+def test_claude_starts_quietly_behind_an_allow_list_and_remembers_its_stand_in(box):
+    argv, greeting = prepare_claude(box)
+    box.env["ANTHROPIC_API_KEY"] = "sk-ant-api03-" + "Dummy0" * 16
+    terminal = Window(box, Island(box, [COMMAND]).enter)
+    command = shlex.join([AGENTTRACE, "run", "--secret", "agent", "--allow", "example.com", "--", *argv])
+    terminal.shell(command)
+    terminal.expect("Do you want to use this API key?")
+    terminal.press_until("Up", lambda: "❯ Yes" in terminal.screen())
+    terminal.press("Enter")
+    terminal.expect(greeting)
+    terminal.submit("do the work", (box.work / "made.txt").exists)
+    terminal.expect(CLOSING_WORDS)
+    terminal.submit("/exit", lambda: box.query("SELECT * FROM session")[0]["exit_status"] is not None)
+    assert denials(box) == set()
+
+    terminal.expect("agenttrace: digest")
+    terminal.shell(f"clear; {command}")
+    wait_for(lambda: len(list(box.sessions.iterdir())) == 2, "the second session")
+    terminal.expect(greeting)
+
+
 def test_codex_does_not_hand_commands_to_a_running_daemon(box):
     argv, greeting = prepare_codex(box)
     island = Island(box, [COMMAND])
