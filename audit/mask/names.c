@@ -59,9 +59,9 @@ static bool word_means_secret(struct word before, struct word word, bool last)
 bool mask_name_is_secret(const char *name, size_t length)
 {
     /* A name that ends so tells something about a secret, such as where it is. */
-    static const char *const about[] = {"file",  "path",     "dir",   "sock", "socket",   "helper",
-                                        "stdin", "fd",       "name",  "type", "mode",     "method",
-                                        "limit", "provider", "store", "user", "username", NULL};
+    static const char *const about[] = {
+        "file", "path",   "dir",   "sock",     "socket", "helper", "stdin",    "fd",       "name", "type",
+        "mode", "method", "limit", "provider", "store",  "user",   "username", "checking", NULL};
     bool secret = false;
     const char *at = name;
     for (struct word before = {0}, word; (word = next_word(&at, name + length)).length; before = word) {

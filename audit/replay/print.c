@@ -82,11 +82,11 @@ static void add_differences(struct buf *out, const struct replay *replay, enum d
     }
 }
 
-/* The user's own rules get a line each; built-in ones, of which most never match, share lines. */
-static void add_unmatched_rules(struct buf *out, const struct tally *rules)
+/* The user's own rules get a line each; most built-in ones never match, so only --all names them. */
+static void add_unmatched_rules(struct buf *out, const struct tally *rules, bool all)
 {
     AUTO_BUF struct buf own = {0}, built_in = {0};
-    size_t line_start = 0;
+    size_t line_start = 0, built_in_count = 0;
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule_use *rule = rules->rows[i];
         if (rule->matched)
@@ -99,11 +99,16 @@ static void add_unmatched_rules(struct buf *out, const struct tally *rules)
             buf_add_str(&own, ")\n");
             continue;
         }
+        built_in_count++;
+        if (!all)
+            continue;
         bool wrap = built_in.length - line_start + strlen(rule->name) > WRAP_WIDTH;
         line_start = wrap ? built_in.length : line_start;
         buf_add_str(&built_in, !built_in.length ? "  built in: " : wrap ? ",\n    " : ", ");
         escape_terminal(&built_in, rule->name);
     }
+    if (built_in_count && !all)
+        buf_printf(&built_in, "  built in: %zu (--all names them)", built_in_count);
     if (own.length || built_in.length)
         buf_printf(out, "\nRules that never matched\n%s%s%s", buf_str(&own), buf_str(&built_in),
                    built_in.length ? "\n" : "");
@@ -132,7 +137,7 @@ void replay_text(const struct replay *replay, bool all, struct buf *out)
     }
     for (enum difference_type type = 0; type < DIFFERENCE_COUNT; type++)
         add_differences(out, replay, type, all);
-    add_unmatched_rules(out, &replay->rules);
+    add_unmatched_rules(out, &replay->rules, all);
 }
 
 static json_t *difference_json(const struct difference *row, bool undecidable)

@@ -79,7 +79,7 @@ static void show_effects(const struct sheet *sheet, const struct step_effects *e
     if (step_effects_aside(effects)) {
         AUTO_BUF struct buf text = {0};
         phrase_count(&text, step_effects_aside(effects), "file");
-        buf_add_str(&text, " in git's directory and in caches");
+        buf_add_str(&text, " in git's directory, caches or installed packages");
         sheet->page->style->remark(sheet->page, text.data, true);
     }
     show_rows(sheet, &effects->hosts, false);

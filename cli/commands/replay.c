@@ -11,7 +11,7 @@ static const struct cli_option options[] = {
      .help = "Judge by this policy (default: for each call, the one that was in force)"},
     {.name = "overlay", .value = "FILE", .repeatable = true, .help = "Merge this file on top"},
     {.name = "format", .value = "FORMAT", .choices = "text|json", .help = "Default: text"},
-    {.name = "all", .help = "List every target"},
+    {.name = "all", .help = "List every target, and every built-in rule that never matched"},
     {0},
 };
 

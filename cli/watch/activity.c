@@ -53,7 +53,9 @@ static void note_change(struct activity *activity, const struct recorded_event *
         (request->facts & (FACT_FUTILE | FACT_SCRATCH | FACT_UNNAMED | FACT_CARRIED | FACT_REPEAT)) ||
         text_after(event->rule, "agent-state"))
         return;
-    if (operation == OP_DELETE || operation == OP_RENAME)
+    /* An agent saves its settings by renaming a temporary file. That was its state, and was left out above.
+     */
+    if (operation == OP_DELETE || (operation == OP_RENAME && !text_after(event->rule, "agent-config")))
         note_file(activity, request->target, deleted);
     if (request_new_name(request))
         note_file(activity, request->second, request->facts & FACT_REPLACES ? changed : created);

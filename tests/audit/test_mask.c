@@ -117,7 +117,8 @@ TEST(names_are_judged_by_their_words)
     static const char *const secret[] = {"GITHUB_TOKEN",    "OPENAI_API_KEY", "AWS_SECRET_ACCESS_KEY",
                                          "MYSQL_PWD",       "DB_PASS",        "npm_config__authToken",
                                          "SECRET_KEY_BASE", "TOKEN_NAME_1",   "APIKEY"};
-    static const char *const plain[] = {"PWD",
+    static const char *const plain[] = {"StrictHostKeyChecking",
+                                        "PWD",
                                         "PATH",
                                         "KEYBOARD",
                                         "SSH_AUTH_SOCK",

@@ -1,6 +1,7 @@
 """`agenttrace watch`, driven in tmux."""
 
 import shlex
+import shutil
 import time
 
 from granting import Shell
@@ -37,6 +38,15 @@ def test_it_shows_the_session_and_allows_a_denial(box):
     window.press("q")
     window.expect("ended=0")
     assert shell("true") and "--rw" in box.cli("allow", "--list").stdout
+
+
+def test_an_agents_temporary_settings_file_is_not_listed(box):
+    shutil.copy("/bin/mv", box.outside / "claude")
+    shell = Shell(box, ["--agent", "claude"])
+    assert shell(f"echo >~/.claude.json.tmp.1; {box.outside}/claude ~/.claude.json.tmp.1 ~/.claude.json")
+    window = watch(box)
+    window.expect("created ~/.claude.json")
+    assert ".tmp.1" not in window.screen()
 
 
 def test_questions_are_answered_and_the_session_stopped(box):

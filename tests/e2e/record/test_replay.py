@@ -96,3 +96,11 @@ def test_awkward_names_stay_text(box):
     assert len(replay(box, "--policy", "observe")["newly_allowed"]) == len(AWKWARD_NAMES)
     for form in ("text", "json"):
         assert_plain_text(box.cli("replay", "--policy", "observe", "--format", form).stdout)
+
+
+def test_built_in_rules_that_never_matched_are_only_counted_without_all(box):
+    box.run("true")
+    flags = extending(box, file_rules=[{"name": "idle", "paths": ["/nowhere"], "decision": "deny"}])
+    short, whole = box.cli("replay", *flags).stdout, box.cli("replay", *flags, "--all").stdout
+    assert "idle" in short and "credentials-keys" not in short and "built in: " in short
+    assert "idle" in whole and "credentials-keys" in whole
