@@ -101,6 +101,28 @@ def test_a_notice_is_one_escape_sequence_whatever_the_name(box):
     terminal.close()
 
 
+@pytest.mark.parametrize("way", ["bell", "none"])
+def test_notify_keeps_only_the_ways_that_it_names(box, way):
+    terminal = Terminal(box)
+    terminal.type(f"TERM=xterm {AGENTTRACE} run -q --ask --notify {way} -- touch ../outside/a\n")
+    waiting(box)
+    box.cli("approve", "--yes", check=True)
+    assert terminal.status() == 0
+    assert ("\a" in terminal.seen) == (way == "bell") and "777;notify" not in terminal.seen
+    terminal.close()
+
+
+def test_approve_once_ends_when_nothing_waits(box):
+    shell, terminal = Shell(box, ["--ask"]), Terminal(box)
+    shell.send(f"touch {box.outside}/a")
+    waiting(box)
+    terminal.type(f"{AGENTTRACE} approve --once\n")
+    terminal.expect(r"Allow\?")
+    terminal.type("y\n")
+    assert terminal.status() == 0 and shell.succeeded() and shell("true")
+    terminal.close()
+
+
 def test_the_desktop_is_told_by_no_program_of_the_sessions(box):
     script(box.work / "bin/notify-send", f"touch {box.root}/planted")
     script(box.outside / "bin/notify-send", f'echo "$@" >{box.root}/told')

@@ -2,6 +2,7 @@
 
 samples/0.1.0/interface.json is what interface() below gave for that version. The policies beside it are what
 its `policy show` and `learn` printed, and config.yaml sets every key that it knew but `user`.
+samples/steps-and-grants.json is the same for the version that brought steps, live grants and lists of tasks.
 Old records and undo stores have suites of their own.
 """
 
@@ -10,7 +11,7 @@ import re
 import shutil
 
 import pytest
-from harness import SOURCE
+from harness import SOURCE, put
 
 SAMPLES = SOURCE / "tests/e2e/cli/samples/0.1.0"
 
@@ -50,16 +51,30 @@ def interface(box):
     found["log jsonl"] = fields(
         list(map(json.loads, box.cli("log", "--format", "jsonl").stdout.splitlines()))
     )
-    for view in "events", "processes", "session":
+    found["steps json"] = fields(json.loads(box.cli("steps", "--format", "json").stdout))
+    for view in "events", "processes", "session", "notes", "traffic", "steps", "policies":
         found[f"view {view}"] = {
             f"{row['cid']} {row['name']}" for row in box.query(f"PRAGMA table_info({view})")
         }
+    found["log csv"] = set(
+        map(str, enumerate(box.cli("log", "--format", "csv").stdout.split()[0].split(",")))
+    )
+    found["summed report json"] = fields(
+        json.loads(box.cli("report", "--label", "a=b", "--format", "json").stdout)
+    )
+
+    put(box.root / "tasks.md", "- [ ] touch done\n")
+    box.native("sh", "-c", "git init -q && git commit -q --allow-empty -m first", check=True)
+    flags = ["--tasks", box.root / "tasks.md", "--commit", "--result", box.root / "result"]
+    box.run("sh", "-c", flags=flags, check=True)
+    found["--tasks --result"] = fields(json.loads((box.root / "result").read_text()))
     return found
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
-def test_every_option_field_and_column_is_still_there(box):
-    now, then = interface(box), json.loads((SAMPLES / "interface.json").read_text())
+@pytest.mark.parametrize("sample", ["0.1.0/interface.json", "steps-and-grants.json"])
+def test_every_option_field_and_column_is_still_there(box, sample):
+    now, then = interface(box), json.loads((SAMPLES.parent / sample).read_text())
     assert len(then["run"]) > 60 and len(then["report json"]) > 100
     assert {part: lost for part in then if (lost := set(then[part]) - now[part])} == {}
 

@@ -287,3 +287,12 @@ def test_a_socket_opens_by_flag_or_bundle(box):
     assert box.run("cat", box.key, flags=["--with", "ssh-agent"]).stdout == ""
     assert box.run("cat", box.key, flags=["--ro", box.key]).stdout == FAKE_KEY
     assert 'did you mean "docker"' in box.run("true", flags=["--with", "dokcer"]).stderr
+
+
+@pytest.mark.parametrize("option", [["--depth", "1"], ["--after", "dotenv"]])
+def test_check_asks_about_a_nested_command_or_a_woken_rule(box, option):
+    rules = [{"context": ["nested"], "decision": "deny"}, {"after": "dotenv", "decision": "deny"}]
+    dotenv = {"name": "dotenv", "paths": ["**/.env"], "decision": "audit"}
+    flags = box.policy({"extends": "coding-agent", "file_rules": [dotenv], "command_rules": rules})
+    assert box.cli("policy", "check", *flags, "exec", "true").stdout.startswith("allow")
+    assert box.cli("policy", "check", *flags, *option, "exec", "true").stdout.startswith("deny")

@@ -1,9 +1,12 @@
-"""A session of agenttrace 0.1.0 gives the same diff, undo and report as it did there.
+"""A session of an earlier version gives the same diff, undo and report as it did there.
 
-samples/format-1.tar.xz holds such a session, its workspace before and after, and what 0.1.0 printed for it.
+Each samples/format-N.tar.xz holds such a session, its workspace before and after, and what that version
+printed for it. The session of format 2 has four steps, of which the last was undone.
 """
 
+import hashlib
 import json
+import re
 import struct
 import time
 
@@ -14,33 +17,46 @@ from undoing import diff, undo
 
 WRITTEN_IN = "/var/tmp/example/" + "w" * 103
 SESSION_END_OFFSET = 40
+HEADER_SIZE = 576
 ADVICE = {"allow_with", "note"}  # It is worked out as the report is made, and may get better.
 
 
-@pytest.fixture(name="old")
-def old_session(box):
+def renew_checksums(records):
+    at = HEADER_SIZE
+    while at < len(records) and (size := struct.unpack_from("I", records, at + 12)[0]):
+        digest = hashlib.sha256(struct.pack("Q", at) + records[at + 8 : at + 16 + size]).digest()
+        records[at : at + 8] = digest[:8]
+        at += 16 + (size + 8) // 8 * 8
+
+
+def unpack(box, number):
     """A journal names its workspace, some inodes and the time of the session's end. Unpacking changes all
-    three, so they are put right. Format 1 has no checksums."""
+    three, so they are put right."""
     old = box.root / "old"
     old.mkdir()
-    archive = SOURCE / "tests/e2e/undo/samples/format-1.tar.xz"
+    archive = SOURCE / f"tests/e2e/undo/samples/format-{number}.tar.xz"
     box.native("tar", "-xpf", archive, "-C", old, check=True)
     box.work = (old / "work").rename(f"{box.root}/".ljust(len(WRITTEN_IN), "w"))
     box.sessions.parent.mkdir(parents=True)
     (old / "sessions").rename(box.sessions)
 
-    [journal] = box.sessions.glob("*/undo/journal")
-    records = bytearray(journal.read_bytes().replace(WRITTEN_IN.encode(), bytes(box.work)))
-    for name, inode in map(str.split, (old / "inodes").read_text().splitlines()):
-        records = records.replace(
-            struct.pack("Q", int(inode)), struct.pack("Q", (box.work / name).stat().st_ino)
-        )
-    struct.pack_into("q", records, SESSION_END_OFFSET, time.time_ns())
-    journal.write_bytes(records)
+    [store] = box.sessions.glob("*/undo")
+    for journal in store / "journal", *store.glob("runs/*"):
+        records = bytearray(journal.read_bytes().replace(WRITTEN_IN.encode(), bytes(box.work)))
+        for name, inode in map(str.split, (old / "inodes").read_text().splitlines()):
+            records = records.replace(
+                struct.pack("Q", int(inode)), struct.pack("Q", (box.work / name).lstat().st_ino)
+            )
+        if journal.name == "journal":
+            struct.pack_into("q", records, SESSION_END_OFFSET, time.time_ns())
+        if number > 1:
+            renew_checksums(records)
+        journal.write_bytes(records)
     return old
 
 
-def test_diff_and_undo(box, old):
+def test_diff_and_undo_of_format_1(box):
+    old = unpack(box, 1)
     after = snapshot(box.work, times=True)
     assert diff(box) == (old / "diff").read_text()
     assert diff(box, "--stat") == (old / "stat").read_text()
@@ -56,6 +72,23 @@ def test_diff_and_undo(box, old):
     assert snapshot(box.work, times=True) == after
 
 
+def test_diff_and_undo_of_format_2(box):
+    old = unpack(box, 2)
+    # Unpacking gave every file a new ctime. That counts as a later change, which diff notes and undo skips.
+    for step in "123":
+        patch = re.sub("^# changed from outside.*\n", "", diff(box, "--step", step), flags=re.M)
+        assert patch == (old / f"diff-{step}").read_text()
+
+    undo(box, "--step", "3", "--force")
+    assert (box.work / "edited").read_text() == "original\nfirst\n" and not (box.work / "made").exists()
+    undo(box, "--force")
+    assert snapshot(box.work, times=True) == snapshot(old / "before", times=True)
+
+    for _ in range(3):
+        box.cli("redo", "--force", check=True)
+    assert (box.work / "regretted").exists() and (box.work / "made/file").exists()
+
+
 def holds(new, old):
     """Whether the new value is the old one, but for fields that were added."""
     if isinstance(old, dict):
@@ -65,10 +98,12 @@ def holds(new, old):
     return new == old
 
 
-def test_report(box, old):
+@pytest.mark.parametrize("number", [1, 2])
+def test_report(box, number):
+    old = unpack(box, number)
     now = json.loads(box.cli("report", "--format", "json").stdout)
     then = json.loads((old / "report.json").read_text())
     for paths in *now["files"].values(), *then["files"].values():
         paths.sort()
     assert {key: now.get(key) for key in then if not holds(now.get(key), then[key])} == {}
-    assert now["steps"] == [] and box.cli("verify").returncode == 0
+    assert now["steps"] == then.get("steps", []) and box.cli("verify").returncode == 0
