@@ -1,6 +1,5 @@
 /* What agenttrace knows about one coding agent. Profiles are YAML: the built-in ones are in
- * policy/data/agents/, and a user's NAME.yaml adds or replaces one. docs/guides/agents.md gives the format.
- */
+ * policy/data/agents/, and a user's NAME.yaml adds or replaces one. See docs/reference/profiles.md. */
 #pragma once
 
 #include "policy/util/buf.h"
@@ -39,7 +38,7 @@ struct profile_optional {
     bool lists_parents;    /* it lists the directories above the workspace and above its installation */
 };
 
-/* How its tool calls are told from its housekeeping; see docs/guides/steps.md. */
+/* How its tool calls are told from its housekeeping; see docs/reference/profiles.md. */
 struct profile_steps {
     struct strv shell_calls; /* regexes on the command lines of its shell calls */
     struct strv transcripts; /* globs on the paths of its transcripts */

@@ -1,4 +1,4 @@
-/* The report for scripts; docs/guides/reports.md lists the fields. The HTML page is drawn from it too. */
+/* The report for scripts; docs/reference/json.md lists the fields. The HTML page is drawn from it too. */
 #include "audit/report/report.h"
 
 #include "audit/format/json.h"

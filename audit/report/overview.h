@@ -5,7 +5,7 @@
 
 /* `struct overview o = {0}` is empty. */
 struct overview {
-    json_t *sessions;  /* an object for each; docs/guides/reports.md lists the fields */
+    json_t *sessions;  /* an object for each; docs/reference/json.md lists the fields */
     struct report sum; /* only its findings, denials and hosts; it has no session */
 };
 

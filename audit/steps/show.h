@@ -8,8 +8,8 @@
 void steps_lay_out(struct page *page, const struct step_list *list, const struct session *session,
                    bool brief);
 
-/* Adds "prompts", "steps" and "outside_steps" to the object, with at most `limit` steps. docs/guides/steps.md
- * lists the fields. */
+/* Adds "prompts", "steps" and "outside_steps" to the object, with at most `limit` steps.
+ * docs/reference/json.md lists the fields. */
 void steps_add_json(json_t *object, const struct step_list *list, const struct session *session,
                     size_t limit);
 

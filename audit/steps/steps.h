@@ -1,4 +1,4 @@
-/* A recorded session's prompts and steps. docs/guides/steps.md says what they are. A record from before steps
+/* A recorded session's prompts and steps. docs/guides/undo.md says what they are. A record from before steps
  * were kept has none. Every text is untrusted. */
 #pragma once
 

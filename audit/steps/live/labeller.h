@@ -6,7 +6,7 @@
 #include "audit/steps/live/tracker.h"
 
 struct labeller_options {
-    const char *prompts, *tool_calls; /* SQL, or NULL: see docs/guides/steps.md */
+    const char *prompts, *tool_calls; /* SQL, or NULL: see docs/reference/profiles.md */
     const char *workspace;
     struct recorder *recorder;
     const struct masker *masker;

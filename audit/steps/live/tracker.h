@@ -3,7 +3,7 @@
  * A step is one command of the agent with all that it starts, or one run of the agent's own edits. The
  * agent is the launched program, or the one that a launcher such as npx hands over to. Steps are numbered
  * from 1 as they begin, with no gaps. They can overlap: calls run in parallel, and a background job keeps
- * the number of the step that started it. docs/guides/steps.md has the rules.
+ * the number of the step that started it. docs/guides/undo.md has the rules.
  *
  * Every function may be called from any thread. */
 #pragma once

@@ -12,7 +12,7 @@ struct check_result {
 
 /* How the session's commands went. */
 struct attempts_result {
-    const char *cause;  /* one word; docs/guides/ci.md lists them */
+    const char *cause;  /* one word; docs/reference/json.md lists them */
     struct buf message; /* more about the cause, masked; may be empty */
     int status;         /* the run's exit status */
     bool started;       /* run->outcome.wait_status is the main command's */

@@ -19,13 +19,20 @@ def test_sessions_print_what_is_shown(box, page):
         check(box, command, pattern)
 
 
-def test_the_tests_that_claims_name_exist():
+def test_the_tests_that_pages_name_exist():
     files = {path.name: path for path in (SOURCE / "tests").rglob("test_*.py")}
-    for page in "README.md", "docs/reference/threat-model.md":
-        named = re.findall(r"\b(test_\w+\.py)(?:::(\w+))?", PAGES[page].read_text())
-        assert len(named) >= 10
-        for file, function in named:
-            assert f"def {function}" in files[file].read_text(), f"{page}: {file} {function}"
+    for name, page in PAGES.items():
+        for file, function in re.findall(r"\b(test_\w+\.py)(?:::(\w+))?", page.read_text()):
+            assert file in files, f"{name}: {file}"
+            assert not function or f"def {function}(" in files[file].read_text(), f"{name}: {function}"
+
+
+@pytest.mark.parametrize(
+    "page, heading", [("README.md", "Claim"), ("docs/reference/threat-model.md", "Threat")]
+)
+def test_each_claim_names_a_test(page, heading):
+    rows = re.search(rf"^\| {heading} \|.*\n.*\n((?:\|.*\n)+)", PAGES[page].read_text(), re.M)[1].splitlines()
+    assert [row for row in rows if not re.search(r"test_\w+\.py", row.split("|")[-2])] == []
 
 
 def test_commands_use_options_that_exist(box):

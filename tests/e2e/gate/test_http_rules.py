@@ -129,7 +129,7 @@ def test_a_request_can_wait_for_approval(box, site, word, status):
 def test_the_manuals_fetch_only_git(box, site):
     example = re.search(
         r"```yaml\n(version: 1\nname: fetch-only-git.*?)```",
-        (SOURCE / "docs/reference/http-rules.md").read_text(),
+        (SOURCE / "docs/reference/gate.md").read_text(),
         re.S,
     )[1]
     put(box.root / "fetch-only.yaml", example.replace("git.example.com", "api.test"))
