@@ -30,9 +30,7 @@ struct explainer {
 
 static void add_field(struct buf *out, const char *label, const char *text)
 {
-    buf_printf(out, "  %-*s", LABEL_WIDTH, label);
-    escape_terminal(out, text);
-    buf_add_char(out, '\n');
+    escape_line(out, "  %-*s%s", LABEL_WIDTH, label, text);
 }
 
 static void add_verdict_line(struct buf *out, const struct recorded_event *event, bool denied)
@@ -43,8 +41,7 @@ static void add_verdict_line(struct buf *out, const struct recorded_event *event
         verdict = event->enforced ? "denied" : "would be denied (--audit-only)";
     buf_printf(&text, "event %" PRId64 ", %s: ", event->seq, verdict);
     phrase_request(&text, &(struct places){"", "", ""}, &event->request);
-    escape_terminal(out, text.data);
-    buf_add_char(out, '\n');
+    escape_line(out, "%s", text.data);
 }
 
 static void add_rule(const struct explainer *explainer, const struct recorded_event *event)
@@ -287,9 +284,8 @@ bool why_explain_variables(const struct session *session, const char *name, stru
         return false;
     AUTO_FREE char *names = name ? xstrdup(name) : strv_join(removed, ", ");
     AUTO_FREE char *option = xasprintf("--env %s", name ?: removed->count == 1 ? names : "NAME");
-    buf_printf(out, "%sremoved from the environment: ", out->length ? "\n" : "");
-    escape_terminal(out, names);
-    buf_add_char(out, '\n');
+    buf_add_str(out, out->length ? "\n" : "");
+    escape_line(out, "removed from the environment: %s", names);
     add_field(out, "allow with", option);
     return true;
 }

@@ -15,13 +15,6 @@
 #define MAX_CREDENTIALS_NAMED 20
 #define MAX_WITHHELD_NAMED 6
 
-static void add_comment(struct buf *out, const char *start, const char *text)
-{
-    buf_printf(out, "# %s", start);
-    escape_terminal(out, text);
-    buf_add_char(out, '\n');
-}
-
 /* "KEY: [a, b]", wrapped. */
 static void add_words(struct buf *out, const char *key, const struct strv *words)
 {
@@ -186,7 +179,7 @@ static void add_withheld(struct buf *out, const char *heading, const struct tall
             buf_printf(out, "\n# %s\n", heading);
         AUTO_FREE char *text = xasprintf(row->reason ? "%s  (%s)" : "%s", row->phrase, row->reason);
         if (count <= limit)
-            add_comment(out, "  ", text);
+            escape_line(out, "#   %s", text);
     }
     if (count > limit)
         buf_printf(out, "#   and %zu more: `agenttrace replay --policy` with this file shows them\n",
@@ -196,11 +189,11 @@ static void add_withheld(struct buf *out, const char *heading, const struct tall
 static void add_header(struct buf *out, const struct lessons *lessons)
 {
     for (size_t i = 0; i < lessons->sessions.count && i < MAX_SESSIONS_NAMED; i++)
-        add_comment(out, LEARNED_FROM, lessons->sessions.items[i]);
+        escape_line(out, "# " LEARNED_FROM "%s", lessons->sessions.items[i]);
     if (lessons->sessions.count > MAX_SESSIONS_NAMED)
         buf_printf(out, "# and from %zu more.\n", lessons->sessions.count - MAX_SESSIONS_NAMED);
     for (size_t i = 0; i < lessons->gaps.count; i++)
-        add_comment(out, "Not recorded, so not learned: ", lessons->gaps.items[i]);
+        escape_line(out, "# Not recorded, so not learned: %s", lessons->gaps.items[i]);
     buf_add_str(
         out,
         "# It allows what was done there, good or bad, so read it before you use it. The denials of\n"

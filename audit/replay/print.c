@@ -35,9 +35,7 @@ static void add_rule_group(struct buf *out, const struct tally *rows, size_t fir
     if (!undecidable)
         buf_printf(&text, "now %s (rule %s), ", decision_name(lead->new_decision), lead->new_rule);
     buf_printf(&text, "was %s (rule %s)", decision_name(lead->old_decision), lead->old_rule);
-    buf_add_str(out, "  ");
-    escape_terminal(out, text.data);
-    buf_add_char(out, '\n');
+    escape_line(out, "  %s", text.data);
 
     size_t count = 0;
     for (size_t i = first; i < rows->count; i++) {
@@ -130,11 +128,8 @@ void replay_text(const struct replay *replay, bool all, struct buf *out)
     } else {
         buf_add_str(out, ": no difference.\n");
     }
-    for (size_t i = 0; i < replay->gaps.count; i++) {
-        buf_add_str(out, "Not recorded, so not judged: ");
-        escape_terminal(out, replay->gaps.items[i]);
-        buf_add_char(out, '\n');
-    }
+    for (size_t i = 0; i < replay->gaps.count; i++)
+        escape_line(out, "Not recorded, so not judged: %s", replay->gaps.items[i]);
     for (enum difference_type type = 0; type < DIFFERENCE_COUNT; type++)
         add_differences(out, replay, type, all);
     add_unmatched_rules(out, &replay->rules, all);

@@ -9,13 +9,6 @@
 #define MAX_SHOWN 5
 #define MAX_COMMAND_WIDTH 120
 
-static void add_line(struct buf *out, const char *start, const char *text)
-{
-    buf_add_str(out, start);
-    escape_terminal(out, text);
-    buf_add_char(out, '\n');
-}
-
 /* Reads only the refused calls, through their index, and loads the policy only if there is one. */
 static int collect_denials(struct reader *reader, struct denials *denials, struct error *err)
 {
@@ -47,7 +40,7 @@ static void add_cause(struct buf *out, const struct cause *cause)
     buf_add_str(&text, "  (");
     cause_phrase_details(cause, &text);
     buf_add_char(&text, ')');
-    add_line(out, "  ", text.data);
+    escape_line(out, "  %s", text.data);
 
     denial = cause->hinted;
     const char *remedy = denial->flags ? denial->flags : denial->overlay;
@@ -57,7 +50,7 @@ static void add_cause(struct buf *out, const struct cause *cause)
     if (denial->note)
         buf_printf(&text, remedy ? "  (%s)" : "%s", denial->note);
     if (text.length)
-        add_line(out, "    ", text.data);
+        escape_line(out, "    %s", text.data);
 }
 
 static void add_summary(struct buf *out, const struct session *session, const struct denials *denials)
@@ -67,7 +60,7 @@ static void add_summary(struct buf *out, const struct session *session, const st
     phrase_count(&text, session->totals.events, "event");
     buf_add_str(&text, ", ");
     denials_phrase(denials, &text);
-    add_line(out, "agenttrace: ", text.data);
+    escape_line(out, "agenttrace: %s", text.data);
 
     for (size_t i = 0; i < denials->cause_count && i < MAX_SHOWN; i++)
         add_cause(out, &denials->causes[i]);
@@ -76,13 +69,13 @@ static void add_summary(struct buf *out, const struct session *session, const st
                    denials->rows.omitted ? "over " : "", denials->cause_count - MAX_SHOWN);
     if (session->start.not_recorded.count) {
         AUTO_FREE char *list = strv_join(&session->start.not_recorded, "; ");
-        add_line(out, "agenttrace: not recorded: ", list);
+        escape_line(out, "agenttrace: not recorded: %s", list);
     }
     buf_truncate(&text, 0);
     coverage_describe_environment(session, &text);
     if (text.length)
-        add_line(out, "agenttrace: ", text.data);
-    add_line(out, "agenttrace: digest ", session->totals.digest);
+        escape_line(out, "agenttrace: %s", text.data);
+    escape_line(out, "agenttrace: digest %s", session->totals.digest);
 }
 
 void summary_print_without_denials(const struct session *session)
@@ -108,7 +101,7 @@ int summary_print(const struct summary_options *options, bool *failed, struct er
         add_summary(&out, reader_session(reader), &report.denials);
     *failed = report_fails(&report, options->fail_on, &reason);
     if (*failed)
-        add_line(&out, "agenttrace: ", reason.data);
+        escape_line(&out, "agenttrace: %s", reason.data);
     fputs(buf_str(&out), stderr);
     return 0;
 }

@@ -163,9 +163,9 @@ static int grant(struct allow *allow)
                       : try_alone(workspace, &allow->words, &said, &err) < 0)
         return cli_fail(err.code == ECONNREFUSED ? EXIT_BAD_SESSION : EXIT_NO, &err);
     if (session->live)
-        add_safe_line(&out, "Session %s, in %s, may now:", session->id, workspace);
+        escape_line(&out, "Session %s, in %s, may now:", session->id, workspace);
     else
-        add_safe_line(&out, "No session is running. Later ones in %s may:", workspace);
+        escape_line(&out, "No session is running. Later ones in %s may:", workspace);
     buf_add_str(&out, buf_str(&said));
     bool saving = arguments_flag(allow->arguments, "save");
     if (saving && saved_grants_add(workspace, &allow->words, &err) < 0) {
@@ -173,9 +173,9 @@ static int grant(struct allow *allow)
         return cli_failf(EXIT_BAD_POLICY, "the grant was not saved: %s", err.message);
     }
     if (saving)
-        add_safe_line(&out, "Saved for this workspace in %s/" SAVED_GRANTS_FILE, directories_config());
+        escape_line(&out, "Saved for this workspace in %s/" SAVED_GRANTS_FILE, directories_config());
     if (session->live && control_read_suspended(session->directory, &said))
-        add_safe_line(&out, CONTROL_RESUME_HINT);
+        escape_line(&out, CONTROL_RESUME_HINT);
     fputs(out.data, stdout);
     return 0;
 }

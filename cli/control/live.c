@@ -56,8 +56,8 @@ static void warn_of_variables(const struct run *run, const struct policy *before
     }
     AUTO_FREE char *names = strv_join(&lacking, ", ");
     if (lacking.count)
-        add_safe_line(
-            out, "warning: the session started without %s, and only a new session can get a variable", names);
+        escape_line(out, "warning: the session started without %s, and only a new session can get a variable",
+                    names);
 }
 
 int live_grant(struct run *run, const struct strv *words, int pid, struct buf *out, struct error *err)
@@ -89,6 +89,6 @@ int live_grant(struct run *run, const struct strv *words, int pid, struct buf *o
     policy_succeed(before, TAKE(next));
     size_t released = approvals_review(run->approvals);
     if (released)
-        add_safe_line(out, "%zu waiting call%s let through", released, released == 1 ? " was" : "s were");
+        escape_line(out, "%zu waiting call%s let through", released, released == 1 ? " was" : "s were");
     return 0;
 }

@@ -49,9 +49,7 @@ static void add_line(struct buf *out, const char *label, const char *text)
 {
     if (!text[0])
         return;
-    buf_printf(out, "  %-9s", label);
-    escape_terminal(out, text);
-    buf_add_char(out, '\n');
+    escape_line(out, "  %-9s%s", label, text);
 }
 
 static void describe_request(const struct request *request, struct buf *out)
@@ -98,9 +96,7 @@ static void explain(const struct policy *policy, const struct request *request, 
 {
     AUTO_BUF struct buf out = {0};
     AUTO_BUF struct buf text = {0};
-    buf_printf(&out, "%s ", decision_name(verdict->decision));
-    escape_terminal(&out, verdict->rule_name);
-    buf_add_char(&out, '\n');
+    escape_line(&out, "%s %s", decision_name(verdict->decision), verdict->rule_name);
     describe_request(request, &text);
     add_line(&out, "request:", text.data);
     if (verdict->rule) {

@@ -34,10 +34,8 @@ static int lint(const struct arguments *arguments)
     AUTO_BUF struct buf out = {0};
     policy_lint(policy, &findings);
     find_agentsh_differences(file, &findings);
-    for (size_t i = 0; i < findings.count; i++) {
-        escape_terminal(&out, findings.items[i]);
-        buf_add_char(&out, '\n');
-    }
+    for (size_t i = 0; i < findings.count; i++)
+        escape_line(&out, "%s", findings.items[i]);
     if (findings.count == 0) {
         escape_terminal(&out, file);
         buf_printf(&out, ": no problems in %zu rules\n", policy_rule_count(policy));

@@ -3,20 +3,6 @@
 #include "policy/util/escape.h"
 #include "policy/util/text.h"
 
-#include <stdarg.h>
-
-void add_safe_line(struct buf *out, const char *format, ...)
-{
-    AUTO_FREE char *text = NULL;
-    va_list args;
-    va_start(args, format);
-    if (vasprintf(&text, format, args) < 0)
-        abort();
-    va_end(args);
-    escape_terminal(out, text);
-    buf_add_char(out, '\n');
-}
-
 bool opening_is_link(const struct openings *openings, size_t index)
 {
     return index + 1 < openings->count && openings->items[index + 1].through_link;
@@ -57,31 +43,30 @@ int openings_describe(const struct openings *openings, const struct policy *next
         if (opening->obstacle) {
             error_fill(err, 0, "%s stays denied by the rule %s%s", opening->subject, opening->obstacle,
                        obstacle_hint(opening));
-            add_safe_line(&warnings, "warning: %s", err->message);
+            escape_line(&warnings, "warning: %s", err->message);
             continue;
         }
         effective = true;
         socket |= opening->kind == KIND_UNIX && !opening->serves;
         if (opening->through_link)
-            add_safe_line(out, "  %s %s (where %s leads)", verb_of(opening), opening->subject,
-                          opening[-1].subject);
+            escape_line(out, "  %s %s (where %s leads)", verb_of(opening), opening->subject,
+                        opening[-1].subject);
         else
-            add_safe_line(out, "  %s %s", verb_of(opening), opening->subject);
+            escape_line(out, "  %s %s", verb_of(opening), opening->subject);
         if (opening->credential)
-            add_safe_line(&warnings,
-                          "warning: %s holds credentials, which every command of the session can read",
-                          opening->subject);
+            escape_line(&warnings,
+                        "warning: %s holds credentials, which every command of the session can read",
+                        opening->subject);
     }
     if (openings->count && !effective)
         return -1;
     if (!openings->count)
-        add_safe_line(out, "  nothing that was not granted already");
+        escape_line(out, "  nothing that was not granted already");
     buf_add_str(out, buf_str(&warnings));
     const struct strv *own = policy_warnings(next);
     for (size_t i = 0; i < own->count; i++)
-        add_safe_line(out, "warning: %s", own->items[i]);
+        escape_line(out, "warning: %s", own->items[i]);
     if (socket && !own->count)
-        add_safe_line(out,
-                      "warning: a program behind a socket acts outside the session, where no rule holds");
+        escape_line(out, "warning: a program behind a socket acts outside the session, where no rule holds");
     return 0;
 }

@@ -10,6 +10,3 @@ MUST_USE int openings_describe(const struct openings *openings, const struct pol
 
 /* A path that is a symlink opens only what it leads to, which is the next opening. */
 bool opening_is_link(const struct openings *openings, size_t index);
-
-/* Appends one formatted line, made safe for a terminal. */
-void add_safe_line(struct buf *out, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -13,13 +13,6 @@ static const struct cli_option options[] = {
     {0},
 };
 
-static void add_comment(struct buf *out, const char *label, const char *text)
-{
-    buf_printf(out, "# %s", label);
-    escape_terminal(out, text);
-    buf_add_char(out, '\n');
-}
-
 static int choose_number(const struct arguments *arguments, struct reader *reader, size_t *number)
 {
     const struct recorded_event *event = NULL;
@@ -63,12 +56,12 @@ static int show_session(const struct arguments *arguments)
     const struct session *session = reader_session(reader);
     const struct session_start *start = &session->start;
     AUTO_BUF struct buf out = {0};
-    add_comment(&out, "The policy of session ", start->id);
+    escape_line(&out, "# The policy of session %s", start->id);
     add_changes(&out, session, number);
     if (start->audit_only)
-        add_comment(&out, "It was not enforced: ", "--audit-only");
+        buf_add_str(&out, "# It was not enforced: --audit-only\n");
     for (size_t i = 0; i < start->variables.count; i++)
-        add_comment(&out, "", start->variables.items[i]);
+        escape_line(&out, "# %s", start->variables.items[i]);
     escape_terminal_lines(&out, number ? session->revisions[number - 1].policy : start->policy);
     fputs(out.data, stdout);
     return 0;
@@ -87,9 +80,9 @@ static int show(const struct arguments *arguments)
         return cli_fail(status, &err);
     AUTO_BUF struct buf text = {0};
     AUTO_BUF struct buf out = {0};
-    add_comment(&text, "PROJECT_ROOT=", policy_variable(policy, "PROJECT_ROOT"));
-    add_comment(&text, "GIT_ROOT=", policy_variable(policy, "GIT_ROOT"));
-    add_comment(&text, "HOME=", policy_variable(policy, "HOME"));
+    escape_line(&text, "# PROJECT_ROOT=%s", policy_variable(policy, "PROJECT_ROOT"));
+    escape_line(&text, "# GIT_ROOT=%s", policy_variable(policy, "GIT_ROOT"));
+    escape_line(&text, "# HOME=%s", policy_variable(policy, "HOME"));
     policy_print(policy, &text);
 
     struct masker *masker = masker_new();

@@ -11,11 +11,8 @@ static void add_header(struct import *import, const struct format *format, const
     buf_printf(&import->yaml, "# Imported from %s: ", format->name);
     escape_terminal(&import->yaml, path_basename(source));
     buf_add_str(&import->yaml, import->lost.count ? "\n# Not carried over:\n" : "\n");
-    for (size_t i = 0; i < import->lost.count; i++) {
-        buf_add_str(&import->yaml, "#   ");
-        escape_terminal(&import->yaml, import->lost.items[i]);
-        buf_add_char(&import->yaml, '\n');
-    }
+    for (size_t i = 0; i < import->lost.count; i++)
+        escape_line(&import->yaml, "#   %s", import->lost.items[i]);
     buf_printf(&import->yaml,
                "# To keep credential stores and start-up files closed too, add these two lines:\n"
                "#   extends: protections\n#   merge: append\n%s%s",

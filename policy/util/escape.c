@@ -2,6 +2,7 @@
 
 #include "policy/util/utf8.h"
 
+#include <stdarg.h>
 #include <string.h>
 
 /* Controls, and the characters that break a line, reorder it or hide in it. */
@@ -60,6 +61,18 @@ static void add_backslashed(struct buf *out, char c)
 void escape_terminal(struct buf *out, const char *text)
 {
     escape(out, text, &(struct format){.hidden = show_hidden});
+}
+
+void escape_line(struct buf *out, const char *format, ...)
+{
+    AUTO_FREE char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    if (vasprintf(&text, format, args) < 0)
+        abort();
+    va_end(args);
+    escape_terminal(out, text);
+    buf_add_char(out, '\n');
 }
 
 static void show_hidden_but_layout(struct buf *out, uint32_t code)

@@ -13,6 +13,9 @@ void escape_terminal(struct buf *out, const char *text);
 /* The same, but newlines and tabs stay. */
 void escape_terminal_lines(struct buf *out, const char *text);
 
+/* Formats a line, escapes it as escape_terminal() does, and ends it with a newline. */
+void escape_line(struct buf *out, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* A JSON string with its quotes, or null for NULL. A byte that is not UTF-8 becomes the four characters
  * \xff. It is also safe as a YAML scalar, and inside an HTML script element. */
 void escape_json(struct buf *out, const char *text);
