@@ -68,14 +68,6 @@ static void add_flag(struct remedy *remedy, const char *flag, const char *value)
     add_word(remedy, value);
 }
 
-static struct places places_of(const struct policy *policy)
-{
-    if (!policy)
-        return (struct places){"", "", ""};
-    return (struct places){policy_variable(policy, "PROJECT_ROOT") ?: "",
-                           policy_variable(policy, "HOME") ?: "", policy_variable(policy, "TMPDIR") ?: ""};
-}
-
 static struct request access_to(const struct request *request, enum operation operation, const char *path)
 {
     return (struct request){
@@ -111,7 +103,7 @@ static void find_for_private_key(const struct policy *policy, const struct reque
 static void add_lifting_glob(const struct policy *policy, const struct rule *rule,
                              const struct request *access, struct buf *glob)
 {
-    const struct places places = places_of(policy);
+    const struct places places = places_of_policy(policy);
     const char *path = access->target;
     AUTO_FREE char *directory = xstrndup(path, (size_t)(path_basename(path) - path) - (path[0] == '/'));
     const struct request above = access_to(access, access->operation, directory);
@@ -133,7 +125,7 @@ static void find_for_access(const struct policy *policy, const struct request *a
     } else if (key_store && !glob_match_once(NO_PRIVATE_KEY, GLOB_PATH, path)) {
         find_for_private_key(policy, access, out);
     } else {
-        const struct places places = places_of(policy);
+        const struct places places = places_of_policy(policy);
         const struct rule *rule = policy ? policy_decide(policy, access).rule : NULL;
         AUTO_BUF struct buf glob = {0};
         if (rule)

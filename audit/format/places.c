@@ -1,6 +1,15 @@
 #include "audit/format/places.h"
 
+#include "policy/policy.h"
 #include "policy/util/text.h"
+
+struct places places_of_policy(const struct policy *policy)
+{
+    if (!policy)
+        return (struct places){"", "", ""};
+    return (struct places){policy_variable(policy, "PROJECT_ROOT") ?: "",
+                           policy_variable(policy, "HOME") ?: "", policy_variable(policy, "TMPDIR") ?: ""};
+}
 
 static const char *below(const char *path, const char *directory)
 {

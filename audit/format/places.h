@@ -10,6 +10,11 @@ struct places {
     const char *temporary; /* $TMPDIR */
 };
 
+struct policy;
+
+/* From the policy's variables. With NULL, all are unknown. */
+struct places places_of_policy(const struct policy *policy);
+
 enum place_kind {
     PLACE_WORKSPACE,
     PLACE_HOME,

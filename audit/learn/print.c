@@ -147,8 +147,6 @@ static struct policy *load_learned(const struct lessons *lessons, const struct b
     return TAKE(policy);
 }
 
-/* Lists the rows that the learned policy allows, or those that it does not. A rule that was learned for
- * `git status` allows `git push` too. */
 static void add_http_rules(struct buf *out, const struct lessons *lessons)
 {
     AUTO_BUF struct buf section = {0};
@@ -167,6 +165,8 @@ static void add_http_rules(struct buf *out, const struct lessons *lessons)
     buf_add_str(out, buf_str(&section));
 }
 
+/* Lists the rows that the learned policy allows, or those that it does not. A rule that was learned for
+ * `git status` allows `git push` too. */
 static void add_withheld(struct buf *out, const char *heading, const struct tally *list, size_t limit,
                          const struct policy *learned, bool allowed)
 {

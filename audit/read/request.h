@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "policy/util/text.h"
 
 static inline bool request_only_reads(const struct request *request)
 {
@@ -11,6 +12,13 @@ static inline bool request_only_reads(const struct request *request)
 static inline bool request_reaches_out(const struct request *request)
 {
     return request->operation == OP_CONNECT || request->operation == OP_SEND;
+}
+
+/* The hop to the session's own gate does not count: what is asked of the gate has its own event. */
+static inline bool request_reaches_host(const struct request *request)
+{
+    return request->kind == KIND_NETWORK && request_reaches_out(request) &&
+           !(request->second && text_equal(request->second, POLICY_GATE_HOST));
 }
 
 static inline bool request_touches_credential(const struct request *request, const struct policy *policy)

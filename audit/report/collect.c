@@ -39,8 +39,7 @@ static void count_rule(struct pass *pass, const struct recorded_event *event)
 static void count_host(struct tally *hosts, const struct recorded_event *event, bool denied)
 {
     const struct request *request = &event->request;
-    bool to_gate = request->second && text_equal(request->second, POLICY_GATE_HOST);
-    if (to_gate || !request_reaches_out(request))
+    if (!request_reaches_host(request))
         return;
     struct host_row *row = TALLY_ROW(hosts, struct host_row, MAX_HOSTS, request->target);
     if (!row)

@@ -5,13 +5,12 @@
 #include "audit/format/phrase.h"
 #include "audit/report/aside.h"
 #include "audit/steps/show.h"
+#include "policy/util/program.h"
 
 #include <string.h>
-#include <sys/wait.h>
 
 #define FORMAT_VERSION 1
 #define MAX_STEPS 10000
-#define SIGNALLED_STATUS 128
 
 static json_t *number(uint64_t value)
 {
@@ -139,8 +138,7 @@ static json_t *denials_json(const struct denials *denials)
 static json_t *command_json(const void *row)
 {
     const struct command_row *command = row;
-    int wait = command->wait_status;
-    int status = WIFSIGNALED(wait) ? SIGNALLED_STATUS + WTERMSIG(wait) : WEXITSTATUS(wait);
+    int status = status_of_wait(command->wait_status);
     return JSON_OBJECT_OF({"command", json_text(command->text)}, {"count", number(command->count)},
                           {"process_id", number(command->process_id)},
                           {"exit_status", command->ended ? json_integer(status) : json_null()});

@@ -51,9 +51,7 @@ static void add_event(const struct pass *pass, const struct recorded_event *even
         phrase_request(&text, &pass->places, request);
         count(&effects->denials, buf_str(&text), event->rule, event);
     }
-    bool to_gate = request->second && text_equal(request->second, POLICY_GATE_HOST);
-    if (request->kind == KIND_NETWORK && request_reaches_out(request) && !to_gate &&
-        !((denied || denial_is_expected(event)) && event->enforced))
+    if (request_reaches_host(request) && !((denied || denial_is_expected(event)) && event->enforced))
         count(&effects->hosts, request->target, NULL, event);
     if (!event_changes_file(event, denied))
         return;

@@ -4,12 +4,10 @@
 #include "audit/read/reader_private.h"
 #include "audit/steps/effects.h"
 #include "policy/util/alloc.h"
+#include "policy/util/program.h"
 #include "policy/util/text.h"
 
-#include <sys/wait.h>
-
 #define PROMPT_WIDTH 90
-#define SIGNALLED_STATUS 128
 
 /* Column 0 is the row's id. */
 static int64_t number_at(sqlite3_stmt *row, int column)
@@ -164,8 +162,7 @@ void prompt_phrase(const struct prompt_row *prompt, struct buf *out)
 
 int step_exit_status(const struct step_row *step)
 {
-    int wait = step->wait_status;
     if (step->kind != STEP_COMMAND || !step->end_ns)
         return -1;
-    return WIFSIGNALED(wait) ? SIGNALLED_STATUS + WTERMSIG(wait) : WEXITSTATUS(wait);
+    return status_of_wait(step->wait_status);
 }

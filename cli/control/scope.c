@@ -13,7 +13,7 @@ static const char *keep(struct asked_call *call, const char *text)
     return text ? call->texts.items[call->texts.count - 1] : NULL;
 }
 
-void asked_call_copy(struct asked_call *call, const struct event *event)
+static void asked_call_copy(struct asked_call *call, const struct event *event)
 {
     const struct request *request = &event->request;
     *call = (struct asked_call){.request = *request, .by_default = !event->verdict.rule, .pid = event->pid};
@@ -28,7 +28,7 @@ void asked_call_copy(struct asked_call *call, const struct event *event)
     call->rule = keep(call, event->verdict.rule_name);
 }
 
-void asked_call_free(struct asked_call *call)
+static void asked_call_free(struct asked_call *call)
 {
     strv_free(&call->argv);
     strv_free(&call->texts);
@@ -119,9 +119,7 @@ static bool is_open(const struct policy *policy, const struct request *request, 
 static void choose_paths(struct scope *scope, const struct policy *policy, const struct event *event)
 {
     const struct request *request = &event->request;
-    const struct places places = {policy_variable(policy, "PROJECT_ROOT") ?: "",
-                                  policy_variable(policy, "HOME") ?: "",
-                                  policy_variable(policy, "TMPDIR") ?: ""};
+    const struct places places = places_of_policy(policy);
     const char *path = request->target;
     if (request_new_name(request) && is_open(policy, request, path))
         path = request->second ?: path;

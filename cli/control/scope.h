@@ -15,9 +15,6 @@ struct asked_call {
     struct strv texts;
 };
 
-void asked_call_copy(struct asked_call *call, const struct event *event);
-void asked_call_free(struct asked_call *call);
-
 /* Whether one process makes the very same request twice, as a client does that opens several connections. */
 bool asked_call_equal(const struct asked_call *a, const struct asked_call *b);
 

@@ -118,7 +118,6 @@ size_t plan_each_gap(const struct undo_plan *plan,
 
 /* Whether the path is, or is below, one that `pattern` names. */
 bool path_is_selected(const char *path, const char *pattern);
-bool path_is_among(const char *path, const struct strv *patterns);
 
 /* Whether the entry's action is to be carried out. */
 static inline bool entry_is_active(const struct entry *entry)

@@ -15,7 +15,7 @@ bool path_is_selected(const char *path, const char *pattern)
     return path_below(path, pattern) || glob_match_leniently(tree, GLOB_PATHSPEC, path + shared);
 }
 
-bool path_is_among(const char *path, const struct strv *patterns)
+static bool path_is_among(const char *path, const struct strv *patterns)
 {
     for (size_t i = 0; i < patterns->count; i++)
         if (path_is_selected(path, patterns->items[i]))
