@@ -239,14 +239,12 @@ const struct command command_allow = {
     .operands = "[SESSION] [SEQ]",
     .max_operands = 2,
     .summary = "Let a running session do more",
-    .description = "Give the number of a denial, as `agenttrace why` shows it, to apply its hint; or name "
-                   "what to open with "
-                   "the options. It prints what it opens, and the session's processes carry on. Run it in "
-                   "another terminal, or "
-                   "press Ctrl-Z, run it, and type `fg`. Nothing inside a session can grant.\n\n"
-                   "The default session is this workspace's running one, else the only running one. The exit "
-                   "status is 1 "
-                   "when the grant is refused, and then nothing has changed.",
+    .description =
+        "Give the number of a denial, as `agenttrace why` shows it, to apply its hint; or name what to "
+        "open with the options. It prints what it opens, and the session's processes carry on. Run it in "
+        "another terminal, or press Ctrl-Z, run it, and type `fg`. Nothing inside a session can grant.\n\n"
+        "The default session is this workspace's running one, else the only running one. The exit status "
+        "is 1 when the grant is refused, and then nothing has changed.",
     .options = {grants, options},
     .run = run,
 };

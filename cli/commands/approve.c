@@ -211,10 +211,10 @@ const struct command command_approve = {
     .max_operands = 1,
     .summary = "Answer the calls that wait for approval",
     .description =
-        "Shows who wants what and why, and asks. Run it in another terminal, where it keeps asking until the "
-        "session "
-        "ends; or press Ctrl-Z, run it, and type `fg`. Each request says which directory, host or subcommand "
-        "\"always\" would cover. The exit status is 1 when an answer found nothing waiting.",
+        "Shows who wants what and why, and asks. Run it in another terminal, where it keeps asking until "
+        "the session ends; or press Ctrl-Z, run it, and type `fg`. Each request says which directory, "
+        "host or subcommand \"always\" would cover. The exit status is 1 when an answer found nothing "
+        "waiting.",
     .options = {options},
     .run = approve,
 };

@@ -77,12 +77,11 @@ const struct command command_export = {
     .max_operands = 1,
     .summary = "Copy a record to a file or a log collector",
     .description =
-        "The file has the same digest as the record, and every command that takes a SESSION reads "
-        "it. An existing file is never overwritten.\n\n"
+        "The file has the same digest as the record, and every command that takes a SESSION reads it. An "
+        "existing file is never overwritten.\n\n"
         "--otlp speaks OTLP/HTTP with JSON; a URL without a path gets /v1/logs. With neither option, the "
-        "events go to "
-        "OTEL_EXPORTER_OTLP_ENDPOINT. The other OTEL_EXPORTER_OTLP variables give headers, compression, the "
-        "time-out and certificates. The status is 74 unless every event was delivered.",
+        "events go to OTEL_EXPORTER_OTLP_ENDPOINT. The other OTEL_EXPORTER_OTLP variables give headers, "
+        "compression, the time-out and certificates. The status is 74 unless every event was delivered.",
     .options = {options},
     .run = run_export,
 };

@@ -51,8 +51,7 @@ const struct command command_verify = {
     .description =
         "Recomputes the record's SHA-256 chain, and exits 1 if a row was edited, added, removed or "
         "reordered, or if events were lost in a crash. Whoever can write the file can also rebuild the "
-        "chain: to rule that out, keep "
-        "the digest somewhere else and pass it to --expect.",
+        "chain: to rule that out, keep the digest somewhere else and pass it to --expect.",
     .options = {options},
     .run = verify,
 };

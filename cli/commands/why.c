@@ -116,9 +116,8 @@ const struct command command_why = {
         "Gives the rule with its file and line, the chain of commands down to the call, the native stack "
         "if the session ran with --stacks, and the narrowest change that would allow the call. A path "
         "covers what lies below it, and gets the step that last changed it; a program's or a removed "
-        "variable's name works too. With no operand, "
-        "it explains the latest denials and names the removed variables. It exits 1 when no event "
-        "matches.\n\n"
+        "variable's name works too. With no operand, it explains the latest denials and names the "
+        "removed variables. It exits 1 when no event matches.\n\n"
         "Inside a session it tells the agent its own latest denials, with each rule's message.",
     .run = run,
 };

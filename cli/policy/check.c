@@ -176,10 +176,9 @@ const struct command command_policy_check = {
     .description =
         "Prints the decision, then the rule, without doing anything. OPERATION is a file operation "
         "(read, list, write, create, delete, rmdir, mkdir, rename, link, symlink, chmod, chown, mknod) "
-        "with its path or two; exec with a command and its arguments; connect or bind with HOST:PORT "
-        "or a socket's path; an HTTP method with a URL; or signal with a signal and a recipient such as "
-        "children or external. "
-        "Exits with 0 if the operation would go ahead as asked, else with 1.",
+        "with its path or two; exec with a command and its arguments; connect or bind with HOST:PORT or "
+        "a socket's path; an HTTP method with a URL; or signal with a signal and a recipient such as "
+        "children or external. Exits with 0 if the operation would go ahead as asked, else with 1.",
     .options = {policy_options, preview_options, options},
     .run = check,
 };

@@ -41,9 +41,8 @@ const struct command command_policy_import = {
     .max_operands = 1,
     .summary = "Convert another tool's settings or policy",
     .description =
-        "Takes settings of sandbox-runtime or Claude Code, or a policy of OpenShell or agentsh, and prints a "
-        "policy as YAML. Whatever could not be carried over is listed on standard error, and in comments at "
-        "the "
-        "top. Any other format is refused, with status 78.",
+        "Takes settings of sandbox-runtime or Claude Code, or a policy of OpenShell or agentsh, and "
+        "prints a policy as YAML. Whatever could not be carried over is listed on standard error, and in "
+        "comments at the top. Any other format is refused, with status 78.",
     .run = import_file,
 };
