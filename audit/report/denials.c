@@ -3,6 +3,7 @@
 #include "audit/explain/remedy.h"
 #include "audit/format/phrase.h"
 #include "audit/read/setting.h"
+#include "policy/revision.h"
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
@@ -17,7 +18,7 @@ static void describe(struct denial *denial, struct tally *rows, struct reader *r
     AUTO_BUF struct buf phrase = {0}, reason = {0};
     const struct places places = setting_places(reader_session(reader));
     struct error ignored;
-    remedy_find(policy, event, &remedy);
+    remedy_find(policy_numbered(policy, event->policy), event, &remedy);
     if ((!remedy.note || request->refusal == REFUSAL_DEBUGGER) &&
         reader_note(reader, event->seq, NOTE_REASON, &reason, &ignored) > 0)
         remedy.note = tally_keep(rows, reason.data);

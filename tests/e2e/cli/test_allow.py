@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 
 import pytest
 from granting import Shell, waiting
@@ -42,6 +43,15 @@ def test_using_a_live_grant_is_no_finding(box):
     assert shell(f"touch {box.outside}/a") and shell("cat ~/.azure/token")
     shell.end()
     assert findings(box) == {"flagged-by-policy": "low"}  # It names the grant itself.
+
+
+def test_the_summary_does_not_suggest_a_bundle_that_was_granted_live(box):
+    shell = Shell(box)
+    allow(box, "--with", "ssh-agent")
+    shutil.copy("/bin/cat", box.outside / "ssh")
+    assert not shell(f"{box.outside}/ssh {box.key}")
+    summary = shell.end()
+    assert "load it with ssh-add" in summary and "allow with" not in summary
 
 
 def test_the_command_that_why_prints_works_only_outside(box):
