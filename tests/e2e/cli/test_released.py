@@ -6,6 +6,7 @@ samples/steps-and-grants.json is the same for the version that brought steps, li
 Old records and undo stores have suites of their own.
 """
 
+import hashlib
 import json
 import re
 import shutil
@@ -92,3 +93,18 @@ def test_a_configuration_with_every_key_loads(box):
     result = box.sh("echo $GREETING; cat private/file")
     assert result.stdout == "hello\n" and result.returncode == 1, result.stderr
     assert json.loads(box.query("SELECT labels FROM session")[0]["labels"]) == {"team": "example"}
+
+
+def test_saved_grants_and_a_list_of_finished_tasks_are_still_read(box):
+    def key(text):
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    put(
+        box.home / ".config/agenttrace/grants.yaml",
+        f"grants:\n  - {{workspace: {box.work}, rw: {box.outside}}}\n",
+    )
+    progress = {"version": 1, "done": {key("0 touch first"): {"session": "3f2a9c1b7d04", "commit": None}}}
+    put(box.sessions.parent / f"tasks/{key(str(box.work))[:16]}.json", progress)
+    put(box.root / "tasks.md", "- [ ] touch first\n- [ ] touch ../outside/second\n")
+    box.run("sh", "-c", flags=["--tasks", box.root / "tasks.md"], check=True)
+    assert not (box.work / "first").exists() and (box.outside / "second").exists()
