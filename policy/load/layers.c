@@ -54,7 +54,8 @@ static int fail_unknown(const char *what, const char *folder, const char *name, 
     const char *closest = suggest_closest(name, (const char *const *)names.items, names.count);
     AUTO_FREE char *all = strv_join(&names, ", ");
     if (closest)
-        return error_set(err, 0, "no %s is called \"%s\"; did you mean \"%s\"?", what, name, closest);
+        return error_set(err, 0, "no %s is called \"%s\"; did you mean \"%s\"? The built-in ones are %s",
+                         what, name, closest, all);
     return error_set(err, 0, "no %s is called \"%s\"; the built-in ones are %s", what, name, all);
 }
 

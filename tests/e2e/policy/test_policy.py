@@ -274,6 +274,11 @@ def test_redirects_and_absorb_take_effect(box):
     assert result.stdout == "decoy\nkept x\njudged\nalive\n"
 
 
+def test_an_unknown_bundle_is_answered_with_those_that_exist(box):
+    result = box.run("true", flags=["--with", "github"])
+    assert result.returncode == 78 and " gh," in result.stderr
+
+
 def test_a_socket_opens_by_flag_or_bundle(box):
     path = box.outside / "agent"
     connect = (PYTHON, "-c", f"import socket; socket.socket(socket.AF_UNIX).connect('{path}')")
