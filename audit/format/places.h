@@ -3,6 +3,9 @@
 
 #include "policy/util/buf.h"
 
+/* How the names start of the directories that agenttrace makes for one session and then removes. */
+#define SCRATCH_PREFIX "agenttrace-scratch-"
+
 /* Absolute and borrowed; "" when unknown. */
 struct places {
     const char *workspace;

@@ -2,6 +2,9 @@
 
 #include "policy/util/text.h"
 
+/* The private home of `strict` or --ephemeral-home is removed when its session ends. */
+#define THROWAWAY_HOMES "/agenttrace/homes/" SCRATCH_PREFIX
+
 static const char *const cache_directories[] = {"/node_modules/",
                                                 "/.cache/",
                                                 "/__pycache__/",
@@ -53,7 +56,7 @@ static enum aside sort_change(const struct change_sorter *sorter, const char *pa
     /* Only what follows the place counts, since a workspace may itself lie below one of these names. */
     const char *rest = NULL;
     enum place_kind place = place_of(sorter->places, path, &rest);
-    if (place == PLACE_TEMPORARY)
+    if (place == PLACE_TEMPORARY || (place != PLACE_WORKSPACE && strstr(path, THROWAWAY_HOMES)))
         return ASIDE_SCRATCH;
     if (is_in_git_directory(sorter->context, path, rest)) {
         const char *hook = text_after(strstr(path, "/hooks/") ?: "", "/hooks/");

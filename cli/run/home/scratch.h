@@ -2,13 +2,12 @@
  * supervisor left behind can be told apart and removed. */
 #pragma once
 
+#include "audit/format/places.h"
 #include "policy/util/error.h"
 
 #include <stdbool.h>
 
 /* The start of their names. */
-#define SCRATCH_PREFIX "agenttrace-scratch-"
-
 struct scratch {
     char *path; /* NULL: not wanted */
     int fd;     /* open and locked once `made` */

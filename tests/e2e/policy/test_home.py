@@ -123,3 +123,12 @@ def test_private_home_belongs_to_the_chosen_user(box, flags):
     result = box.sh("touch ~/new ~/.gitconfig && rm $(mktemp) && echo ~", [*flags, "--user", "65534"])
     assert result.returncode == 0, result.stderr
     assert not Path(result.stdout.strip()).exists()
+
+
+@pytest.mark.parametrize("flags, listed", [(["--policy", "strict"], False), (["--home", "kept"], True)])
+def test_files_in_a_home_that_is_thrown_away_are_not_listed(box, flags, listed):
+    box.sh("touch ~/at-home; touch in-project", flags=flags, check=True)
+    for command in "steps", "report":
+        created = [line for line in box.cli(command).stdout.splitlines() if " created " in line]
+        assert any("in-project" in line for line in created)
+        assert any("at-home" in line for line in created) == listed
