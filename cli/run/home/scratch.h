@@ -7,7 +7,6 @@
 
 #include <stdbool.h>
 
-/* The start of their names. */
 struct scratch {
     char *path; /* NULL: not wanted */
     int fd;     /* open and locked once `made` */
