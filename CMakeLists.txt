@@ -36,9 +36,10 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(POLICY_LIBS REQUIRED IMPORTED_TARGET yaml-0.1 libpcre2-8 jansson nettle libutf8proc)
 pkg_check_modules(AUDIT_LIBS REQUIRED IMPORTED_TARGET sqlite3 expat)
-pkg_check_modules(TRACER_LIBS REQUIRED IMPORTED_TARGET libseccomp libcap libunwind-ptrace libunwind-generic
-                  libevent_core zlib)
-# libcurl is loaded only by `export --otlp`, and ncurses by `watch`, so only their headers are needed here.
+pkg_check_modules(TRACER_LIBS REQUIRED IMPORTED_TARGET libseccomp libcap libevent_core zlib)
+# libcurl is loaded only by `export --otlp`, ncurses by `watch`, and libunwind by `run --stacks`, so only their
+# headers are needed here.
+find_path(UNWIND_HEADERS libunwind-ptrace.h REQUIRED)
 find_path(CURL_HEADERS curl/curl.h REQUIRED)
 # The same for OpenSSL 3, which only the gate loads, and only to speak TLS.
 find_path(OPENSSL_HEADERS openssl/core.h REQUIRED)
@@ -74,12 +75,18 @@ list(APPEND tracer_sources ${PROJECT_SOURCE_DIR}/${arch}/registers.c)
 configure_file(tracer/arch/selected.h.in generated/tracer/arch/selected.h)
 include_directories(${PROJECT_BINARY_DIR}/generated)
 
+list(REMOVE_ITEM tracer_sources ${PROJECT_SOURCE_DIR}/tracer/syscall/generate/main.c)
+add_executable(filter_generate tracer/syscall/generate/main.c tracer/syscall/table.c tracer/syscall/ioctls.c)
+target_link_libraries(filter_generate PRIVATE policy PkgConfig::TRACER_LIBS)
+add_custom_command(OUTPUT filters.c COMMAND filter_generate filters.c DEPENDS filter_generate VERBATIM)
+add_library(filters STATIC filters.c)
+
 add_library(policy STATIC ${policy_sources} ${PROJECT_BINARY_DIR}/resources.c)
 target_link_libraries(policy PUBLIC PkgConfig::POLICY_LIBS Threads::Threads)
 add_library(audit STATIC ${audit_sources})
 target_link_libraries(audit PUBLIC policy PkgConfig::AUDIT_LIBS ${CMAKE_DL_LIBS} m z)
 add_library(tracer STATIC ${tracer_sources})
-target_link_libraries(tracer PUBLIC policy PkgConfig::TRACER_LIBS rt)
+target_link_libraries(tracer PUBLIC policy filters PkgConfig::TRACER_LIBS ${CMAKE_DL_LIBS} rt)
 add_library(cli OBJECT ${cli_sources})
 target_link_libraries(cli PUBLIC audit tracer)
 add_executable(agenttrace cli/main.c)

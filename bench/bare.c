@@ -13,7 +13,7 @@ enum {
     POLL_RETRY_PERIOD = 16
 };
 
-static pid_t start(const struct buf *filter, char **argv)
+static pid_t start(const struct filter_options *filter, char **argv)
 {
     const long options = PTRACE_O_EXITKILL | PTRACE_O_TRACESECCOMP | PTRACE_O_TRACEFORK |
                          PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
@@ -51,13 +51,7 @@ int main(int argc, char **argv)
 {
     if (argc < 3)
         errx(64, "usage: bare default|fast COMMAND [ARG...]");
-    AUTO_BUF struct buf filter = {0};
-    struct error error;
-    if (filter_build(&(struct filter_options){.skip_reads = text_equal(argv[1], "fast")}, &filter, &error) <
-        0)
-        errx(126, "%s", error.message);
-
-    pid_t command = start(&filter, argv + 2);
+    pid_t command = start(&(struct filter_options){.skip_reads = text_equal(argv[1], "fast")}, argv + 2);
     int status = 0, outcome = 1;
     for (pid_t tid; (tid = next_stop(&status)) > 0;) {
         if (WIFSTOPPED(status))

@@ -2,7 +2,7 @@
 # can be won. It is never installed.
 add_executable(unpinned ${PROJECT_SOURCE_DIR}/cli/main.c ${tracer_sources} $<TARGET_OBJECTS:cli>)
 target_compile_definitions(unpinned PRIVATE AGENTTRACE_TEST_UNPINNED)
-target_link_libraries(unpinned PRIVATE audit PkgConfig::TRACER_LIBS rt)
+target_link_libraries(unpinned PRIVATE audit filters PkgConfig::TRACER_LIBS rt)
 add_dependencies(test_programs unpinned)
 set_target_properties(unpinned PROPERTIES OUTPUT_NAME agenttrace-unpinned
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/programs)

@@ -27,7 +27,6 @@ struct answer {
 
 struct tracer {
     struct tracer_options options;
-    struct buf filter;
     struct host host;
     struct places places;
     struct plain_name plain_name;

@@ -11,8 +11,8 @@
 #include "tracer/session/launch.h"
 #include "tracer/staging/staging.h"
 #include "tracer/supervisor.h"
-#include "tracer/syscall/filter.h"
 #include "tracer/task/process.h"
+#include "tracer/task/stack.h"
 
 #include <fcntl.h>
 
@@ -39,9 +39,7 @@ int tracer_new(const struct tracer_options *options, struct tracer **out, struct
     const struct rlimit raised = {tracer->descriptors.rlim_max, tracer->descriptors.rlim_max};
     setrlimit(RLIMIT_NOFILE, &raised);
 
-    const struct filter_options filter = {.skip_reads = options->skip_reads,
-                                          .count_forks = options->limits.max_processes};
-    if (filter_build(&filter, &tracer->filter, err) < 0 || wake_init(err) < 0)
+    if ((options->stacks && stack_load(err) < 0) || wake_init(err) < 0)
         return -1;
     *out = TAKE(tracer);
     return 0;
@@ -58,7 +56,6 @@ void tracer_free(struct tracer *tracer)
     buf_free(&tracer->plain_name.path);
     peers_free(&tracer->peers);
     map_free(&tracer->by_id, NULL);
-    buf_free(&tracer->filter);
     buf_free(&tracer->scratch);
     buf_free(&tracer->pinned);
     free(tracer->answers);

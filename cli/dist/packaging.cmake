@@ -67,14 +67,14 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded on demand, so the scan for libraries misses them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libncursesw6, libssl3")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libncursesw6, libssl3, libunwind8")
 # Only `export --otlp` loads libcurl. The certificates are for verifying the hosts of a secret.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libcurl4, ca-certificates")
 if(CMAKE_CROSSCOMPILING)
   # The scan knows only this machine's own packages. These are Debian 12's names.
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS OFF)
   string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libc6 (>= 2.36), libcap2, libevent-core-2.1-7, libexpat1, libjansson4, "
-         "libnettle8, libpcre2-8-0, libseccomp2, libsqlite3-0, libunwind8, libutf8proc2, libyaml-0-2, zlib1g")
+         "libnettle8, libpcre2-8-0, libseccomp2, libsqlite3-0, libutf8proc2, libyaml-0-2, zlib1g")
 endif()
 
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)

@@ -29,7 +29,8 @@ int path_complete(struct policy *policy, const char *text, bool is_glob, char **
         else
             buf_add_str(&whole, start);
     }
-    buf_printf(&whole, "/%s", text + (text[0] == '~'));
+    buf_add_char(&whole, '/');
+    buf_add_str(&whole, text + (text[0] == '~'));
 
     AUTO_BUF struct buf path = {0};
     for (char *rest = whole.data, *name = NULL; (name = strsep(&rest, "/"));) {

@@ -16,10 +16,10 @@ static const char *class_end(const char *open)
     return *at ? at : NULL;
 }
 
-/* The first of `stops` outside escapes, classes and inner braces, or the NUL. */
+/* The first of `stops`, which are braces or commas, outside escapes, classes and inner braces, or the NUL. */
 static const char *find_unnested(const char *at, const char *stops)
 {
-    for (size_t depth = 0; *at && (depth > 0 || !strchr(stops, *at)); at++) {
+    for (size_t depth = 0; *(at += strcspn(at, "\\[{},")) && (depth > 0 || !strchr(stops, *at)); at++) {
         if (*at == '\\' && at[1])
             at++;
         else if (*at == '[')
@@ -48,11 +48,14 @@ static int expand_braces(const char *glob, unsigned depth, size_t limit, struct 
     const char *close = find_unnested(open + 1, "}");
     if (!*close)
         return error_set(err, 0, "a { is not closed (write \\{ for the character)");
+    AUTO_BUF struct buf choice = {0};
+    buf_add(&choice, glob, (size_t)(open - glob));
     for (const char *start = open + 1; start <= close;) {
         const char *end = find_unnested(start, ",}");
-        AUTO_FREE char *choice =
-            xasprintf("%.*s%.*s%s", (int)(open - glob), glob, (int)(end - start), start, close + 1);
-        if (expand_braces(choice, depth + 1, limit, out, err) < 0)
+        buf_truncate(&choice, (size_t)(open - glob));
+        buf_add(&choice, start, (size_t)(end - start));
+        buf_add_str(&choice, close + 1);
+        if (expand_braces(choice.data, depth + 1, limit, out, err) < 0)
             return -1;
         start = end + 1;
     }

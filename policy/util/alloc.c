@@ -3,6 +3,10 @@
 #include <stdarg.h>
 #include <string.h>
 
+enum {
+    FIRST_CAPACITY = 4
+};
+
 static void *checked(void *memory)
 {
     if (!memory) {
@@ -50,8 +54,8 @@ char *xasprintf(const char *format, ...)
 void *array_grow(void *items, size_t count, size_t size)
 {
     /* The capacity is the next power of two, so it needs no field of its own. */
-    if ((count & (count - 1)) == 0)
-        items = xreallocarray(items, count ? count * 2 : 1, size);
+    if (!items || (count >= FIRST_CAPACITY && (count & (count - 1)) == 0))
+        items = xreallocarray(items, items ? count * 2 : FIRST_CAPACITY, size);
     memset((char *)items + count * size, 0, size);
     return items;
 }

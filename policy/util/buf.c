@@ -8,7 +8,7 @@
 char *buf_reserve(struct buf *buf, size_t extra)
 {
     if (buf->length + extra >= buf->capacity) {
-        buf->capacity = (buf->length + extra + 32) * 3 / 2;
+        buf->capacity = (buf->length + extra + 64) * 3 / 2;
         buf->data = xreallocarray(buf->data, buf->capacity, 1);
         buf->data[buf->length] = '\0';
     }
@@ -37,7 +37,8 @@ void buf_add_str(struct buf *buf, const char *text)
 
 void buf_add_char(struct buf *buf, char c)
 {
-    buf_add(buf, &c, 1);
+    *buf_reserve(buf, 1) = c;
+    buf_truncate(buf, buf->length + 1);
 }
 
 void buf_set(struct buf *buf, const char *text)

@@ -163,6 +163,12 @@ void yaml_quote(const char *text, struct buf *out)
     buf_add_char(out, '"');
     while (*text) {
         const char *start = text;
+        while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
+            text++;
+        if (text > start) {
+            buf_add(out, start, (size_t)(text - start));
+            continue;
+        }
         uint32_t c = utf8_take(&text);
         if (c == '"' || c == '\\')
             buf_printf(out, "\\%c", (char)c);

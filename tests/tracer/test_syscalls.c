@@ -39,13 +39,11 @@ struct probe {
 static void check_probes(const struct filter_options *options, const struct probe *probes, size_t count)
 {
     struct error err;
-    AUTO_BUF struct buf program = {0};
-    assert_int_equal(filter_build(options, &program, &err), 0);
     for (size_t i = 0; i < count; i++) {
         const long *args = probes[i].args;
         pid_t child = fork();
         if (child == 0) {
-            if (filter_install(&program, &err) < 0)
+            if (filter_install(options, &err) < 0)
                 syscall(SYS_exit_group, 2);
             long result = syscall(probes[i].number, args[0], args[1], args[2], args[3], args[4], 0L);
             syscall(SYS_exit_group, result < 0 && errno == ENOSYS);

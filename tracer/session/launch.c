@@ -52,7 +52,9 @@ static int prepare_child(const struct tracer *tracer, const struct launch *launc
     if (launch->confine && launch->confine(launch->confine_context, err) < 0)
         return -1;
     setrlimit(RLIMIT_NOFILE, &tracer->descriptors);
-    return filter_install(&tracer->filter, err);
+    const struct filter_options filter = {.skip_reads = tracer->options.skip_reads,
+                                          .count_forks = tracer->options.limits.max_processes};
+    return filter_install(&filter, err);
 }
 
 static struct failure start_command(const struct tracer *tracer, const struct launch *launch)

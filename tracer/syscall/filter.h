@@ -1,9 +1,9 @@
-/* The seccomp filter, built from the syscall table. */
+/* The seccomp filter. generate/main.c makes it from the syscall table, during the build. */
 #pragma once
 
-#include "policy/util/buf.h"
 #include "policy/util/error.h"
 
+#include <linux/filter.h>
 #include <stdbool.h>
 
 struct filter_options {
@@ -11,8 +11,8 @@ struct filter_options {
     bool count_forks; /* every new process stops first */
 };
 
-/* Fills `program` with BPF instructions. */
-MUST_USE int filter_build(const struct filter_options *options, struct buf *program, struct error *err);
+/* By `skip_reads`, and then by `count_forks`. */
+extern const struct sock_fprog filter_programs[2][2];
 
-/* Sets no_new_privs and installs the program in the calling thread. */
-MUST_USE int filter_install(const struct buf *program, struct error *err);
+/* Sets no_new_privs and installs the filter in the calling thread. */
+MUST_USE int filter_install(const struct filter_options *options, struct error *err);
