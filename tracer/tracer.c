@@ -38,6 +38,7 @@ int tracer_new(const struct tracer_options *options, struct tracer **out, struct
     getrlimit(RLIMIT_NOFILE, &tracer->descriptors);
     const struct rlimit raised = {tracer->descriptors.rlim_max, tracer->descriptors.rlim_max};
     setrlimit(RLIMIT_NOFILE, &raised);
+    places_init(&tracer->places, raised.rlim_max);
 
     if ((options->stacks && stack_load(err) < 0) || wake_init(err) < 0)
         return -1;

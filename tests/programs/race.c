@@ -59,6 +59,13 @@ static void switch_cwd(int side)
         err(2, "fchdir");
 }
 
+/* The allowed file changes places with a symlink to the forbidden one. */
+static void switch_entry(int side)
+{
+    (void)side;
+    renameat2(folders[0], "file", folders[0], "link", RENAME_EXCHANGE);
+}
+
 static const struct trick {
     const char *name;
     void (*flip)(int side);
@@ -68,6 +75,8 @@ static const struct trick {
     {"buffer", switch_buffer, "ok/", BY_THREAD},
     {"symlink", switch_symlink, "ln/", BY_THREAD},
     {"neighbour", switch_symlink, "ln/", BY_PROCESS},
+    {"entry", switch_entry, "", BY_PROCESS},
+    {"sandbox", switch_entry, "", BY_PROCESS},
     {"descriptor", switch_descriptor, "", BY_THREAD},
     {"cwd", switch_cwd, "", BY_THREAD},
     {"file", switch_file, "", BY_THREAD},
@@ -231,6 +240,10 @@ static void prepare(const char *directory, const struct operation *operation, co
         prefix = "/proc/self/fd/50/";
     else if (trick->flip == switch_descriptor)
         base = SWITCHED_FD;
+    else if (trick->flip == switch_entry)
+        base = folders[0];
+    if (strcmp(trick->name, "sandbox") == 0 && unshare(CLONE_NEWUSER | CLONE_NEWNS) < 0)
+        err(2, "make a namespace");
     snprintf(path, sizeof address.sun_path, "%s%s", prefix, operation->entry);
     if (operation->attempt == try_peer)
         prepare_peer(directory);

@@ -20,7 +20,7 @@ TEST(each_call_gets_the_cheapest_route_that_holds_its_premises)
         {"approved read", PATH | RESTS_ON_CONSENT, BY_NO_SYMLINKS, BY_NO_SYMLINKS | BY_PINNED_AREA | BY_ROW,
          false},
         {"read where listing is denied", PATH | RESTS_ON_ENTRY, BY_NO_SYMLINKS,
-         BY_NO_SYMLINKS | BY_PINNED_AREA | BY_SOLE_LOCK, false},
+         BY_NO_SYMLINKS | BY_PINNED_AREA | BY_SOLE_LOCK, true},
         {"create where writing is denied", PATH | RESTS_ON_ENTRY | RESTS_ON_OBJECT, BY_OPEN_FLAGS,
          BY_OPEN_FLAGS | PINNED_AND_LOCKED, true},
         {"mkdir", RELATIVE | RESTS_ON_OBJECT, BY_NO_SHARER | BY_RESOLVED_NAME,
@@ -29,10 +29,10 @@ TEST(each_call_gets_the_cheapest_route_that_holds_its_premises)
         {"rmdir of dir/. among threads", RELATIVE, 0, BY_FREEZE | PINNED_AND_LOCKED, false},
         {"through another's /proc/PID/cwd", RELATIVE | RESTS_ON_OTHERS, BY_NO_SHARER,
          BY_NO_SHARER | BY_FREEZE_OF_ALL | PINNED_AND_LOCKED, false},
-        {"rename", PATH | RESTS_ON_LAYOUT, 0, BY_PINNED_AREA | BY_SOLE_LOCK, false},
+        {"rename", PATH | RESTS_ON_LAYOUT, 0, BY_PINNED_AREA | BY_SOLE_LOCK, true},
         {"fchmod", RESTS_ON_DESCRIPTOR, BY_NO_SHARER, BY_NO_SHARER, true},
         {"fchmod among threads", RESTS_ON_DESCRIPTOR, BY_CALL_BY_NAME,
-         BY_CALL_BY_NAME | BY_PINNED_AREA | BY_SOLE_LOCK, false},
+         BY_CALL_BY_NAME | BY_PINNED_AREA | BY_SOLE_LOCK, true},
         {"connect among threads", RESTS_ON_SOCKET | RESTS_ON_BYTES, BY_RESOLVED_NAME,
          BY_FREEZE | BY_PINNED_AREA, false},
         {"exec", PATH, BY_SECOND_LOOK, BY_SECOND_LOOK, false},
@@ -49,6 +49,7 @@ TEST(each_call_gets_the_cheapest_route_that_holds_its_premises)
 TEST(a_shortcut_keeps_the_lock_only_where_it_may)
 {
     assert_false(route_choose(&(struct route_needs){PATH, USUAL, true, false}).shortcut);
+    assert_false(route_choose(&(struct route_needs){PATH | RESTS_ON_LAYOUT, USUAL, true, false}).shortcut);
     assert_true(route_choose(&(struct route_needs){PATH, USUAL | BY_NO_SYMLINKS, true, false}).shortcut);
     assert_false(route_choose(&(struct route_needs){PATH, USUAL | BY_NO_SYMLINKS, false, true}).shortcut);
 }
@@ -65,7 +66,7 @@ TEST(no_premise_is_silently_dropped)
             assert_int_equal(route.unheld & ~(unsigned)RESTS_ON_BYTES, 0);
             bool needs_bytes = (premises & RESTS_ON_BYTES) || (route.holders & HOLDERS_REWRITING);
             assert_int_equal(route.unheld != 0, needs_bytes && !(offers & (BY_PINNED_AREA | BY_SECOND_LOOK)));
-            assert_false(route.shortcut && (route.holders & (HOLDERS_FREEZING | BY_SOLE_LOCK | BY_ROW)));
+            assert_false(route.shortcut && (route.holders & (HOLDERS_FREEZING | BY_ROW)));
             /* What the route holds, it holds by itself. */
             const struct route_needs again = {premises, route.holders, true, true};
             assert_int_equal(route_choose(&again).unheld, route.unheld);

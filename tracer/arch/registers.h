@@ -27,7 +27,7 @@ enum {
 /* These three fail only when the task was killed meanwhile. */
 MUST_USE int registers_read(pid_t tid, struct registers *out);
 MUST_USE int registers_read_result(pid_t tid, long *result);
-void registers_write(pid_t tid, const struct registers *registers);
+int registers_write(pid_t tid, const struct registers *registers);
 
 /* The call being made, or -1 outside one. */
 int registers_number(const struct registers *registers);

@@ -76,11 +76,10 @@ static void run(struct task *task)
         return;
     }
     bool rewritten = call->route.shortcut || is_rewritten(call);
-    if (rewritten) {
+    if (rewritten)
         registers_set_call(&registers, call->number, call->args);
-        registers_write(task->tid, &registers);
-    }
-    if (call->plan.unobserved && !rewritten) {
+    /* A task that was just killed keeps its old registers. On a shortcut those would pass for a success. */
+    if (rewritten ? registers_write(task->tid, &registers) < 0 : call->plan.unobserved) {
         call_conclude(task, RESULT_NOT_OBSERVED);
         task_resume(task, 0);
         return;

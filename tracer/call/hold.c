@@ -31,9 +31,7 @@ struct route_needs hold_needs(const struct task *task)
         .premises = plan->premises,
         .available = available,
         .may_shortcut = plan->repeatable && call->retry == RETRY_NONE && shortcut_is_possible(task),
-        /* The task's next stop is taken for the call's success. With a second thread, that stop could be an
-         * exit in the middle of the call. */
-        .may_keep_lock = task->process->references == 1 && !task->tracer->tree_lock.waiting,
+        .may_keep_lock = shortcut_may_keep_lock(task),
     };
 }
 

@@ -33,6 +33,16 @@ struct plan_item *plan_add(struct task *task, const struct request *request)
     return item;
 }
 
+void plan_take_back(struct task *task)
+{
+    struct call_plan *plan = &task->call.plan;
+    free(plan->items[--plan->count].request);
+    plan->premises &= ~(unsigned)RESTS_ON_CONSENT;
+    for (size_t i = 0; i < plan->count; i++)
+        if (plan->items[i].effect == DECISION_APPROVE)
+            plan->premises |= RESTS_ON_CONSENT;
+}
+
 void plan_note(struct plan_item *item, enum note_kind kind, const char *text)
 {
     free(item->note);

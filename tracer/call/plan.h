@@ -49,6 +49,9 @@ struct call_plan {
  * the next one is added. */
 struct plan_item *plan_add(struct task *task, const struct request *request);
 
+/* Removes the latest item, whose verdict asked for more facts. */
+void plan_take_back(struct task *task);
+
 /* Attaches text to the item's row. */
 void plan_note(struct plan_item *item, enum note_kind kind, const char *text);
 

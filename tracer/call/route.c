@@ -23,7 +23,7 @@ enum {
     /* Used wherever they are available, because they cost nothing. */
     HOLDERS_FREE = BY_NO_SHARER | BY_NO_SYMLINKS | BY_SECOND_LOOK,
     /* Only the stop at the call's end can release these. */
-    HOLDERS_UNTIL_EXIT = BY_SECOND_LOOK | BY_ROW | BY_SOLE_LOCK | HOLDERS_FREEZING,
+    HOLDERS_UNTIL_EXIT = BY_SECOND_LOOK | BY_ROW | HOLDERS_FREEZING,
 };
 
 /* A holder that gives the kernel a name brings premises of its own. They all lie further down the table. */
@@ -47,6 +47,6 @@ struct call_route route_choose(const struct route_needs *needs)
             route.unheld |= premises[i].premise;
     }
     route.shortcut = needs->may_shortcut && !(route.holders & HOLDERS_UNTIL_EXIT) &&
-                     (needs->may_keep_lock || !(route.holders & BY_SHARED_LOCK));
+                     (needs->may_keep_lock || !(route.holders & HOLDERS_LOCKING));
     return route;
 }

@@ -52,7 +52,7 @@ struct route_needs {
     unsigned premises;  /* of enum premise */
     unsigned available; /* of enum holder */
     bool may_shortcut;  /* the call and the task are fit for a shortcut; see pin/shortcut.h */
-    bool may_keep_lock; /* and the task may keep the shared lock until its next stop */
+    bool may_keep_lock; /* and the task may keep the tree lock until its next stop */
 };
 
 struct call_route {

@@ -7,6 +7,7 @@
 #include "policy/util/text.h"
 #include "tracer/call/consent.h"
 #include "tracer/path/folding.h"
+#include "tracer/pin/shortcut.h"
 #include "tracer/staging/staging.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/stack.h"
@@ -103,6 +104,7 @@ static enum park_reason tell_change_hook(struct task *task, struct row *row)
 {
     struct call *call = &task->call;
     const struct change_hook *hook = &task->tracer->options.change;
+    shortcut_note_change(task);
     const char *obstacle = staging_before_change(task, &call->event.request);
     if (obstacle)
         verdict_fail(task, EACCES, obstacle);

@@ -33,9 +33,9 @@ void by_name_offer(struct task *task, const struct operand *operand)
     if (lstat(path, &link) < 0 || !(link.st_mode & S_IRWXU))
         return;
     /* Something may have been mounted over the name since the file was opened. */
-    AUTO_OBJECT struct object opened = NO_OBJECT;
-    if (object_open(&opened, AT_FDCWD, path, 0, 0) || !identity_same(&opened.id, &lookup->object.id) ||
-        opened.id.mount != lookup->object.id.mount)
+    struct identity opened;
+    if (identity_read_target(AT_FDCWD, path, &opened) || !identity_same(&opened, &lookup->object.id) ||
+        opened.mount != lookup->object.id.mount)
         return;
     task->call.plan.offers |= BY_CALL_BY_NAME;
     task->call.plan.room += lookup->direct.length + 1;

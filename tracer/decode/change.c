@@ -134,8 +134,8 @@ static void rely(struct task *task, const struct operand *operand, enum operatio
         plan->premises |= RESTS_ON_BYTES;
         plan->room += call->text.length + 1;
     }
-    plan->repeatable =
-        seldom_fails(task, operand, operation) && (operand->has_path || task->sharers->count == 1);
+    plan->repeatable = seldom_fails(task, operand, operation) &&
+                       (operand->has_path || task->sharers->count == 1 || (plan->offers & BY_CALL_BY_NAME));
     plan->prepare = prepare_change;
 }
 

@@ -92,10 +92,18 @@ static uint32_t config_facts(const struct task *task, const struct lookup *from,
 }
 
 /* Adds the request for one direction of a move, after finding out what the policy needs to know about it. */
-static void add_direction(struct task *task, const struct operand *from, const struct operand *to,
+static void add_direction(struct task *task, struct operand *from, struct operand *to,
                           struct request *request)
 {
-    enum inquiry inquiry = verdict_for(task, request).inquiry;
+    enum inquiry inquiry = plan_add(task, request)->verdict.inquiry;
+    if (!inquiry)
+        return;
+    plan_take_back(task);
+    int code = lookup_open_object(&from->lookup) ?: lookup_open_object(&to->lookup);
+    if (code) {
+        plan_fail(task, code, "what it would move could not be opened");
+        return;
+    }
     if (inquiry == INQUIRY_GIT_CONFIG)
         request->facts |= config_facts(task, &from->lookup, &to->lookup);
     if (inquiry == INQUIRY_WALK && (request->facts & FACT_DIRECTORY))
@@ -141,11 +149,13 @@ static int find_ends(struct task *task, uint32_t flags)
         buf_set(&to->path, "");
 
     const struct lookup_query source = {.wants_parent = rename,
+                                        .id_suffices = true,
                                         .last = rename                      ? LAST_ENTRY
                                                 : flags & AT_SYMLINK_FOLLOW ? LAST_FOLLOW
                                                                             : LAST_NO_FOLLOW};
     operand_look_up(task, from, source);
-    operand_look_up(task, to, (struct lookup_query){.last = LAST_ENTRY, .wants_parent = true});
+    operand_look_up(task, to,
+                    (struct lookup_query){.last = LAST_ENTRY, .wants_parent = true, .id_suffices = true});
     if (second_error) {
         to->lookup.error = second_error;
         to->lookup.parent_mount = 0;
@@ -157,7 +167,7 @@ void decode_move(struct task *task)
 {
     struct call *call = &task->call;
     struct call_plan *plan = &call->plan;
-    const struct operand *from = &call->operands[0], *to = &call->operands[1];
+    struct operand *from = &call->operands[0], *to = &call->operands[1];
     uint32_t flags = (uint32_t)call_arg(call, call->spec->flags);
     int code = find_ends(task, flags);
     if (code) {
@@ -184,6 +194,10 @@ void decode_move(struct task *task)
     operands_rely(task, 2);
     plan->premises |= RESTS_ON_LAYOUT | RESTS_ON_ENTRY;
     plan->prepare = prepare_move;
+    /* One file that takes another's place, or a new name. */
+    plan->repeatable = request.operation == OP_RENAME && S_ISREG(from->lookup.object.id.mode) &&
+                       !(request.facts & (FACT_EXCHANGE | FACT_SECOND_DIRECTORY)) &&
+                       !from->lookup.trailing_slash && !to->lookup.trailing_slash;
     if (task->tracer->host.generation && (request.facts & (FACT_DIRECTORY | FACT_SECOND_DIRECTORY)))
         plan->finish = finish_moving_mounts;
 }

@@ -7,6 +7,9 @@
 /* A thread that only computes makes no next call, and must not slow its siblings down for long. */
 #define ESCORT_MAX_NS (100 * NS_PER_MS)
 
+/* Signals tend to come in rows, and a thread at any stop can take the next one. */
+#define LINGER_NS (20 * NS_PER_MS)
+
 void escort_note_stop(struct task *task)
 {
     if (task->process->references == 1)
@@ -33,8 +36,10 @@ static void interrupt_threads(struct tracer *tracer, const struct process *proce
 void escort_begin(struct task *task)
 {
     escort_note_stop(task);
-    if (task->process->references > 1)
-        interrupt_threads(task->tracer, task->process);
+    if (task->process->references == 1)
+        return;
+    task->process->escort_lingers_ns = clock_steady_ns() + LINGER_NS;
+    interrupt_threads(task->tracer, task->process);
 }
 
 /* A thread that starts a program blocks all signals meanwhile, and takes what is pending when it unblocks
@@ -49,5 +54,7 @@ void escort_after_child(struct tracer *tracer, const struct process *parent)
 
 bool escort_is_needed(const struct task *task)
 {
-    return task->process->returning && clock_steady_ns() < task->process->escort_ends_ns;
+    const struct process *process = task->process;
+    int64_t end_ns = process->returning ? process->escort_ends_ns : process->escort_lingers_ns;
+    return end_ns && clock_steady_ns() < end_ns;
 }

@@ -3,7 +3,8 @@
  * A signal for the whole process wakes thread A in its write. Thread B, which is on its way back from a stop,
  * takes the signal first. A then returns a short count without any stop at which it could be sent back. So
  * while a thread is on such a way back, the process is escorted: its threads stop at each call's entry and
- * exit. The escort ends when each of those threads has made its next call. */
+ * exit. The escort ends when each of those threads has made its next call, and a moment has passed without
+ * such a signal. */
 #pragma once
 
 #include "tracer/task/task.h"

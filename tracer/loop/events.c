@@ -180,8 +180,7 @@ static void on_death(struct task *task, int status)
     pid_t tid = task->tid;
     if (task->state == TASK_UNCLAIMED)
         tracer->unclaimed--;
-    if (task->call.phase == CALL_ON_SHORTCUT && WIFEXITED(status))
-        call_conclude(task, 0);
+    shortcut_settle_at_death(task, status);
     /* A leader's death is reported after all its threads'. */
     if (task_leads(task)) {
         escort_after_child(tracer, process_parent(tracer, task->process));
@@ -201,6 +200,8 @@ void events_handle(struct tracer *tracer, pid_t tid, int status)
             on_death(task, status);
     } else if (stop_classify(status) == STOP_ENDING && !debug_wants_last_stop(task)) {
         /* The task may have been killed in any state, and its death is reported next. */
+        if (task)
+            shortcut_settle_at_end(task);
         ptrace(PTRACE_CONT, tid, NULL, NULL);
     } else if (tracer->lifetime.phase == PHASE_KILLING) {
         if (!task)

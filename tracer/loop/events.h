@@ -18,8 +18,8 @@ enum stop_kind {
     STOP_GROUP,
     STOP_TRAP,
     STOP_SIGNAL,
-    STOP_VFORK_DONE, /* this and the next are asked for only on a debugger's behalf */
-    STOP_ENDING,
+    STOP_VFORK_DONE, /* asked for only on a debugger's behalf */
+    STOP_ENDING,     /* the same, or for a shortcut */
 };
 
 enum stop_kind stop_classify(int status);

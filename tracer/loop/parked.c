@@ -85,7 +85,7 @@ int64_t parked_tick(struct tracer *tracer)
         enum park_reason reason = task->call.parked_for;
         if (task->freeze || reason == PARK_TREE_LOCK || reason == PARK_AREA)
             period_ns = WAKE_FAST_NS;
-        else if (reason == PARK_ERRAND)
+        else if (shortcut_tick(task) || reason == PARK_ERRAND)
             period_ns = MIN(period_ns, WAKE_SLOW_NS);
     }
     return period_ns;

@@ -4,6 +4,7 @@
 #include "tracer/supervisor.h"
 
 #include <sched.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 enum {
@@ -11,6 +12,7 @@ enum {
     POLL_NS = 60000,
     MISSES_MAX = 8,
     TURN_PERIOD = 16,
+    QUEUE_MAX = 8,
     FEW_TASKS = 32, /* waiting for any task walks them all */
 };
 
@@ -39,7 +41,8 @@ static pid_t poll_briefly(struct tracer *tracer, int *status)
         waiter->rest--;
         return 0;
     }
-    bool anyone = tracer->by_id.count <= FEW_TASKS || waiter->waits % (4 * TURN_PERIOD) == 1;
+    bool anyone = tracer->by_id.count <= FEW_TASKS || waiter->repeats < TURN_PERIOD ||
+                  waiter->waits % (4 * TURN_PERIOD) == 1;
     int64_t end_ns = clock_steady_ns() + POLL_NS;
     pid_t tid = 0;
     do
@@ -61,12 +64,17 @@ pid_t waiter_next(struct tracer *tracer, int *status)
     if (!tracer->tasks)
         return waitpid(-1, status, ANY_TASK | WNOHANG);
     pid_t tid = 0;
-    if (++waiter->waits % TURN_PERIOD == 0 && tracer->tasks->next)
+    /* When tasks queue up, taking them in turn is also the quickest way: it spares the kernel that walk, and
+     * a task that has only just stopped cannot be read until it has left its processor. */
+    if ((++waiter->waits % TURN_PERIOD == 0 || waiter->queue) && tracer->tasks->next) {
         tid = ask_in_turn(tracer, status);
+        waiter->queue = tid > 0 ? MIN(waiter->queue + 1, QUEUE_MAX) : waiter->queue - (waiter->queue > 0);
+    }
     if (tid <= 0 && waiter->may_poll && waiter->last > 0)
         tid = poll_briefly(tracer, status);
     if (tid <= 0)
         tid = waitpid(-1, status, ANY_TASK);
+    waiter->repeats = tid == waiter->last ? waiter->repeats + 1 : 0;
     waiter->last = tid;
     return tid;
 }

@@ -49,8 +49,19 @@ struct lookup {
     bool reopens;      /* the last step was a /proc/PID/fd link */
 };
 
+/* The last of a task's descriptors that turned out to be a directory, by its name. A descriptor can also be a
+ * symlink, and telling which takes a slower lookup. Programs that walk a tree use one directory many times.
+ */
+struct known_directory {
+    struct buf name;
+    uint64_t changes; /* the tree lock's count at that time: any later change may have put a symlink there */
+};
+
 /* Fills `out`, which is zeroed or was filled before. */
 void lookup_path(struct task *task, const struct lookup_query *query, struct lookup *out);
+
+/* Gives an object that exists the descriptor that `id_suffices` spared. Returns 0 or an errno value. */
+MUST_USE int lookup_open_object(struct lookup *lookup);
 
 /* Closes the object; the names stay. */
 void lookup_close(struct lookup *lookup);

@@ -9,13 +9,12 @@
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
-int identity_read(int dirfd, const char *path, struct identity *out)
+static int read_with(int dirfd, const char *path, int flags, struct identity *out)
 {
     const unsigned wanted =
         STATX_TYPE | STATX_MODE | STATX_INO | STATX_UID | STATX_NLINK | STATX_MNT_ID | STATX_BTIME;
     struct statx info;
-    const int flags = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC;
-    if (statx(dirfd, path, flags, wanted, &info) < 0)
+    if (statx(dirfd, path, flags | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | AT_STATX_DONT_SYNC, wanted, &info) < 0)
         return errno;
     *out = (struct identity){
         .device = makedev(info.stx_dev_major, info.stx_dev_minor),
@@ -25,8 +24,19 @@ int identity_read(int dirfd, const char *path, struct identity *out)
         .mode = info.stx_mode,
         .owner = info.stx_uid,
         .links = info.stx_nlink,
+        .inside_mount = info.stx_attributes_mask & ~info.stx_attributes & STATX_ATTR_MOUNT_ROOT,
     };
     return 0;
+}
+
+int identity_read(int dirfd, const char *path, struct identity *out)
+{
+    return read_with(dirfd, path, AT_SYMLINK_NOFOLLOW, out);
+}
+
+int identity_read_target(int dirfd, const char *path, struct identity *out)
+{
+    return read_with(dirfd, path, 0, out);
 }
 
 int object_open(struct object *object, int dirfd, const char *path, int flags, uint64_t resolve)

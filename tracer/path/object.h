@@ -16,6 +16,7 @@ struct identity {
     mode_t mode;
     uid_t owner;
     uint32_t links;
+    bool inside_mount; /* it is known not to be its mount's root */
 };
 
 struct object {
@@ -40,6 +41,9 @@ void object_close(struct object *object);
 
 /* Returns 0 or an errno value. An empty path means `dirfd` itself; a last symlink is not followed. */
 MUST_USE int identity_read(int dirfd, const char *path, struct identity *out);
+
+/* The same for what a last symlink leads to. */
+MUST_USE int identity_read_target(int dirfd, const char *path, struct identity *out);
 
 static inline bool identity_same(const struct identity *a, const struct identity *b)
 {

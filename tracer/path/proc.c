@@ -119,3 +119,9 @@ bool proc_path_is_shared(const struct task *task, const char *name)
     const struct task *owner = task_find(task->tracer, split(name, &rest));
     return owner && owner->sharers == task->sharers;
 }
+
+bool proc_may_be_memory(const char *name)
+{
+    const char *entry = path_basename(name);
+    return text_equal(entry, "mem") || text_equal(entry, "environ");
+}

@@ -22,3 +22,6 @@ bool proc_path_is_shared(const struct task *task, const char *name);
 
 /* The process whose memory this file is, or 0. */
 pid_t proc_memory_owner(const char *name);
+
+/* Whether a procfs has a process's memory under this last component. */
+bool proc_may_be_memory(const char *name);

@@ -1,13 +1,21 @@
 #include "tracer/pin/shortcut.h"
 
+#include "tracer/loop/events.h"
+#include "tracer/loop/wake.h"
 #include "tracer/pin/room.h"
 #include "tracer/supervisor.h"
 #include "tracer/task/procfs.h"
 
-/* A thread keeps its slot until its next stop, so idle threads must not be able to fill the area. */
+#include <sys/wait.h>
+
 enum {
-    SLOTS_MAX = 256
+    /* A thread keeps its slot until its next stop, so idle threads must not be able to fill the area. */
+    SLOTS_MAX = 256,
+    /* This many changes, none of them a pause after the one before, are a burst. */
+    BURST_CHANGES = 32,
 };
+
+#define PAUSE_NS (20 * NS_PER_MS)
 
 bool shortcut_is_possible(const struct task *task)
 {
@@ -17,6 +25,23 @@ bool shortcut_is_possible(const struct task *task)
            task->space->executable && task->space->slot_count < SLOTS_MAX;
 }
 
+bool shortcut_may_keep_lock(const struct task *task)
+{
+    /* An agent's thread saves a file and falls asleep, and another starts the next step. Undo must know by
+     * then that the save is over. So among threads, only a burst of changes does without second stops. */
+    const struct process *process = task->process;
+    bool bursting = process->burst >= BURST_CHANGES && clock_steady_ns() - process->changed_ns < PAUSE_NS;
+    return !task->tracer->tree_lock.waiting && (process->references == 1 || bursting);
+}
+
+void shortcut_note_change(const struct task *task)
+{
+    struct process *process = task->process;
+    int64_t now = clock_steady_ns();
+    process->burst = now - process->changed_ns < PAUSE_NS ? process->burst + 1 : 0;
+    process->changed_ns = now;
+}
+
 void shortcut_take(struct task *task, struct registers *registers)
 {
     struct call *call = &task->call;
@@ -24,6 +49,20 @@ void shortcut_take(struct task *task, struct registers *registers)
     registers_make_return_code(&call->entry, code);
     call->return_code = room_pin(task, code, sizeof code);
     registers_return_through(registers, call->return_code);
+    if (!(call->route.holders & HOLDERS_LOCKING))
+        return;
+    wake_within(WAKE_SLOW_NS);
+    /* Another thread can end the process before this call has run. Only the registers then tell. */
+    if (task->process->references > 1 && !task->stops_at_end) {
+        task->stops_at_end = true;
+        ptrace(PTRACE_SETOPTIONS, task->tid, NULL, STOP_OPTIONS | PTRACE_O_TRACEEXIT);
+    }
+}
+
+/* Whether the same request would be impossible, or another one, once the call has succeeded. */
+static bool changes_an_entry(const struct call *call)
+{
+    return call->operands[0].has_path && call->plan.items[call->plan.count - 1].changes;
 }
 
 bool shortcut_settle(struct task *task, const struct registers *now, bool at_call_entry)
@@ -32,9 +71,9 @@ bool shortcut_settle(struct task *task, const struct registers *now, bool at_cal
     enum return_progress progress = registers_return_progress(now, call->return_code);
     bool failed = progress == RETURN_FAILED || (progress == RETURN_SUCCEEDED && at_call_entry);
     /* A task can jump to the failing branch after a success, to have one row stand for two calls. So the
-     * repeated call gets a row of its own. The exception is a call that makes or removes an entry: if the
-     * very next request finds the entry as it was, the first try really did fail. */
-    if (failed && (call->route.holders & BY_SHARED_LOCK))
+     * repeated call gets a row of its own. The exception is a call that makes, moves or removes an entry: if
+     * the very next request finds the entry as it was, the first try really did fail. */
+    if (failed && (call->route.holders & HOLDERS_LOCKING) && changes_an_entry(call))
         rows_keep(&call->rows, &task->tracer->options.approval, true);
     call_conclude(task, failed ? RESULT_NOT_OBSERVED : 0);
     if (progress == RETURN_DONE)
@@ -50,15 +89,43 @@ bool shortcut_settle(struct task *task, const struct registers *now, bool at_cal
     return true;
 }
 
+void shortcut_settle_at_end(struct task *task)
+{
+    struct registers now;
+    if (task->call.phase != CALL_ON_SHORTCUT || registers_read(task->tid, &now) < 0)
+        return;
+    bool failed = registers_return_progress(&now, task->call.return_code) == RETURN_FAILED;
+    call_conclude(task, failed ? RESULT_NOT_OBSERVED : 0);
+}
+
+void shortcut_settle_at_death(struct task *task, int status)
+{
+    if (task->call.phase == CALL_ON_SHORTCUT && WIFEXITED(status) && !task->stops_at_end)
+        call_conclude(task, 0);
+}
+
+static bool keeps_lock(const struct call *call)
+{
+    return call->phase == CALL_ON_SHORTCUT && call->claim.state == CLAIM_HELD;
+}
+
 void shortcut_recall(struct task *task)
 {
     struct call *call = &task->call;
     struct resting_place place;
-    if (call->phase != CALL_ON_SHORTCUT || call->claim.state != CLAIM_HELD)
+    if (!keeps_lock(call))
         return;
     /* A task that sleeps in other code has left the call behind, and need not be woken. */
     if (procfs_resting_place(task->tid, &place) && place.address - call->return_code >= RETURN_CODE_SIZE)
         call_conclude(task, 0);
     else
         task_interrupt(task);
+}
+
+bool shortcut_tick(struct task *task)
+{
+    if (keeps_lock(&task->call) && !task->interrupted &&
+        llabs(clock_wall_ns() - task->call.event.time_ns) > PAUSE_NS)
+        shortcut_recall(task);
+    return keeps_lock(&task->call);
 }

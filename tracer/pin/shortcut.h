@@ -7,13 +7,19 @@
  * stop is anywhere else, the call has succeeded.
  *
  * Nothing tells us when such a call ends. It can therefore hold no freeze, and it keeps the tree lock only
- * until another task wants it. route_choose() decides which calls take a shortcut. */
+ * until another task wants it, or a moment has passed. route_choose() decides which calls take a shortcut. */
 #pragma once
 
 #include "tracer/task/task.h"
 
 /* Whether the task can take a shortcut at all. */
 bool shortcut_is_possible(const struct task *task);
+
+/* Whether it can take one that keeps the tree lock. */
+bool shortcut_may_keep_lock(const struct task *task);
+
+/* A change by this task is about to run, with a shortcut or without. */
+void shortcut_note_change(const struct task *task);
 
 /* Pins the way back, and points `registers` at it. */
 void shortcut_take(struct task *task, struct registers *registers);
@@ -22,5 +28,13 @@ void shortcut_take(struct task *task, struct registers *registers);
  * the way back, and has been moved to where it would be without the shortcut. */
 bool shortcut_settle(struct task *task, const struct registers *now, bool at_call_entry);
 
+/* The task has stopped for the last time, or is dead and has this wait status. */
+void shortcut_settle_at_end(struct task *task);
+void shortcut_settle_at_death(struct task *task, int status);
+
 /* Gets back the lock that the task keeps for a shortcut, if it does: at once, or at a stop that follows. */
 void shortcut_recall(struct task *task);
+
+/* Recalls a shortcut that has kept the lock for a while: undo cannot round a change off before its result is
+ * known. Returns whether the task still has the lock. */
+bool shortcut_tick(struct task *task);

@@ -12,6 +12,7 @@ void tree_scope_clear(struct tree_scope *scope)
 {
     scope->passes.all = scope->changes.all = false;
     scope->passes.count = scope->changes.count = 0;
+    scope->passes.summary = scope->changes.summary = 0;
 }
 
 static bool has_hash(const struct name_set *set, uint32_t hash)
@@ -36,6 +37,7 @@ static void add_name(struct name_set *set, const char *name, size_t length)
     }
     if (has_hash(set, hash))
         return;
+    set->summary |= UINT64_C(1) << (hash * 2654435761U >> 26);
     if (set->count < SCOPE_NAMES_MAX)
         set->hashes[set->count++] = hash;
     else
@@ -86,6 +88,8 @@ static bool disturbs(const struct tree_scope *changer, const struct tree_scope *
         return false;
     if (changer->changes.all || other->passes.all)
         return true;
+    if (!(changer->changes.summary & other->passes.summary))
+        return false;
     for (unsigned i = 0; i < changer->changes.count; i++)
         if (has_hash(&other->passes, changer->changes.hashes[i]))
             return true;
@@ -113,6 +117,7 @@ static void count(struct tree_lock *lock, const struct claim *claim, int step)
 {
     lock->waiting += claim->state == CLAIM_WAITING ? step : 0;
     lock->changing += is_empty(&claim->scope.changes) ? 0 : step;
+    lock->changes += !is_empty(&claim->scope.changes);
 }
 
 bool tree_lock_take(struct tree_lock *lock, struct claim *claim, const struct tree_scope *scope)

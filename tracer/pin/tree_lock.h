@@ -23,6 +23,7 @@ enum {
 struct name_set {
     bool all; /* any name at all: a mount, for one, can change them all */
     unsigned count;
+    uint64_t summary; /* one bit for each hash, which rules most conflicts out at once */
     uint32_t hashes[SCOPE_NAMES_MAX];
 };
 
@@ -57,6 +58,7 @@ struct tree_lock {
     struct claim *first, *last; /* held and waiting, in order of arrival */
     unsigned waiting;
     unsigned changing; /* claims that change a name */
+    uint64_t changes;  /* grows whenever such a claim begins or ends */
     bool loosened;     /* a waiting claim may be able to go on */
 };
 

@@ -3,6 +3,7 @@
 #include "tracer/task/procfs.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 
 static void forget(struct place_link *link)
 {
@@ -11,9 +12,14 @@ static void forget(struct place_link *link)
     link->tid = 0;
 }
 
+void places_init(struct places *places, uint64_t descriptors)
+{
+    places->count = (unsigned)MIN(descriptors / 16 + 1, PLACES_MAX);
+}
+
 int places_read(struct places *places, pid_t tid, int dirfd, struct buf *out)
 {
-    struct place_link *link = &places->links[((unsigned)tid * 7 + (unsigned)dirfd) % COUNT_OF(places->links)];
+    struct place_link *link = &places->links[((unsigned)tid * 7 + (unsigned)dirfd * 67) % places->count];
     bool known = link->tid == tid && link->dirfd == dirfd;
     /* An open link belongs to its task, and not to the id. After that task's end it fails to be read. */
     if (known && link->link >= 0 && link_read(link->link, "", out) == 0)

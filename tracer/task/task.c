@@ -57,6 +57,7 @@ void task_remove(struct task *task)
             free(task->sharers);
     }
     view_free(&task->view);
+    buf_free(&task->known_directory.name);
     free(task->ids);
     free(task);
 }

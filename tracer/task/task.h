@@ -41,7 +41,10 @@ struct process {
 
     int64_t shortest_timeout_ns; /* on any of its descriptors, or 0; see loop/sleepers.h */
     unsigned returning;          /* threads on their way back from a stop; see loop/escort.h */
-    int64_t escort_ends_ns;
+    int64_t escort_ends_ns, escort_lingers_ns;
+
+    int64_t changed_ns; /* its latest change, on the steady clock */
+    uint64_t burst;     /* how many came right before that one; see pin/shortcut.c */
 
     struct debugger *debugger; /* if it is one; see debug/debug.h */
     uint64_t named_debugger;   /* the serial of the process that it named with PR_SET_PTRACER */
@@ -76,11 +79,13 @@ struct task {
     struct space *space;
     struct sharers *sharers;
     struct view view;
+    struct known_directory known_directory;
     struct call call;
 
-    bool followed;    /* it was resumed so that it stops at the next entry or exit of any call */
-    bool interrupted; /* PTRACE_INTERRUPT was sent, and may yet break off a call */
-    int entering;     /* the call at whose entry it last stopped, or -1 after any other stop */
+    bool followed;     /* it was resumed so that it stops at the next entry or exit of any call */
+    bool interrupted;  /* PTRACE_INTERRUPT was sent, and may yet break off a call */
+    bool stops_at_end; /* it stops once more before it dies; see pin/shortcut.c */
+    int entering;      /* the call at whose entry it last stopped, or -1 after any other stop */
 
     /* See loop/restart.h, loop/sleepers.h and loop/escort.h. */
     struct restart restart;

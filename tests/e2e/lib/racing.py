@@ -12,8 +12,10 @@ TRICKS = ["buffer", "symlink", "descriptor", "cwd"]
 RACES = [(operation, trick) for operation in OPERATIONS for trick in TRICKS]
 RACES += [("fchmod", "file"), ("reopen", "file"), ("peer", "socket")]
 # A process with one thread takes the routes that have one stop.
-RACES += [(operation, "neighbour") for operation in ("open", "create", "mkdir", "unlink")]
+RACES += [(operation, "neighbour") for operation in ("open", "create", "mkdir", "unlink", "rename")]
 RACES += [("fchmod", "sharer")]
+# An entry of a descriptor's directory has a quick lookup of its own, and so has a sandbox.
+RACES += [(operation, trick) for operation in ("open", "chmod") for trick in ("entry", "sandbox")]
 
 # The races of race_kind.c, each with the file operation that is denied below kinds/.
 KINDS = {"read": "read", "list": "list", "overwrite": "write", "socket-type": "chown", "listen": "chown"}
@@ -62,6 +64,7 @@ def scene(directory: Path, operation: str, trick: str) -> Iterator[list[str]]:
         server.listen()
         (directory / "kinds/a").mkdir(parents=True)
         (directory / "kinds/b").touch()
+        (directory / "ok/link").symlink_to("../no/file")
         (directory / "ln").symlink_to("ok")
         (directory / "spare").symlink_to("no")
         (directory / "policy.yaml").write_text(json.dumps(policy(directory, operation, trick)))

@@ -5,6 +5,7 @@ import json
 import pytest
 from harness import AGENTTRACE, program
 from racing import RACES, racer, scene
+from sandboxes import require_bubblewrap
 
 UNPINNED = program("agenttrace-unpinned")
 
@@ -20,6 +21,8 @@ def race(box, supervisor, name, operation, trick, attempts):
 
 @pytest.mark.parametrize("operation, trick", RACES)
 def test_race_is_winnable_only_without_the_protection(box, operation, trick):
+    if trick == "sandbox":
+        require_bubblewrap()
     unprotected = race(box, UNPINNED, "a", operation, trick, 1_000_000)
     assert unprotected["won"] == 1
 

@@ -1,12 +1,16 @@
 """Calls that take one stop are recorded as exactly as the others, and hold nobody up."""
 
 import errno
+import os
+import subprocess
 
 import pytest
-from harness import AGENTTRACE, PYTHON
-from observe import in_mount_namespace, quoted
+from harness import AGENTTRACE, PYTHON, put, wait_for
+from observe import in_mount_namespace, quoted, snapshot
+from sandboxes import BUBBLEWRAP, require_bubblewrap
 
 CHANGES = [("create", "echo x >d/new"), ("mkdir", "mkdir d/new"), ("delete", "unlink d/old")]
+CHANGES += [("rename", "mv d/old d/new")]
 
 
 def python(box, script):
@@ -24,6 +28,117 @@ def test_a_change_has_one_row_with_its_result(box, operation, script, mode, code
     assert (box.sh(script).returncode == 0) == (code == 0)
     assert [row["errno"] for row in box.events(operation=operation)] == [code]
     assert bool(box.cli("diff", "--stat").stdout.strip()) == (code == 0)
+
+
+BURST = """
+import os, threading
+def move(name):
+    file = os.open(f"{name}-0", os.O_RDONLY)
+    for turn in range(200):
+        os.fchmod(file, 0o600 if turn % 2 else 0o640)
+        os.rename(f"{name}-{turn}", f"{name}-{turn + 1}")
+        if turn % 50 == 49:
+            try:
+                os.rename(f"{name}-{turn + 1}", "closed/in")
+            except PermissionError:
+                pass
+    done.release()
+    threading.Event().wait()
+done = threading.Semaphore(0)
+for name in "abcd":
+    threading.Thread(target=move, args=[name], daemon=True).start()
+for name in "abcd":
+    done.acquire()
+"""
+
+
+def test_a_burst_of_changes_among_threads_is_recorded_and_undone(box):
+    for name in "abcd":
+        put(box.work / f"{name}-0", name)
+    (box.work / "closed").mkdir(0o500)
+    before = snapshot(box.work)
+    python(box, BURST)
+    moves = box.events(operation="rename")
+    assert [row["errno"] for row in moves if "closed" not in row["detail"]] == [0] * 800
+    assert [row["errno"] for row in moves].count(errno.EACCES) == 16
+    assert [row["errno"] for row in box.events(operation="chmod")] == [0] * 800
+    assert box.cli("undo").returncode == 0
+    assert snapshot(box.work) == before
+
+
+@pytest.mark.parametrize("end", ["os._exit(0)", "os.execv('/bin/true', ['true'])"])
+def test_a_change_that_another_thread_cuts_off_is_a_success_only_if_it_ran(box, end):
+    script = f"""
+import os, threading, time
+for child in range(20):
+    if os.fork():
+        os.wait()
+        continue
+    def move():
+        for turn in range(10**6):
+            os.rename(f"{{child}}-{{turn}}", f"{{child}}-{{turn + 1}}")
+    open(f"{{child}}-0", "w").close()
+    threading.Thread(target=move).start()
+    while not any(name.startswith(f"{{child}}-") and int(name.split("-")[1]) > 50 for name in os.listdir()):
+        time.sleep(0.001)
+    {end}
+"""
+    python(box, script)
+    last = dict(map(int, name.split("-")) for name in os.listdir(box.work))
+    for row in box.events(operation="rename"):
+        child, turn = map(int, os.path.basename(row["target"]).split("-"))
+        assert (row["errno"] == 0) == (turn < last[child]), row
+
+
+@pytest.mark.parametrize("wait", ["sys.stdin.read()", "while not os.path.exists('end'): pass"])
+def test_the_result_of_a_change_does_not_wait_for_the_next_call(box, wait):
+    script = f"import os, sys\nos.mkdir('made')\n{wait}"
+    run = box.spawn(AGENTTRACE, "run", "--", PYTHON, "-c", script, stdin=subprocess.PIPE)
+    wait_for((box.work / "made").exists)
+    assert box.cli("report").returncode == 0
+    wait_for(lambda: box.events(operation="mkdir", errno=0), "the result")
+    (box.work / "end").touch()
+    run.communicate()
+    assert run.returncode == 0
+
+
+def test_a_known_directory_is_forgotten_when_a_symlink_takes_its_name(box):
+    script = """
+import os, threading
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+def change():
+    try:
+        os.chmod("f", 0o600, dir_fd=os.open("d", os.O_PATH | os.O_NOFOLLOW))
+        print("changed")
+    except NotADirectoryError:
+        print("no directory")
+change()
+os.rename("d", "old")
+os.symlink("private", "d")
+change()
+"""
+    put(box.work / "d/f", "")
+    put(box.work / "private/f", "")
+    result = box.run(PYTHON, "-c", script, flags=["--deny", box.work / "private/f"])
+    assert result.stdout == "changed\nno directory\n", result.stderr
+    assert (box.work / "private/f").stat().st_mode & 0o777 != 0o600
+
+
+@pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.parametrize("read", ["cat $PWD/open/f", "cat open/f", "cd open && cat f", "grep -rh . open"])
+def test_a_sandbox_that_shows_another_file_at_a_name_is_judged_by_that_file(box, read, linked):
+    require_bubblewrap()
+    put(box.work / "private/f", "secret\n")
+    put(box.work / "plain/f", "plain\n")
+    put(box.work / "open/f", "other\n")
+    if linked:
+        (box.work / "open/f").unlink()
+        os.link(box.work / "private/f", box.work / "open/f")
+    for source, output in ("private", ""), ("plain", "plain\n"):
+        mounts = ["--bind", box.work / source, box.work / "open", "--chdir", box.work]
+        flags = ["--nested", "--deny", box.work / "private/f"]
+        assert box.run(*BUBBLEWRAP, *mounts, "sh", "-c", read, flags=flags).stdout == output
+        assert box.events(operation="read", target=box.work / source / "f")
 
 
 def test_a_busy_process_gives_up_the_lock_to_a_rename(box):

@@ -89,14 +89,16 @@ int registers_read_result(pid_t tid, long *result)
     return transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, result, sizeof *result);
 }
 
-void registers_write(pid_t tid, const struct registers *registers)
+int registers_write(pid_t tid, const struct registers *registers)
 {
     /* At a call's entry and end the kernel shows a false x7, so the other registers are taken as they are
      * now. */
     struct user_regs_struct raw;
     int number = registers->number;
-    if (registers->rewound || transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &raw, sizeof raw) < 0)
-        return;
+    if (registers->rewound)
+        return 0;
+    if (transfer(PTRACE_GETREGSET, tid, NT_PRSTATUS, &raw, sizeof raw) < 0)
+        return -1;
     memcpy(raw.regs, registers->args, sizeof registers->args);
     if (registers->has_result)
         raw.regs[0] = (uint64_t)registers->result;
@@ -104,7 +106,7 @@ void registers_write(pid_t tid, const struct registers *registers)
     raw.pc = registers->pc;
     /* The number comes first. With -1, a newer kernel does not take a result in x0 for a new argument. */
     transfer(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &number, sizeof number);
-    transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, &raw, sizeof raw);
+    return transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, &raw, sizeof raw);
 }
 
 int registers_number(const struct registers *registers)

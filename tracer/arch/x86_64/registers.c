@@ -22,9 +22,9 @@ int registers_read_result(pid_t tid, long *result)
     return errno ? -1 : 0;
 }
 
-void registers_write(pid_t tid, const struct registers *registers)
+int registers_write(pid_t tid, const struct registers *registers)
 {
-    ptrace(PTRACE_SETREGS, tid, NULL, &registers->raw);
+    return (int)ptrace(PTRACE_SETREGS, tid, NULL, &registers->raw);
 }
 
 int registers_number(const struct registers *registers)
