@@ -8,6 +8,8 @@
 #include "policy/util/clock.h"
 #include "policy/util/thread.h"
 
+#include <sched.h>
+
 /* How long entries gather before they are committed together. */
 #define BATCH_NS (40 * NS_PER_MS)
 
@@ -30,9 +32,10 @@ struct writer {
     pthread_cond_t progress;
     struct spool *spool;
     int64_t last_seq;
-    uint64_t committed; /* a position in the spool */
-    bool idle;          /* the thread sleeps until the next entry */
-    bool urgent;        /* someone waits for the thread, or soon will */
+    int caller_processor; /* where the latest call was appended: the tracer's, which every task waits for */
+    uint64_t committed;   /* a position in the spool */
+    bool idle;            /* the thread sleeps until the next entry */
+    bool urgent;          /* someone waits for the thread, or soon will */
     enum phase phase;
     const struct buf *closing;
     bool failed;
@@ -140,7 +143,9 @@ static enum phase await_batch(struct writer *writer)
            pthread_cond_clockwait(&writer->work, &writer->lock, CLOCK_MONOTONIC, &due) == 0)
         continue;
     enum phase phase = writer->phase;
+    int busy = phase == PHASE_RUNNING ? writer->caller_processor : -1;
     pthread_mutex_unlock(&writer->lock);
+    thread_leave_processor(busy);
     return phase;
 }
 
@@ -239,6 +244,7 @@ int writer_start(const char *database, const char *session_id, const struct buf 
 int64_t writer_append_call(struct writer *writer, const struct buf *entry, struct error *err)
 {
     pthread_mutex_lock(&writer->lock);
+    writer->caller_processor = sched_getcpu();
     int64_t seq = !writer->failed && append(writer, entry) ? ++writer->last_seq : report(writer, err);
     pthread_mutex_unlock(&writer->lock);
     return seq;

@@ -159,13 +159,10 @@ static void compare_below(const struct index_entry *entry, void *context)
         compare_outlooks(comparison, &entry->rule->exceptions.items[i].pattern, &after, &differs);
 }
 
-static void compare_patterns_at(struct move *move, const char *end)
+static void compare_patterns_at(struct comparison *comparison, const char *end)
 {
-    AUTO_FREE char *from = move->from ? outlook_directory(move->from) : NULL;
-    AUTO_FREE char *to = outlook_directory(move->to);
-    AUTO_FREE bool *rules_seen = xcalloc(move->policy->rules[KIND_FILE].count + 1, sizeof *rules_seen);
-    index_visit(&move->policy->files, end, true, compare_below,
-                &(struct comparison){move, from, to, rules_seen});
+    struct move *move = comparison->move;
+    index_visit(&move->policy->files, end, true, compare_below, comparison);
     if (decision_is_notable(move->below.decision))
         hold(move, move->below);
 }
@@ -174,10 +171,14 @@ static void compare_patterns_at(struct move *move, const char *end)
 static void check_below(struct move *move)
 {
     const struct request *request = move->request;
-    compare_patterns_at(move, move->to);
+    AUTO_FREE char *old_directory = move->from ? outlook_directory(move->from) : NULL;
+    AUTO_FREE char *new_directory = outlook_directory(move->to);
+    AUTO_FREE bool *rules_seen = xcalloc(move->policy->rules[KIND_FILE].count + 1, sizeof *rules_seen);
+    struct comparison comparison = {move, old_directory, new_directory, rules_seen};
+    compare_patterns_at(&comparison, move->to);
     if (!move->from || !(request->facts & FACT_DIRECTORY) || (request->facts & FACT_CARRIED))
         return;
-    compare_patterns_at(move, move->from);
+    compare_patterns_at(&comparison, move->from);
     if (!move->differs || move->verdict.decision == DECISION_DENY)
         return;
     /* This name stands for all that no pattern singles out. */

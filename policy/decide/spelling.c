@@ -29,6 +29,9 @@ static struct pattern pattern_of_name(const struct pattern *name)
     ARRAY_PUSH(path.tokens, path.token_count)->character = '/';
     if (name->prefix_length + name->token_count + 2 > PATTERN_MAX_TOKENS)
         return path;
+    /* These two spare most paths a run of the automaton. */
+    path.needle = *name->prefix ? xstrdup(name->prefix) : NULL;
+    path.component = *name->prefix && !name->token_count ? xstrdup(name->prefix) : NULL;
     for (const char *at = name->prefix; *at;)
         ARRAY_PUSH(path.tokens, path.token_count)->character = utf8_take(&at);
     for (size_t i = 0; i < name->token_count; i++) {
