@@ -117,7 +117,9 @@ def test_a_full_disk_stops_the_run_and_keeps_the_record(box, size):
     assert done.stdout.split() == ["74", "0"], done.stderr
     assert "cannot write the record" in done.stderr
     events = [json.loads(line) for line in (box.work / "log").read_text().splitlines()]
-    assert made_files(box.work) and made_files(box.work) <= created(events)
+    assert made_files(box.work) <= created(events)
+    # The smaller disk has no room for an empty record, so the run may stop before its first file.
+    assert made_files(box.work) or size == "300k"
 
 
 def test_a_disk_that_another_program_fills_and_keeps_full(box):
