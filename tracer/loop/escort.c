@@ -52,6 +52,11 @@ void escort_after_child(struct tracer *tracer, const struct process *parent)
         interrupt_threads(tracer, parent);
 }
 
+bool escort_has_begun(const struct task *task)
+{
+    return task->process->escort_ends_ns != 0;
+}
+
 bool escort_is_needed(const struct task *task)
 {
     const struct process *process = task->process;

@@ -21,4 +21,8 @@ void escort_note_stop(struct task *task);
 /* The task has reached a call, or is gone. */
 void escort_note_call(struct task *task);
 
+/* Whether the process has ever had an escort. If so, another thread may have taken the signal that woke this
+ * one. */
+bool escort_has_begun(const struct task *task);
+
 bool escort_is_needed(const struct task *task);

@@ -11,6 +11,10 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+enum {
+    STALLS_MAX = 16
+};
+
 static struct made_call describe(const struct task *task, const struct registers *registers)
 {
     struct made_call call = {
@@ -49,7 +53,7 @@ static void adopt(struct task *task, const struct registers *registers)
     *restart = (struct restart){.call = describe(task, registers)};
     /* The filter treats equal arguments alike, so this very call stopped at its entry. */
     if (has_args(&restart->call, task->timed_entry.number, task->timed_entry.args))
-        restart->began_ns = task->timed_entry.at_ns;
+        restart->began_ns = restart->entered_ns = task->timed_entry.at_ns;
 }
 
 /* A splice or a sendfile waits for its sink, unless it fills a pipe from a socket. */
@@ -130,9 +134,11 @@ static void after_progress(struct task *task, long count, bool woken)
 {
     struct restart *restart = &task->restart;
     const struct made_call *call = &restart->call;
-    /* A peek consumes nothing, so it starts from the beginning. */
+    /* A peek consumes nothing, so it starts from the beginning. If no signal is known, one may still have
+     * come, or the stream may have ended. Only an end gives the same short count again and again. */
     if (made_arg(call, call->kind->flags) & MSG_PEEK) {
-        if (woken && (uint64_t)count < restart->goal &&
+        restart->stalls = woken || count != restart->result ? 0 : restart->stalls + 1;
+        if (restart->stalls < STALLS_MAX && (uint64_t)count < restart->goal &&
             restart->entered_ns <= (restart->deadline_ns ?: INT64_MAX))
             go_back(task, count);
         return;
@@ -181,7 +187,7 @@ static void attempt_ended(struct task *task, const struct registers *registers, 
             finish(task, (long)restart->done);
         return;
     }
-    if (!broken_off && !may_be_short(restart, result, woken))
+    if (!broken_off && !may_be_short(restart, result, woken || escort_has_begun(task)))
         return;
     if (!restart->examined)
         examine(task);
@@ -245,6 +251,7 @@ void restart_after_call(struct task *task, long result)
 /* The task is on its way out of the kernel because of a signal or an interrupt. */
 static void woken(struct task *task, const struct registers *registers)
 {
+    task->restart.stalls = 0;
     if (task->restart.phase == RESTART_DUE || task->restart.phase == RESTART_OVER ||
         registers_back_from_handler(registers, &task->before_handler))
         return;

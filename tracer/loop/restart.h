@@ -39,6 +39,7 @@ struct restart {
     bool rewound;               /* the task stands before the call's instruction */
     struct channel channel;
     uint64_t done, goal;
+    unsigned stalls;    /* peeks in a row that found nothing new, for no known reason */
     struct piece piece; /* runs in the call's place once `done` is above 0 */
     int64_t timeout_ns, deadline_ns;
     int64_t entered_ns; /* the latest attempt */

@@ -27,6 +27,21 @@ def test_blocking_calls_match_the_native_run(box):
 
 
 @pytest.mark.parametrize(
+    "call, noise",
+    [
+        ("sendmsg_timeout", "one-signal"),
+        ("waitall_peek", "children"),
+        ("low_water", "children"),
+        ("vmin_pty", "children"),
+    ],
+)
+def test_a_call_that_stops_at_its_end_before_the_signal_shows(box, call, noise):
+    argv = [program("blocking"), SEED, 12, call, noise]
+    native = box.native(*argv).stdout
+    assert call in native and box.run(*argv, flags=["-q"]).stdout == native
+
+
+@pytest.mark.parametrize(
     "disturbance",
     [
         "subprocess.Popen(['sleep', '0.03'])",
