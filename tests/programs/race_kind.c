@@ -3,7 +3,8 @@
  *     race_kind DIRECTORY RACE SWITCHER ATTEMPTS
  *
  * SWITCHER is "thread", "neighbour" (another process), or "filtered": a neighbour, while the caller has a
- * seccomp filter of its own and so takes no shortcut. tests/e2e/lib/racing.py has the rules for each race. */
+ * seccomp filter of its own and so cannot have an open turned into openat2. tests/e2e/lib/racing.py has the
+ * rules for each race. */
 #include "racing.h"
 
 #include <errno.h>

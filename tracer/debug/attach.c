@@ -98,7 +98,7 @@ static void attach(struct task *task)
 void attach_decode(struct task *task)
 {
     const struct pair pair = find_pair(task);
-    if (pair.other <= 0 || (kill(pair.other, 0) < 0 && errno == ESRCH)) {
+    if (pid_is_unused(pair.other)) {
         plan_answer(task, -ESRCH);
         return;
     }

@@ -89,7 +89,7 @@ void decode_memory_copy(struct task *task)
     snprintf(target, sizeof target, "%d", pid);
     if (may_reach(task, find_task(task, given)))
         task->call.plan.prepare = answer_copy;
-    else if (pid <= 0 || (kill(pid, 0) < 0 && errno == ESRCH))
+    else if (pid_is_unused(pid))
         plan_answer(task, -ESRCH);
     else
         plan_note(plan_add_refusal(task, REFUSAL_DEBUGGER, target), NOTE_REASON,

@@ -4,9 +4,11 @@
 #include "tracer/supervisor.h"
 #include "tracer/syscall/ioctls.h"
 #include "tracer/task/memory.h"
+#include "tracer/task/procfs.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -30,9 +32,25 @@ void decode_memory(struct task *task)
     task->call.plan.unobserved = true;
 }
 
+/* A task that changes its filter after this look can only harm itself: ours runs whatever that one says. */
+static bool looks_at_address(pid_t tid, uint64_t address)
+{
+    struct sock_fprog program;
+    struct sock_filter code[BPF_MAXINSNS];
+    if (memory_read(tid, address, &program, sizeof program) || program.len > BPF_MAXINSNS ||
+        memory_read(tid, (uintptr_t)program.filter, code, program.len * sizeof *code))
+        return true;
+    for (size_t i = 0; i < program.len; i++)
+        if (code[i].code == (BPF_LD | BPF_W | BPF_ABS) &&
+            code[i].k - offsetof(struct seccomp_data, instruction_pointer) < sizeof(uint64_t))
+            return true;
+    return false;
+}
+
 static void prepare_own_filter(struct task *task)
 {
     task->process->filtered = true;
+    task->process->filtered_by_address |= looks_at_address(task->tid, task->call.given[2]);
 }
 
 /* The task's own filter might refuse the call that maps the area. Asking for room has it mapped first. */
@@ -172,7 +190,7 @@ static void decode_other_process(struct task *task)
         return;
     char target[16];
     snprintf(target, sizeof target, "%d", pid);
-    if (pid > 0 && kill(pid, 0) < 0 && errno == ESRCH)
+    if (pid > 0 && pid_is_unused(pid))
         plan_answer(task, -ESRCH);
     else
         plan_add_refusal(task, pid_is_supervisor(pid) ? REFUSAL_SUPERVISOR : REFUSAL_FOREIGN_PROCESS, target);

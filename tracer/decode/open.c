@@ -229,12 +229,12 @@ static void rely(struct task *task, const struct operand *operand, const struct 
     bool in_sandbox = task->view.nested || task->process->sandboxed;
     if (changes(how->flags) || in_sandbox)
         plan->premises |= RESTS_ON_OBJECT;
-    if (operand_has_direct(task, operand)) {
+    if (operand_has_direct(task, operand))
         plan->offers |= BY_NO_SYMLINKS;
-        /* A file system without O_DIRECT refuses it only once the file is made, so a repeat would differ. */
-        plan->repeatable = lookup->exists ? !in_sandbox && is_plain_read(task, lookup, how->flags)
-                                          : !(how->flags & O_DIRECT);
-    }
+    /* A file system without O_DIRECT refuses it only once the file is made, so a repeat would differ. */
+    if (operand_has_direct(task, operand) || (in_sandbox && !lookup->reopens && !how->resolve))
+        plan->repeatable =
+            lookup->exists ? is_plain_read(task, lookup, how->flags) : !(how->flags & O_DIRECT);
     if (lookup->name.length >= PATH_MAX && (!lookup->exists || (how->flags & TMPFILE_BIT))) {
         plan->finish = finish_deep_create;
         plan->repeatable = false;

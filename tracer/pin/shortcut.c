@@ -19,10 +19,15 @@ enum {
 
 bool shortcut_is_possible(const struct task *task)
 {
-    /* The way back stops the task with a call of our choice, which the task's own filter might punish.
-     * A debugger would see the task's rewritten registers there. */
-    return !task->process->filtered && !task->debuggee && task->space->area == AREA_READY &&
+    /* The call seems to come from the way back, which the task's own filter might punish. A debugger would
+     * see the task's rewritten registers there. */
+    return !task->process->filtered_by_address && !task->debuggee && task->space->area == AREA_READY &&
            task->space->executable && task->space->slot_count < SLOTS_MAX;
+}
+
+static bool changes(const struct call *call)
+{
+    return call->plan.count && call->plan.items[call->plan.count - 1].changes;
 }
 
 bool shortcut_may_keep_lock(const struct task *task)
@@ -31,7 +36,8 @@ bool shortcut_may_keep_lock(const struct task *task)
      * then that the save is over. So among threads, only a burst of changes does without second stops. */
     const struct process *process = task->process;
     bool bursting = process->burst >= BURST_CHANGES && clock_steady_ns() - process->changed_ns < PAUSE_NS;
-    return !task->tracer->tree_lock.waiting && (process->references == 1 || bursting);
+    return !task->tracer->tree_lock.waiting &&
+           (process->references == 1 || bursting || !changes(&task->call));
 }
 
 void shortcut_note_change(const struct task *task)
@@ -46,10 +52,10 @@ void shortcut_take(struct task *task, struct registers *registers)
 {
     struct call *call = &task->call;
     uint8_t code[RETURN_CODE_SIZE];
-    registers_make_return_code(&call->entry, code);
+    registers_make_return_code(&call->entry, call->number, code);
     call->return_code = room_pin(task, code, sizeof code);
     registers_return_through(registers, call->return_code);
-    if (!(call->route.holders & HOLDERS_LOCKING))
+    if (!(call->route.holders & HOLDERS_LOCKING) || !changes(call))
         return;
     wake_within(WAKE_SLOW_NS);
     /* Another thread can end the process before this call has run. Only the registers then tell. */
@@ -57,12 +63,6 @@ void shortcut_take(struct task *task, struct registers *registers)
         task->stops_at_end = true;
         ptrace(PTRACE_SETOPTIONS, task->tid, NULL, STOP_OPTIONS | PTRACE_O_TRACEEXIT);
     }
-}
-
-/* Whether the same request would be impossible, or another one, once the call has succeeded. */
-static bool changes_an_entry(const struct call *call)
-{
-    return call->operands[0].has_path && call->plan.items[call->plan.count - 1].changes;
 }
 
 bool shortcut_settle(struct task *task, const struct registers *now, bool at_call_entry)
@@ -73,7 +73,7 @@ bool shortcut_settle(struct task *task, const struct registers *now, bool at_cal
     /* A task can jump to the failing branch after a success, to have one row stand for two calls. So the
      * repeated call gets a row of its own. The exception is a call that makes, moves or removes an entry: if
      * the very next request finds the entry as it was, the first try really did fail. */
-    if (failed && (call->route.holders & HOLDERS_LOCKING) && changes_an_entry(call))
+    if (failed && (call->route.holders & HOLDERS_LOCKING) && changes(call) && call->operands[0].has_path)
         rows_keep(&call->rows, &task->tracer->options.approval, true);
     call_conclude(task, failed ? RESULT_NOT_OBSERVED : 0);
     if (progress == RETURN_DONE)
@@ -124,8 +124,10 @@ void shortcut_recall(struct task *task)
 
 bool shortcut_tick(struct task *task)
 {
-    if (keeps_lock(&task->call) && !task->interrupted &&
-        llabs(clock_wall_ns() - task->call.event.time_ns) > PAUSE_NS)
+    const struct call *call = &task->call;
+    if (!keeps_lock(call) || !changes(call))
+        return false;
+    if (!task->interrupted && llabs(clock_wall_ns() - call->event.time_ns) > PAUSE_NS)
         shortcut_recall(task);
-    return keeps_lock(&task->call);
+    return keeps_lock(call);
 }

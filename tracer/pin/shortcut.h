@@ -7,7 +7,8 @@
  * stop is anywhere else, the call has succeeded.
  *
  * Nothing tells us when such a call ends. It can therefore hold no freeze, and it keeps the tree lock only
- * until another task wants it, or a moment has passed. route_choose() decides which calls take a shortcut. */
+ * until another task wants it, and a change only for a moment. route_choose() decides which calls take a
+ * shortcut. */
 #pragma once
 
 #include "tracer/task/task.h"
@@ -35,6 +36,6 @@ void shortcut_settle_at_death(struct task *task, int status);
 /* Gets back the lock that the task keeps for a shortcut, if it does: at once, or at a stop that follows. */
 void shortcut_recall(struct task *task);
 
-/* Recalls a shortcut that has kept the lock for a while: undo cannot round a change off before its result is
- * known. Returns whether the task still has the lock. */
+/* Recalls a change that has kept the lock for a while: undo cannot round it off before its result is
+ * known. Returns whether such a change is still out. */
 bool shortcut_tick(struct task *task);

@@ -106,6 +106,7 @@ void process_inherit(struct task *child, struct task *parent, uint64_t flags)
     process->next_parent = origin->image;
     process->depth = origin->depth;
     process->filtered = origin->filtered;
+    process->filtered_by_address = origin->filtered_by_address;
     process->sandboxed = origin->sandboxed;
     process->shortest_timeout_ns = origin->shortest_timeout_ns;
     process->not_dumpable = origin->not_dumpable;

@@ -129,6 +129,11 @@ int procfs_status(pid_t tid, struct task_status *out)
     return procfs_status_at(AT_FDCWD, path.text, out);
 }
 
+bool pid_is_unused(pid_t pid)
+{
+    return pid <= 0 || (kill(pid, 0) < 0 && errno == ESRCH);
+}
+
 bool status_ignores(const struct task_status *status, int signal)
 {
     uint64_t by_default =

@@ -31,6 +31,9 @@ static inline uint64_t signal_bit(int signal)
     return UINT64_C(1) << (signal - 1);
 }
 
+/* Whether no process or thread has this id. */
+bool pid_is_unused(pid_t pid);
+
 /* Whether the kernel would drop the signal if the task were not traced. */
 bool status_ignores(const struct task_status *status, int signal);
 

@@ -33,11 +33,12 @@ struct process {
     unsigned depth;       /* of its next exec */
     int64_t exec_ns;      /* on the steady clock; 0 until it calls exec */
 
-    bool filtered;     /* it has a seccomp filter of its own, which sees rewritten calls */
-    bool sandboxed;    /* it, or an ancestor, has made a namespace or a mount */
-    bool not_dumpable; /* it asked for that, and was told yes */
-    int stop_signal;   /* while it is group-stopped */
-    bool told_to_end;  /* it outran the command time-out */
+    bool filtered;            /* it has a seccomp filter of its own, which sees rewritten calls */
+    bool filtered_by_address; /* that filter looks at where a call comes from */
+    bool sandboxed;           /* it, or an ancestor, has made a namespace or a mount */
+    bool not_dumpable;        /* it asked for that, and was told yes */
+    int stop_signal;          /* while it is group-stopped */
+    bool told_to_end;         /* it outran the command time-out */
 
     int64_t shortest_timeout_ns; /* on any of its descriptors, or 0; see loop/sleepers.h */
     unsigned returning;          /* threads on their way back from a stop; see loop/escort.h */

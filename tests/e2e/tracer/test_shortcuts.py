@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from harness import AGENTTRACE, PYTHON, put, wait_for
+from harness import AGENTTRACE, PYTHON, program, put, wait_for
 from observe import in_mount_namespace, quoted, snapshot
 from sandboxes import BUBBLEWRAP, require_bubblewrap
 
@@ -139,6 +139,35 @@ def test_a_sandbox_that_shows_another_file_at_a_name_is_judged_by_that_file(box,
         flags = ["--nested", "--deny", box.work / "private/f"]
         assert box.run(*BUBBLEWRAP, *mounts, "sh", "-c", read, flags=flags).stdout == output
         assert box.events(operation="read", target=box.work / source / "f")
+
+
+@pytest.mark.parametrize("looks_at", ["calls", "addresses"])
+def test_a_filter_of_the_program_sees_nothing_to_punish(box, looks_at):
+    (box.work / "closed").mkdir(0o500)
+    result = box.run(program("filtered"), looks_at, "new", "closed/new", "other")
+    assert result.stdout.split() == ["0", str(errno.EACCES), "0"], result.stderr
+    assert [row["errno"] for row in box.events(operation="create")] == [0, errno.EACCES, 0]
+
+
+def test_a_read_in_a_sandbox_gives_up_the_lock_to_a_rename_and_a_mount(box):
+    require_bubblewrap()
+    script = """
+import os, subprocess, threading
+def read_and_spin():
+    open("d/f").close()
+    read.set()
+    while True:
+        pass
+for change in "mv d e && mv e d", "unshare -Urm mount -t tmpfs none d":
+    read = threading.Event()
+    threading.Thread(target=read_and_spin, daemon=True).start()
+    read.wait()
+    subprocess.run(change, shell=True, check=True)
+"""
+    put(box.work / "d/f", "")
+    result = box.run("unshare", "-Um", "--map-current-user", PYTHON, "-c", script, flags=["--nested"])
+    assert result.returncode == 0, result.stderr
+    assert [row["errno"] for row in box.events(operation="read", target=box.work / "d/f")] == [0, 0]
 
 
 def test_a_busy_process_gives_up_the_lock_to_a_rename(box):

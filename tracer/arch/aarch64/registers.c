@@ -158,9 +158,9 @@ bool registers_back_from_handler(const struct registers *now, const struct regis
 
 /* No call takes a shortcut; see MACHINE_HAS_SHORTCUTS. */
 
-void registers_make_return_code(const struct registers *entry, uint8_t code[RETURN_CODE_SIZE])
+void registers_make_return_code(const struct registers *entry, int number, uint8_t code[RETURN_CODE_SIZE])
 {
-    (void)entry, (void)code;
+    (void)entry, (void)number, (void)code;
     abort();
 }
 

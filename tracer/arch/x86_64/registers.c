@@ -4,7 +4,6 @@
 #include <stddef.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 enum {
     SYSCALL_INSTRUCTION_SIZE = 2
@@ -85,13 +84,13 @@ bool registers_back_from_handler(const struct registers *now, const struct regis
 /* It changes no flag, and no register but those that a system call clobbers. */
 // clang-format off
 static const uint8_t return_code[RETURN_CODE_SIZE] = {
-    0x0f, 0x05,                          /* stop:    syscall     (also where a restart lands) */
+    0x0f, 0x05,                          /*          syscall     (where a restart lands) */
     0x48, 0x89, 0xc1,                    /* entry:   mov rcx, rax */
     0x48, 0x0f, 0xc9,                    /*          bswap rcx */
     0x0f, 0xb6, 0xc9,                    /*          movzx ecx, cl */
     0xe3, 0x07,                          /*          jrcxz success */
-    0xb8, SYS_openat2 & 0xff, SYS_openat2 >> 8, 0, 0, /* failure: mov eax, a call that always stops */
-    0xeb, 0xec,                          /*          jmp stop */
+    0xb8, 0, 0, 0, 0,                    /* failure: mov eax, ...  (the same call again, which stops) */
+    0x0f, 0x05,                          /*          syscall */
     0x48, 0xbf, 0, 0, 0, 0, 0, 0, 0, 0,  /* success: mov rdi, ... */
     0x48, 0xbe, 0, 0, 0, 0, 0, 0, 0, 0,  /*          mov rsi, ... */
     0x48, 0xba, 0, 0, 0, 0, 0, 0, 0, 0,  /*          mov rdx, ... */
@@ -109,11 +108,12 @@ enum {
     OPCODE_SIZE = 2
 };
 
-void registers_make_return_code(const struct registers *entry, uint8_t code[RETURN_CODE_SIZE])
+void registers_make_return_code(const struct registers *entry, int number, uint8_t code[RETURN_CODE_SIZE])
 {
     const uint64_t values[] = {entry->raw.rdi, entry->raw.rsi, entry->raw.rdx, entry->raw.r10,
                                entry->raw.rip};
     memcpy(code, return_code, sizeof return_code);
+    memcpy(code + CODE_FAILURE + 1, &number, sizeof number);
     for (size_t i = 0; i < COUNT_OF(values); i++)
         memcpy(code + CODE_SUCCESS + i * MOVE_SIZE + OPCODE_SIZE, &values[i], sizeof values[i]);
 }
