@@ -1,9 +1,11 @@
 /* Opens FILE over and over under a storm of signals, and checks after each open that the
- * registers are as the kernel leaves them. Prints how many opens it made. */
+ * registers are as the kernel leaves them. Prints how many opens it made.
+ * With "fchown", it checks that call instead, beside a second thread. */
 #include "tests/programs/slowness.h"
 
 #include <err.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
@@ -34,6 +36,21 @@ static long checked_open(const char *path)
         errx(1, "a register changed");
     return result;
 }
+
+static long checked_fchown(long fd)
+{
+    long result = SYS_fchown;
+    register long fourth __asm__("r10") = MARK;
+    register long fifth __asm__("r8") = MARK;
+    register long sixth __asm__("r9") = MARK;
+    __asm__ volatile("syscall"
+                     : "+a"(result), "+r"(fourth), "+r"(fifth), "+r"(sixth)
+                     : "D"(fd), "S"(-1L), "d"(-1L)
+                     : "rcx", "r11", "memory");
+    if (fourth != MARK || fifth != MARK || sixth != MARK)
+        errx(1, "a register changed");
+    return result;
+}
 #else
 static long checked_open(const char *path)
 {
@@ -51,12 +68,37 @@ static long checked_open(const char *path)
         errx(1, "a register changed");
     return result;
 }
+
+/* This processor has no shortcuts. */
+static long checked_fchown(long fd)
+{
+    return fchown((int)fd, (uid_t)-1, (gid_t)-1);
+}
 #endif
+
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static int change_owner(const char *path)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, idle, NULL);
+    long fd = checked_open(path);
+    for (int i = 0; i < OPENS; i++)
+        if (checked_fchown(fd))
+            errx(1, "fchown failed");
+    return 0;
+}
 
 int main(int argc, char **argv)
 {
+    if (argc == 3)
+        return change_owner(argv[1]);
     if (argc != 2)
-        errx(2, "usage: registers FILE");
+        errx(2, "usage: registers FILE [fchown]");
     const struct sigaction action = {.sa_handler = on_alarm};
     const struct itimerval often = {{0, 700L * slowness()}, {0, 700}};
     sigaction(SIGALRM, &action, NULL);

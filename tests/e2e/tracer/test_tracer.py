@@ -20,6 +20,12 @@ def test_registers_survive_a_pinned_open_under_signals(box):
     assert {row["errno"] for row in rows} == {0}
 
 
+def test_registers_survive_a_call_that_gains_arguments(box):
+    (box.work / "f").write_text("x")
+    result = box.run(program("registers"), "f", "fchown")
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_read_that_fails_in_the_kernel_has_its_error(box):
     (box.work / "f").write_text("x")
     script = """

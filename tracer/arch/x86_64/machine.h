@@ -15,7 +15,7 @@ enum {
     MACHINE_O_LARGEFILE = 0100000,
 
     MACHINE_HAS_SHORTCUTS = true,
-    RETURN_CODE_SIZE = 72, /* of a shortcut's way back; see registers_make_return_code() */
+    RETURN_CODE_SIZE = 92, /* of a shortcut's way back; see registers_make_return_code() */
 
     /* Whether the kernel has a copy of a call's first argument that a tracer cannot set. */
     MACHINE_HIDES_FIRST_ARG = false,

@@ -95,6 +95,8 @@ static const uint8_t return_code[RETURN_CODE_SIZE] = {
     0x48, 0xbe, 0, 0, 0, 0, 0, 0, 0, 0,  /*          mov rsi, ... */
     0x48, 0xba, 0, 0, 0, 0, 0, 0, 0, 0,  /*          mov rdx, ... */
     0x49, 0xba, 0, 0, 0, 0, 0, 0, 0, 0,  /*          mov r10, ... */
+    0x49, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0,  /*          mov r8, ... */
+    0x49, 0xb9, 0, 0, 0, 0, 0, 0, 0, 0,  /*          mov r9, ... */
     0x48, 0xb9, 0, 0, 0, 0, 0, 0, 0, 0,  /*          mov rcx, ... */
     0xff, 0xe1,                          /*          jmp rcx */
 };
@@ -111,7 +113,7 @@ enum {
 void registers_make_return_code(const struct registers *entry, int number, uint8_t code[RETURN_CODE_SIZE])
 {
     const uint64_t values[] = {entry->raw.rdi, entry->raw.rsi, entry->raw.rdx, entry->raw.r10,
-                               entry->raw.rip};
+                               entry->raw.r8,  entry->raw.r9,  entry->raw.rip};
     memcpy(code, return_code, sizeof return_code);
     memcpy(code + CODE_FAILURE + 1, &number, sizeof number);
     for (size_t i = 0; i < COUNT_OF(values); i++)
