@@ -67,6 +67,8 @@ static void on_fork(struct task *parent, int status)
         child = task_add(tracer, (pid_t)tid, TASK_UNBORN);
     if (child)
         process_inherit(child, parent, flags);
+    if (!(flags & CLONE_THREAD))
+        shortcut_recall_bursts(tracer);
     if (!parent->debuggee || !debug_after_fork(parent, child, status))
         task_resume(parent, 0);
     if (child && child->state == TASK_UNCLAIMED) {

@@ -1,5 +1,6 @@
 #include "tracer/pin/shortcut.h"
 
+#include "tracer/call/hold.h"
 #include "tracer/loop/events.h"
 #include "tracer/loop/wake.h"
 #include "tracer/pin/room.h"
@@ -120,6 +121,15 @@ void shortcut_recall(struct task *task)
         call_conclude(task, 0);
     else
         task_interrupt(task);
+}
+
+void shortcut_recall_bursts(struct tracer *tracer)
+{
+    for (struct claim *claim = tracer->tree_lock.first, *next = NULL; claim; claim = next) {
+        next = claim->next;
+        if (hold_claimant(claim)->process->references > 1)
+            shortcut_recall(hold_claimant(claim));
+    }
 }
 
 bool shortcut_tick(struct task *task)

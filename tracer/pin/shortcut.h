@@ -36,6 +36,10 @@ void shortcut_settle_at_death(struct task *task, int status);
 /* Gets back the lock that the task keeps for a shortcut, if it does: at once, or at a stop that follows. */
 void shortcut_recall(struct task *task);
 
-/* Recalls a change that has kept the lock for a while: undo cannot round it off before its result is
- * known. Returns whether such a change is still out. */
+/* A new process may begin a step. Recalls the shortcuts of threads, so that undo does not take the last
+ * change of their burst for one that is still going on. */
+void shortcut_recall_bursts(struct tracer *tracer);
+
+/* Recalls a shortcut that has kept the lock for a while: undo cannot round a change off before its result is
+ * known. Returns whether the task still has the lock. */
 bool shortcut_tick(struct task *task);

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from harness import AGENTTRACE, wait_for
+from harness import AGENTTRACE, PYTHON, wait_for
 from observe import snapshot
 from undoing import act, diff, prepare, undo
 
@@ -121,6 +121,29 @@ def test_your_edit_between_two_steps_outlives_the_undo_of_the_second(box):
     session.do("echo 2 >>f")
     undo(box, "--step", "last")
     assert texts(box) == {"f": "1\nmine\n"}
+
+
+def test_a_threads_burst_of_edits_is_over_when_the_next_step_begins(box):
+    script = """
+import subprocess, threading
+def save():
+    for number in range(100):
+        with open(f"f{number}", "w") as file:
+            file.write("saved")
+    saved.set()
+    threading.Event().wait()
+saved = threading.Event()
+saver = threading.Thread(target=save, daemon=True)
+saver.start()
+saved.wait()
+while open(f"/proc/self/task/{saver.native_id}/stat").read().split()[2] != "S":
+    pass
+subprocess.run(["sh", "-c", "echo formatted >f99"])
+"""
+    assert box.run(PYTHON, "-c", script).returncode == 0
+    assert not any(listed(box, "unattributed"))
+    undo(box, "--step", "last")
+    assert texts(box) == {f"f{number}": "saved" for number in range(100)}
 
 
 @pytest.mark.parametrize("pause", [0, 0.3])
