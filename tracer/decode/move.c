@@ -91,24 +91,23 @@ static uint32_t config_facts(const struct task *task, const struct lookup *from,
                : 0;
 }
 
-/* Adds the request for one direction of a move, after finding out what the policy needs to know about it. */
-static void add_direction(struct task *task, struct operand *from, struct operand *to,
+/* Adds the request for one direction of a move, after finding out what the policy needs to know about it.
+ * False if that takes an object which has left its name since the lookup. */
+static bool add_direction(struct task *task, struct operand *from, struct operand *to,
                           struct request *request)
 {
     enum inquiry inquiry = plan_add(task, request)->verdict.inquiry;
     if (!inquiry)
-        return;
+        return true;
     plan_take_back(task);
-    int code = lookup_open_object(&from->lookup) ?: lookup_open_object(&to->lookup);
-    if (code) {
-        plan_fail(task, code, "what it would move could not be opened");
-        return;
-    }
+    if (lookup_open_object(&from->lookup) || lookup_open_object(&to->lookup))
+        return false;
     if (inquiry == INQUIRY_GIT_CONFIG)
         request->facts |= config_facts(task, &from->lookup, &to->lookup);
     if (inquiry == INQUIRY_WALK && (request->facts & FACT_DIRECTORY))
         carry_add_obstacles(task, request, &from->lookup.object);
     plan_add(task, request);
+    return true;
 }
 
 /* Mount points below a directory move with it, so the tables that name objects must be read again. */
@@ -128,7 +127,7 @@ static void prepare_move(struct task *task)
 }
 
 /* Reads both operands and looks them up. Returns 0, or an errno value for plan_unreadable(). */
-static int find_ends(struct task *task, uint32_t flags)
+static int find_ends(struct task *task, uint32_t flags, bool id_suffices)
 {
     const struct syscall_spec *spec = task->call.spec;
     struct operand *from = &task->call.operands[0], *to = &task->call.operands[1];
@@ -149,13 +148,14 @@ static int find_ends(struct task *task, uint32_t flags)
         buf_set(&to->path, "");
 
     const struct lookup_query source = {.wants_parent = rename,
-                                        .id_suffices = true,
+                                        .id_suffices = id_suffices,
                                         .last = rename                      ? LAST_ENTRY
                                                 : flags & AT_SYMLINK_FOLLOW ? LAST_FOLLOW
                                                                             : LAST_NO_FOLLOW};
     operand_look_up(task, from, source);
-    operand_look_up(task, to,
-                    (struct lookup_query){.last = LAST_ENTRY, .wants_parent = true, .id_suffices = true});
+    operand_look_up(
+        task, to,
+        (struct lookup_query){.last = LAST_ENTRY, .wants_parent = true, .id_suffices = id_suffices});
     if (second_error) {
         to->lookup.error = second_error;
         to->lookup.parent_mount = 0;
@@ -163,16 +163,17 @@ static int find_ends(struct task *task, uint32_t flags)
     return 0;
 }
 
-void decode_move(struct task *task)
+/* False if the plan has to be made again, without `id_suffices`. */
+static bool plan_move(struct task *task, bool id_suffices)
 {
     struct call *call = &task->call;
     struct call_plan *plan = &call->plan;
     struct operand *from = &call->operands[0], *to = &call->operands[1];
     uint32_t flags = (uint32_t)call_arg(call, call->spec->flags);
-    int code = find_ends(task, flags);
+    int code = find_ends(task, flags, id_suffices);
     if (code) {
         plan_unreadable(task, code);
-        return;
+        return true;
     }
     struct request request = describe(task, from, to, flags);
     int futile = request.operation == OP_RENAME ? foreseen_rename_error(&from->lookup, &to->lookup, flags)
@@ -181,15 +182,17 @@ void decode_move(struct task *task)
         futile = EXDEV;
     if (futile) {
         plan_add_futile(task, &request, futile);
-        return;
+        return true;
     }
 
     if (request.facts & FACT_EXCHANGE) {
         struct request reverse = describe(task, to, from, flags);
         reverse.facts |= FACT_REPEAT;
-        add_direction(task, to, from, &reverse);
+        if (!add_direction(task, to, from, &reverse))
+            return false;
     }
-    add_direction(task, from, to, &request);
+    if (!add_direction(task, from, to, &request))
+        return false;
     plan->items[plan->count - 1].changes = true;
     operands_rely(task, 2);
     plan->premises |= RESTS_ON_LAYOUT | RESTS_ON_ENTRY;
@@ -200,4 +203,14 @@ void decode_move(struct task *task)
                        !from->lookup.trailing_slash && !to->lookup.trailing_slash;
     if (task->tracer->host.generation && (request.facts & (FACT_DIRECTORY | FACT_SECOND_DIRECTORY)))
         plan->finish = finish_moving_mounts;
+    return true;
+}
+
+void decode_move(struct task *task)
+{
+    if (plan_move(task, true))
+        return;
+    /* Another task has just removed one of the two. A lookup that opens what it finds leaves no such gap. */
+    plan_clear(&task->call.plan);
+    plan_move(task, false);
 }

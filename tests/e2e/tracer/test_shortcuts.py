@@ -102,6 +102,29 @@ def test_the_result_of_a_change_does_not_wait_for_the_next_call(box, wait):
     assert run.returncode == 0
 
 
+def test_a_rename_succeeds_while_what_it_replaces_comes_and_goes(box):
+    script = """
+import contextlib, os
+child = os.fork()
+while not child:
+    with contextlib.suppress(OSError):
+        os.mkdir("new")
+        os.rmdir("new")
+try:
+    for turn in range(1500):
+        os.mkdir("top/old")
+        os.rename("top/old", "new")
+        with contextlib.suppress(OSError):
+            os.rmdir("new")
+finally:
+    os.kill(child, 9)
+"""
+    (box.work / "top").mkdir()
+    # This rule makes the policy walk a directory that is moved.
+    result = box.run(PYTHON, "-c", script, flags=["--deny", box.work / "top/**/secret"])
+    assert result.returncode == 0, result.stderr
+
+
 def test_a_known_directory_is_forgotten_when_a_symlink_takes_its_name(box):
     script = """
 import os, threading
