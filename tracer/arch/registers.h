@@ -54,7 +54,7 @@ enum return_progress {
     RETURN_FAILED
 };
 
-/* Code that restores the first four arguments of `entry` and goes on from there. After a failure it first
+/* Code that restores the arguments of `entry` and goes on from there. After a failure it first
  * makes the call `number` again, in order to stop. */
 void registers_make_return_code(const struct registers *entry, int number, uint8_t code[RETURN_CODE_SIZE]);
 void registers_return_through(struct registers *registers, uint64_t code);

@@ -110,25 +110,41 @@ static bool keeps_lock(const struct call *call)
     return call->phase == CALL_ON_SHORTCUT && call->claim.state == CLAIM_HELD;
 }
 
+enum whereabouts {
+    RUNS,
+    SLEEPS_IN_CALL,
+    HAS_GONE_ON,
+};
+
+/* A task that sleeps in other code has left the call behind. Its call is concluded, and it need not be woken.
+ */
+static enum whereabouts look_for(struct task *task)
+{
+    struct resting_place place;
+    if (!procfs_resting_place(task->tid, &place))
+        return RUNS;
+    if (place.address - task->call.return_code < RETURN_CODE_SIZE)
+        return SLEEPS_IN_CALL;
+    call_conclude(task, 0);
+    return HAS_GONE_ON;
+}
+
 void shortcut_recall(struct task *task)
 {
-    struct call *call = &task->call;
-    struct resting_place place;
-    if (!keeps_lock(call))
-        return;
-    /* A task that sleeps in other code has left the call behind, and need not be woken. */
-    if (procfs_resting_place(task->tid, &place) && place.address - call->return_code >= RETURN_CODE_SIZE)
-        call_conclude(task, 0);
-    else
+    if (keeps_lock(&task->call) && look_for(task) != HAS_GONE_ON)
         task_interrupt(task);
 }
 
 void shortcut_recall_bursts(struct tracer *tracer)
 {
     for (struct claim *claim = tracer->tree_lock.first, *next = NULL; claim; claim = next) {
+        struct task *task = hold_claimant(claim);
         next = claim->next;
-        if (hold_claimant(claim)->process->references > 1)
-            shortcut_recall(hold_claimant(claim));
+        /* A call that sleeps on a FUSE or network mount is left alone: an interrupt would cancel its request,
+         * which would then be sent a second time. */
+        if (task->process->references > 1 && keeps_lock(&task->call) && changes(&task->call) &&
+            look_for(task) == RUNS)
+            task_interrupt(task);
     }
 }
 
@@ -137,7 +153,5 @@ bool shortcut_tick(struct task *task)
     const struct call *call = &task->call;
     if (!keeps_lock(call) || !changes(call))
         return false;
-    if (!task->interrupted && llabs(clock_wall_ns() - call->event.time_ns) > PAUSE_NS)
-        shortcut_recall(task);
-    return keeps_lock(call);
+    return llabs(clock_wall_ns() - call->event.time_ns) < PAUSE_NS || look_for(task) != HAS_GONE_ON;
 }

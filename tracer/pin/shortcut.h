@@ -7,7 +7,7 @@
  * stop is anywhere else, the call has succeeded.
  *
  * Nothing tells us when such a call ends. It can therefore hold no freeze, and it keeps the tree lock only
- * until another task wants it, and a change only for a moment. route_choose() decides which calls take a
+ * until another task wants it. route_choose() decides which calls take a
  * shortcut. */
 #pragma once
 
@@ -40,6 +40,6 @@ void shortcut_recall(struct task *task);
  * change of their burst for one that is still going on. */
 void shortcut_recall_bursts(struct tracer *tracer);
 
-/* Recalls a shortcut that has kept the lock for a while: undo cannot round a change off before its result is
- * known. Returns whether the task still has the lock. */
+/* Concludes a change whose task has since fallen asleep: undo cannot round it off before its result is known.
+ * Returns whether such a change is still out. */
 bool shortcut_tick(struct task *task);

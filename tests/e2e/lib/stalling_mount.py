@@ -3,8 +3,8 @@
     stalling_mount.py MOUNT_POINT REQUEST FLAGS COMMAND...
 
 Mounts it and runs the command. Every name in it is an empty file. Requests of the named kind get no answer
-until the file FLAGS/release exists, and FLAGS/stalled is made at the first one. Run it in a mount namespace
-of its own.
+until the file FLAGS/release exists, and FLAGS/stalled is made at the first one. FLAGS/interrupted is made
+when the kernel asks to cancel a request. Run it in a mount namespace of its own.
 """
 
 import ctypes
@@ -17,7 +17,8 @@ import sys
 from pathlib import Path
 
 REQUESTS = {"lookup": 1, "getattr": 3, "rename": 12, "open": 14, "read": 15, "init": 26, "opendir": 27}
-UNANSWERED = {2, 36, 42}  # forget, interrupt and batch_forget
+INTERRUPT = 36
+UNANSWERED = {2, 42}  # forget and batch_forget
 EMPTY_ANSWER = {12, 15, 18, 25, 28, 29}  # rename, read, release, flush, readdir and releasedir
 ROOT = 1
 
@@ -56,7 +57,10 @@ def main(mount_point, stalling, flags, *command):
     while child.poll() is None:
         if select.select([device], [], [], 0.01)[0]:
             request = os.read(device, 1 << 17)
-            if struct.unpack_from("=II", request)[1] == REQUESTS[stalling]:
+            opcode = struct.unpack_from("=II", request)[1]
+            if opcode == INTERRUPT:
+                Path(flags, "interrupted").touch()
+            elif opcode == REQUESTS[stalling]:
                 waiting.append(request)
                 Path(flags, "stalled").touch()
             else:

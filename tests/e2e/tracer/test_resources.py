@@ -82,6 +82,16 @@ print(mmap(ctypes.c_long({address}), 4096, 3, 0x32, -1, 0), open("/etc/passwd").
     assert box.run(PYTHON, "-c", code).stdout == box.native(PYTHON, "-c", code).stdout != ""
 
 
+def stalling_server(box, stalling):
+    """The words before a command that is to have a stalling mount at top/mount."""
+    namespace = ["unshare", "--mount", *([] if IS_ROOT else ["--map-current-user", "--keep-caps"])]
+    if not os.access("/dev/fuse", os.W_OK) or subprocess.run([*namespace, "true"]).returncode:
+        pytest.skip("this user cannot mount a FUSE file system")
+    (box.work / "top/mount").mkdir(parents=True)
+    server = [PYTHON, SOURCE / "tests/e2e/lib/stalling_mount.py", box.work / "top/mount", stalling, box.work]
+    return [*namespace, *server]
+
+
 # One thread hangs on the mount. The main thread does a day's work meanwhile, and then ends the hang.
 BESIDE_A_HUNG_CALL = """
 import os, subprocess, sys, threading, time
@@ -109,17 +119,29 @@ hung.join()
     ],
 )
 def test_a_hung_mount_holds_up_only_the_task_that_uses_it(box, stalling, call):
-    namespace = ["unshare", "--mount", *([] if IS_ROOT else ["--map-current-user", "--keep-caps"])]
-    if not os.access("/dev/fuse", os.W_OK) or subprocess.run([*namespace, "true"]).returncode:
-        pytest.skip("this user cannot mount a FUSE file system")
-    (box.work / "top/mount").mkdir(parents=True)
+    server = stalling_server(box, stalling)
     (box.work / "link").symlink_to("top/mount")
-    server = [PYTHON, SOURCE / "tests/e2e/lib/stalling_mount.py", box.work / "top/mount", stalling, box.work]
     # This rule makes the policy walk a directory that is moved.
     flags = ["-q", "--deny", box.work / "top/**/secret"]
     command = [AGENTTRACE, "run", *flags, "--", PYTHON, "-c", BESIDE_A_HUNG_CALL, call]
-    result = box.native(*namespace, *server, *command, timeout=TIMEOUT / 4)
+    result = box.native(*server, *command, timeout=TIMEOUT / 4)
     assert result.stdout == "still hung: True\nreturned\n", result.stderr
+
+
+def test_a_slow_change_that_nobody_waits_for_is_not_interrupted(box):
+    script = """
+import os, time
+if os.fork():
+    os.rename("top/mount/one", "top/mount/two")
+else:
+    while not os.path.exists("stalled"): time.sleep(0.01)
+    time.sleep(0.3)
+    open("release", "w").close()
+"""
+    command = [AGENTTRACE, "run", "--", PYTHON, "-c", script]
+    result = box.native(*stalling_server(box, "rename"), *command, timeout=TIMEOUT / 4)
+    assert result.returncode == 0, result.stderr
+    assert not (box.work / "interrupted").exists()
 
 
 @pytest.mark.parametrize("name, moved", [("secret", False), ("plain", True)])

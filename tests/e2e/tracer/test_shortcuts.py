@@ -90,14 +90,12 @@ for child in range(20):
         assert (row["errno"] == 0) == (turn < last[child]), row
 
 
-@pytest.mark.parametrize("wait", ["sys.stdin.read()", "while not os.path.exists('end'): pass"])
-def test_the_result_of_a_change_does_not_wait_for_the_next_call(box, wait):
-    script = f"import os, sys\nos.mkdir('made')\n{wait}"
+def test_the_result_of_a_change_does_not_wait_for_a_sleeping_process(box):
+    script = "import os, sys\nos.mkdir('made')\nsys.stdin.read()"
     run = box.spawn(AGENTTRACE, "run", "--", PYTHON, "-c", script, stdin=subprocess.PIPE)
     wait_for((box.work / "made").exists)
     assert box.cli("report").returncode == 0
     wait_for(lambda: box.events(operation="mkdir", errno=0), "the result")
-    (box.work / "end").touch()
     run.communicate()
     assert run.returncode == 0
 
