@@ -177,6 +177,9 @@ static void go_on(struct task *task, int real, int signal)
 {
     task->state = TASK_STOPPED;
     if (real && stop_classify(real) != STOP_SIGNAL) {
+        /* At a call's entry the kernel sends the debugger's signal to the task. */
+        if (signal && stop_classify(real) == STOP_SYSCALL)
+            task_send_signal(task, signal);
         events_carry_on(task, real);
         return;
     }

@@ -221,6 +221,31 @@ def test_whom_a_debugger_may_attach_to(box, action, printed, flags):
     assert event["decision"] == ("deny" if printed == REFUSED else "allow")
 
 
+TRACED_CHILD = """
+import ctypes, os, signal, time
+ptrace = ctypes.CDLL(None).ptrace
+TRACEME, CONT, SYSCALL = 0, 7, 24
+signal.alarm(30)
+if not (child := os.fork()):
+    ptrace(TRACEME, 0, 0, 0)
+    os.kill(os.getpid(), signal.SIGSTOP)
+    os.getppid()
+    os._exit(7)
+def wait(options=0):
+    print(os.waitpid(child, options)[1])
+"""
+
+
+def debugs_as_without_agenttrace(box, actions):
+    command = [PYTHON, "-c", TRACED_CHILD + actions]
+    assert box.run(*command).stdout == box.native(*command, check=True).stdout
+
+
+def test_a_signal_that_is_given_at_a_calls_entry_arrives(box):
+    actions = "wait(); ptrace(SYSCALL, child, 0, 0); wait(); ptrace(CONT, child, 0, signal.SIGTERM); wait()"
+    debugs_as_without_agenttrace(box, actions)
+
+
 def test_a_policy_can_forbid_debuggers(box):
     flags = box.policy({"version": 1, "extends": "coding-agent", "debuggers": "deny"})
     result = box.run(PYTHON, "-c", ATTACH + "attach(spawn(lambda: 0))", flags=flags)
