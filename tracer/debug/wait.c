@@ -33,6 +33,8 @@ static bool asks_about(const struct wait_call *call, const struct debuggee *debu
     }
     idtype_t type = (idtype_t)call->args[0];
     pid_t id = (pid_t)call->args[1];
+    if ((int)type == WAIT_FOR_PIDFD)
+        return debuggee->task && debuggee->task->tid == procfs_pidfd_target(call->task->tid, id);
     return type == P_ALL || (type == P_PID && id == debuggee->id) ||
            (type == P_PGID && is_in_group(call, debuggee, id));
 }

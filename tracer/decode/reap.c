@@ -16,10 +16,7 @@ static pid_t find_child(const struct task *task)
         return task_translate_pid(task, (pid_t)args[0]);
     if ((int)args[0] == P_PID)
         return task_translate_pid(task, (pid_t)args[1]);
-    char name[32];
-    AUTO_BUF struct buf text = {0};
-    snprintf(name, sizeof name, "fdinfo/%d", (int)args[1]);
-    return procfs_read(task->tid, name, &text) == 0 ? (pid_t)procfs_number(&text, "Pid", 0) : 0;
+    return procfs_pidfd_target(task->tid, (int)args[1]);
 }
 
 static void collect_child(struct task *task)

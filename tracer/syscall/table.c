@@ -35,8 +35,6 @@
     {{{STOP_IF_NEAR_AREA, ARG(start), 0}, {STOP_IF_BITS, ARG(flags), (value)}}}, \
     {{{STOP_IF_HUGE, ARG(length), 0}, {STOP_IF_BITS, ARG(flags), (value)}}}
 
-#define WAIT_FOR_PIDFD 3 /* P_PIDFD, which glibc has only since 2.36 */
-
 #define AT(dir, name) .fd = ARG(dir), .path = ARG(name)
 #define TO(dir, name) .new_fd = ARG(dir), .new_path = ARG(name)
 #define AT_FLAGS(n) .flags = ARG(n), .valid_flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH

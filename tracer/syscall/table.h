@@ -8,6 +8,8 @@ enum {
     SYSCALL_LAST = 469
 };
 
+#define WAIT_FOR_PIDFD 3 /* P_PIDFD, which glibc has only since 2.36 */
+
 enum call_class {
     CALL_UNCLASSIFIED,
     CALL_PASSES, /* never stops */

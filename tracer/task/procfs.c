@@ -152,6 +152,14 @@ bool procfs_resting_place(pid_t tid, struct resting_place *out)
     return out->address != 0;
 }
 
+pid_t procfs_pidfd_target(pid_t tid, int fd)
+{
+    char name[32];
+    AUTO_BUF struct buf text = {0};
+    snprintf(name, sizeof name, "fdinfo/%d", fd);
+    return procfs_read(tid, name, &text) == 0 ? (pid_t)procfs_number(&text, "Pid", 0) : 0;
+}
+
 static int borrow_from(pid_t owner, unsigned pidfd_flags, int fd, uint64_t inode)
 {
     struct stat info;

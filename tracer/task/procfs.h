@@ -65,3 +65,6 @@ MUST_USE int descriptor_borrow(pid_t pid, pid_t tid, int fd, uint64_t inode);
 
 /* Whether `inner` lives in the pid namespace of `viewer`, or in one `steps` below it. */
 bool procfs_namespace_contains(pid_t viewer, pid_t inner, unsigned steps);
+
+/* The host's id for the process behind the task's pidfd, or 0 or less. */
+pid_t procfs_pidfd_target(pid_t tid, int fd);

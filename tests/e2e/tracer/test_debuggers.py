@@ -246,6 +246,10 @@ def test_a_signal_that_is_given_at_a_calls_entry_arrives(box):
     debugs_as_without_agenttrace(box, actions)
 
 
+def test_a_wait_for_a_pidfd_hears_of_a_stop(box):
+    debugs_as_without_agenttrace(box, "print(os.waitid(os.P_PIDFD, os.pidfd_open(child), os.WSTOPPED)[2:])")
+
+
 def test_a_policy_can_forbid_debuggers(box):
     flags = box.policy({"version": 1, "extends": "coding-agent", "debuggers": "deny"})
     result = box.run(PYTHON, "-c", ATTACH + "attach(spawn(lambda: 0))", flags=flags)
