@@ -75,6 +75,8 @@ static long wait_again(struct task *task)
 
 static long finish_wait(const struct wait_call *call, enum service service, long result)
 {
+    if (service == SERVICE_WAIT && wait_repeats_stop(call, result))
+        return wait_again(call->task);
     if (service == SERVICE_WAIT && result != -ECHILD && result != -RESTART_SYS)
         return result;
     enum wait_prospect prospect = wait_prospect(call);

@@ -52,6 +52,20 @@ enum wait_prospect wait_prospect(const struct wait_call *call)
     return find(call, true) ? WAIT_READY : find(call, false) ? WAIT_NOT_YET : WAIT_NOBODY;
 }
 
+bool wait_repeats_stop(const struct wait_call *call, long result)
+{
+    const struct debugger *debugger = call->task->process->debugger;
+    int status = 0;
+    siginfo_t info;
+    if (call->number == SYS_wait4)
+        return result > 0 && debugger_find(debugger, (pid_t)result) &&
+               (memory_read(call->task->tid, call->args[1], &status, sizeof status) || WIFSTOPPED(status));
+    /* With WNOWAIT the next wait would find the same again. */
+    return result == 0 && !(options_of(call) & WNOWAIT) &&
+           memory_read(call->task->tid, call->args[2], &info, sizeof info) == 0 &&
+           info.si_code == CLD_STOPPED && debugger_find(debugger, info.si_pid);
+}
+
 static siginfo_t describe(const struct debuggee *debuggee)
 {
     int status = debuggee->shown;

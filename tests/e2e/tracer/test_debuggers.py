@@ -232,12 +232,13 @@ if not (child := os.fork()):
     os.getppid()
     os._exit(7)
 def wait(options=0):
-    print(os.waitpid(child, options)[1])
+    pid, status = os.waitpid(child, options)
+    print(pid and status)
 """
 
 
 def debugs_as_without_agenttrace(box, actions):
-    command = [PYTHON, "-c", TRACED_CHILD + actions]
+    command = [PYTHON, "-c", f"{TRACED_CHILD}{actions}; os.kill(child, signal.SIGKILL)"]
     assert box.run(*command).stdout == box.native(*command, check=True).stdout
 
 
@@ -248,6 +249,11 @@ def test_a_signal_that_is_given_at_a_calls_entry_arrives(box):
 
 def test_a_wait_for_a_pidfd_hears_of_a_stop(box):
     debugs_as_without_agenttrace(box, "print(os.waitid(os.P_PIDFD, os.pidfd_open(child), os.WSTOPPED)[2:])")
+
+
+def test_a_group_stop_is_told_once(box):
+    actions = "wait(); ptrace(CONT, child, 0, signal.SIGSTOP); wait(); wait(os.WUNTRACED | os.WNOHANG)"
+    debugs_as_without_agenttrace(box, actions)
 
 
 def test_a_policy_can_forbid_debuggers(box):
