@@ -95,6 +95,12 @@ def test_every_spelling_of_a_denied_name_is_denied(box, folding, prefix):
     assert "no difference" in box.cli("replay").stdout
 
 
+def test_doctor_notes_the_workspace(box, folding):
+    inside, beside = box.cli("doctor"), box.cli("doctor", cwd=box.outside)
+    assert inside.returncode == beside.returncode == 0, inside.stdout
+    assert f"{box.work} ignores case" in inside.stdout and "ignores case" not in beside.stdout
+
+
 def test_elsewhere_another_spelling_is_another_file(box):
     fill(box)
     for name in "SECRETS/k", "sub/KEY.PEM", ".git/HOOKS/x", "GIT~1/hooks/x":
