@@ -27,7 +27,11 @@ CRASHING = """
 int counter;
 int twice(int number) { return 2 * number; }
 static void crash(int *nowhere) { *nowhere = counter; }
-static void *work(void *unused) { counter = twice(21); crash(NULL); return NULL; }
+static void *work(void *unused) {
+    counter = twice(21);
+    crash(NULL); /* On a line of its own, or on aarch64 a `next` out of twice() would run into it. */
+    return NULL;
+}
 int main(void) {
     pthread_t thread;
     int fd = open("/etc/passwd", O_RDONLY);
