@@ -1,6 +1,7 @@
 #include "cli/run/login.h"
 
 #include "cli/directories.h"
+#include "cli/run/forwarding.h"
 #include "policy/profile.h"
 #include "policy/util/alloc.h"
 #include "policy/util/escape.h"
@@ -99,43 +100,13 @@ static int64_t on_event(void *context, const struct event *event, struct error *
 {
     struct login *login = context;
     const struct request *request = &event->request;
-    int64_t seq = login->recorder.event(login->recorder.context, event, err);
+    int64_t seq = login->next.event(login->next.context, event, err);
     if (seq < 0 || request->kind != KIND_COMMAND || event->verdict.decision != DECISION_REDIRECT ||
         !text_equal(event->verdict.rule_name, RULE_NAME))
         return seq;
     if (request->argc == 2 && is_login_url(login, request->argv[1]) && login->opened++ < MAX_OPENED)
         send(login->to_opener, request->argv[1], strlen(request->argv[1]), MSG_DONTWAIT | MSG_NOSIGNAL);
     return seq;
-}
-
-static void on_result(void *context, int64_t seq, int code)
-{
-    const struct event_sink *next = &((struct login *)context)->recorder;
-    next->result(next->context, seq, code);
-}
-
-static void on_note(void *context, int64_t seq, enum note_kind kind, const char *text)
-{
-    const struct event_sink *next = &((struct login *)context)->recorder;
-    next->note(next->context, seq, kind, text);
-}
-
-static void on_traffic(void *context, int64_t seq, uint64_t sent, uint64_t received)
-{
-    const struct event_sink *next = &((struct login *)context)->recorder;
-    next->traffic(next->context, seq, sent, received);
-}
-
-static void on_image_started(void *context, const struct process_image *image)
-{
-    const struct event_sink *next = &((struct login *)context)->recorder;
-    next->image_started(next->context, image);
-}
-
-static void on_image_ended(void *context, uint64_t id, int64_t end_ns, int wait_status)
-{
-    const struct event_sink *next = &((struct login *)context)->recorder;
-    next->image_ended(next->context, id, end_ns, wait_status);
 }
 
 int login_start(struct login *login, struct run *run, struct error *err)
@@ -155,16 +126,9 @@ int login_start(struct login *login, struct run *run, struct error *err)
         detach_and_serve(theirs, login->browser);
     waitpid(child, NULL, 0);
 
-    login->recorder = run->options.sink;
-    run->options.sink = (struct event_sink){
-        .context = login,
-        .event = on_event,
-        .result = on_result,
-        .note = on_note,
-        .traffic = on_traffic,
-        .image_started = on_image_started,
-        .image_ended = on_image_ended,
-    };
+    login->next = run->options.sink;
+    run->options.sink = forwarding_sink(&login->next);
+    run->options.sink.event = on_event;
     return 0;
 }
 

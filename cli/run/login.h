@@ -6,9 +6,9 @@
 #include "cli/run/run.h"
 
 struct login {
-    char *browser; /* absolute; NULL when this run opens no URL */
+    struct event_sink next; /* first: see forwarding_sink() */
+    char *browser;          /* absolute; NULL when this run opens no URL */
     const struct strv *urls;
-    struct event_sink recorder; /* the sink that this one stands in front of */
     bool started;
     int to_opener;
     unsigned opened;

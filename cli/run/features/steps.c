@@ -1,5 +1,6 @@
 /* Divides the session into steps: the tracker sees each event and image on its way to the record. */
 #include "audit/steps/live/labeller.h"
+#include "cli/run/forwarding.h"
 #include "cli/run/run.h"
 #include "policy/profile.h"
 #include "policy/util/alloc.h"
@@ -14,12 +15,12 @@ static const struct cli_option options[] = {
 };
 
 struct steps {
+    struct event_sink next; /* first: see forwarding_sink() */
     struct run *run;
     struct step_tracker *tracker;
     struct labeller *labeller; /* or NULL */
     struct strv names;
     char *prompts, *tool_calls; /* copies: the last reading comes after the profile is freed */
-    struct event_sink next;
 };
 
 /* The caller frees it. */
@@ -66,24 +67,6 @@ static int64_t on_event(void *context, const struct event *event, struct error *
     struct event numbered = *event;
     numbered.step = step_tracker_event(steps->tracker, event);
     return steps->next.event(steps->next.context, &numbered, err);
-}
-
-static void on_result(void *context, int64_t seq, int code)
-{
-    const struct steps *steps = context;
-    steps->next.result(steps->next.context, seq, code);
-}
-
-static void on_note(void *context, int64_t seq, enum note_kind kind, const char *text)
-{
-    const struct steps *steps = context;
-    steps->next.note(steps->next.context, seq, kind, text);
-}
-
-static void on_traffic(void *context, int64_t seq, uint64_t sent, uint64_t received)
-{
-    const struct steps *steps = context;
-    steps->next.traffic(steps->next.context, seq, sent, received);
 }
 
 static void on_image_started(void *context, const struct process_image *image)
@@ -152,15 +135,10 @@ static int start(struct run *run, void *state, struct error *err)
     }
     step_tracker_listen(steps->tracker, (struct step_listener){steps, on_step});
     steps->next = run->options.sink;
-    run->options.sink = (struct event_sink){
-        .context = steps,
-        .event = on_event,
-        .result = on_result,
-        .note = on_note,
-        .traffic = on_traffic,
-        .image_started = on_image_started,
-        .image_ended = on_image_ended,
-    };
+    run->options.sink = forwarding_sink(&steps->next);
+    run->options.sink.event = on_event;
+    run->options.sink.image_started = on_image_started;
+    run->options.sink.image_ended = on_image_ended;
     return 0;
 }
 
