@@ -12,6 +12,13 @@
 
 struct gate;
 
+/* Allowed connections that failed at an upstream proxy, or because the gate could not read them. Most clients
+ * show only a status for those, so the user has to be told the reason. */
+struct gate_failures {
+    unsigned count;
+    struct buf last_reason; /* untrusted text */
+};
+
 /* The callbacks run on the gate's thread. Those that are NULL are left out. */
 struct gate_options {
     const struct policy *policy; /* the first; its current revision gives the verdicts */
@@ -19,7 +26,8 @@ struct gate_options {
     struct approval_hook approval; /* a parked ticket is released by gate_answer() */
     struct upstream upstream;      /* borrowed, like the next two */
     struct secrets secrets;
-    struct span roots; /* PEM: what servers and an https:// proxy are verified against */
+    struct span roots;              /* PEM: what servers and an https:// proxy are verified against */
+    struct gate_failures *failures; /* or NULL; read it after gate_stop() */
     bool audit_only;
     bool offline; /* --net none, which a refusal's advice must mention */
 

@@ -7,6 +7,7 @@
 #include "cli/run/network/upstream.h"
 #include "cli/run/network/variables.h"
 #include "cli/run/secrets/secrets.h"
+#include "cli/run/shown.h"
 #include "policy/http.h"
 #include "policy/memory.h"
 #include "policy/util/text.h"
@@ -21,6 +22,7 @@ struct network {
     struct trust trust;
     struct direct direct;
     struct gate *gate;
+    struct gate_failures failures;
     char *program; /* this executable, when ssh is to use it */
 };
 
@@ -231,6 +233,7 @@ static int start_gate(struct run *run, struct network *network, struct error *er
         .upstream = network->upstream,
         .secrets = network->secrets,
         .roots = {buf_str(&trust->roots), trust->roots.length},
+        .failures = &network->failures,
         .audit_only = run->audit_only,
         .offline = network->choice.offline,
         .owns_listener = owns_listener,
@@ -263,12 +266,26 @@ static int start(struct run *run, void *state, struct error *err)
     return network->choice.gate ? start_gate(run, network, err) : 0;
 }
 
+static void tell_of_failures(const struct run *run, const struct gate_failures *failures)
+{
+    if (!failures->count)
+        return;
+    AUTO_BUF struct buf reason = {0};
+    shown_add_text(&reason, run->masker, buf_str(&failures->last_reason));
+    if (failures->count == 1)
+        run_say(run, "a connection failed: %s", buf_str(&reason));
+    else
+        run_say(run, "%u connections failed; the last: %s", failures->count, buf_str(&reason));
+}
+
 static void finish(struct run *run, void *state)
 {
     struct network *network = state;
     struct error err;
     if (gate_stop(network->gate, &err) < 0)
         cli_say("%s, so connections through the gate failed from then on", err.message);
+    tell_of_failures(run, &network->failures);
+    buf_free(&network->failures.last_reason);
     trust_finish(run, &network->trust);
     secrets_free(&network->secrets);
     upstream_free(&network->upstream);

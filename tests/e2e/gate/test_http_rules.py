@@ -35,6 +35,13 @@ def paths(server):
     return [request.path for request in server.seen]
 
 
+def test_ssh_to_a_host_with_rules_fails_and_the_user_is_told_why(box, plain):
+    script = f"printf 'SSH-2.0-client\\r\\n' | {AGENTTRACE} tunnel api.test {plain.port}"
+    result = box.sh(script, overlay(box, http_rules=RULES))
+    reason = f"api.test:{plain.port} is under http_rules, and the client did not speak HTTP"
+    assert reason in result.stderr and reason in box.cli("why", "api.test").stdout and not plain.seen
+
+
 def test_method_and_path_are_judged_and_no_spelling_gets_round(box, server):
     closed = [
         "/shut",

@@ -191,6 +191,26 @@ def test_a_dead_upstream_is_named(box):
     assert box.events(target="good.test:80")[0]["errno"] == 111
 
 
+def test_the_user_is_told_why_a_tunnel_through_the_upstream_failed(box):
+    """Of a CONNECT that failed, curl shows only the status."""
+    with socket.socket() as closed:
+        closed.bind((ADDRESS, 0))
+        proxy = f"{ADDRESS}:{closed.getsockname()[1]}"
+        flags, urls = ["--proxy", f"me:{PASSWORD}@{proxy}"], ["https://good.test/"] * 2
+        once, twice = (box.run("curl", "-s", *urls[:count], flags=flags).stderr for count in (1, 2))
+        quiet = box.run("curl", "-s", *urls, flags=[*flags, "-q"]).stderr
+    reason = f"cannot connect to the upstream proxy {proxy}: Connection refused"
+    assert f"a connection failed: {reason}" in once and f"2 connections failed; the last: {reason}" in twice
+    assert quiet == "" and PASSWORD not in once
+
+
+def test_a_server_that_is_down_is_left_to_its_client_to_report(box):
+    with socket.socket() as closed:
+        closed.bind((ADDRESS, 0))
+        result = box.run("curl", "-si", f"http://good.test:{closed.getsockname()[1]}/", flags=overlay(box))
+    assert " 502 " in result.stdout and "failed" not in result.stderr
+
+
 def test_a_dns_failure_is_named(box):
     isolated = [
         "unshare",

@@ -166,4 +166,10 @@ void way_record_result(const struct client *client, int code, const char *reason
     sink->result(sink->context, client->way.seq, code);
     if (reason)
         sink->note(sink->context, client->way.seq, NOTE_REASON, reason);
+
+    struct gate_failures *failures = client->gate->options.failures;
+    if (failures && reason && code != EACCES && (client->way.proxy || code == EPROTO)) {
+        failures->count++;
+        buf_set(&failures->last_reason, reason);
+    }
 }

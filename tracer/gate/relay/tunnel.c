@@ -4,6 +4,8 @@
 #include "tracer/gate/proto/tls.h"
 #include "tracer/gate/relay/refusal.h"
 
+#include <errno.h>
+
 /* How long bytes that could start a request line wait for its end, where other protocols may pass too. */
 #define REQUEST_LINE_PATIENCE_MS 1000
 
@@ -59,6 +61,21 @@ static enum parse_result find_request_line(struct span text)
     return memmem(line.data, line.length, " HTTP/1.", strlen(" HTTP/1.")) ? PARSE_DONE : PARSE_INVALID;
 }
 
+/* A client of another protocol, such as ssh, cannot read the 400 that it is about to get. */
+static void report_unless_http(const struct connection *connection, struct span opening)
+{
+    struct http_head head;
+    struct error ignored;
+    if (http_parse_request(opening, &head, &ignored) != PARSE_INVALID)
+        return;
+    char site[ENDPOINT_SIZE];
+    AUTO_BUF struct buf reason = {0};
+    buf_printf(&reason,
+               "%s is under http_rules, and the client did not speak HTTP; `ports` limits such a rule",
+               endpoint_format(&connection->way.destination, site));
+    connection_tell(connection, (struct message){MESSAGE_RESULT, EPROTO, .text = {reason.data}});
+}
+
 /* Decides what becomes of the tunnel, or returns NEXT_WAIT for more bytes. */
 static enum next classify(struct connection *connection, bool more_may_come)
 {
@@ -78,6 +95,8 @@ static enum next classify(struct connection *connection, bool more_may_come)
             take_hello_answer);
     }
     enum parse_result line = way->flags & WAY_MAY_READ ? find_request_line(opening) : PARSE_INVALID;
+    if (line != PARSE_DONE && (way->flags & WAY_MUST_READ))
+        report_unless_http(connection, opening);
     if (line == PARSE_DONE || (way->flags & WAY_MUST_READ))
         return request_begin_tunnelled(connection);
     return line == PARSE_PARTIAL && more_may_come ? NEXT_WAIT
