@@ -5,15 +5,21 @@
 #include "policy/profile.h"
 #include "policy/util/text.h"
 
-/* Only where the system installs them: a program in the workspace can take any name. */
+/* A program in the workspace can take any name, so a name counts only where the system installs it. */
+static bool is_installed(const char *program, const char *name)
+{
+    return program && text_equal(path_basename(program), name) &&
+           (path_below(program, "/usr") || path_below(program, "/bin") || path_below(program, "/sbin") ||
+            path_below(program, "/nix/store"));
+}
+
 static bool lists_processes(const char *program)
 {
     static const char *const names[] = {"ps",     "pgrep", "pkill", "pidof", "killall", "top",    "htop",
                                         "pstree", "lsof",  "fuser", "ss",    "lsns",    "netstat"};
-    for (size_t i = 0; program && i < COUNT_OF(names); i++)
-        if (text_equal(path_basename(program), names[i]))
-            return path_below(program, "/usr") || path_below(program, "/bin") ||
-                   path_below(program, "/sbin") || path_below(program, "/nix/store");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (is_installed(program, names[i]))
+            return true;
     return false;
 }
 
@@ -47,12 +53,23 @@ static bool is_clone_by_link(const struct recorded_event *event)
            text_equal(path_basename(request->program), "git") && strstr(request->target, "/objects/");
 }
 
+/* To learn its public keys, ssh opens each private key's file before it tries the .pub beside it. Under
+ * --with ssh-agent it gets the second, and the agent signs. Without that bundle the refusal does stop it. */
+static bool is_ssh_key_look_up(const struct recorded_event *event)
+{
+    const struct request *request = &event->request;
+    return request->operation == OP_READ && is_installed(request->program, "ssh") &&
+           text_equal(event->rule, "credentials-keys") &&
+           glob_match_once("**/.ssh/id_*", GLOB_PATH, request->target) && event->policy_text &&
+           strstr(event->policy_text, "- name: with-ssh-agent");
+}
+
 bool denial_is_expected(const struct recorded_event *event)
 {
     return event->decision == DECISION_DENY &&
            ((event->request.facts & FACT_UNPERMITTED) || text_after(event->rule, PROFILE_OPTIONAL_RULE) ||
             is_process_listing(&event->request) || is_byte_code_cache(event) ||
-            is_netrc_look_up(&event->request) || is_clone_by_link(event));
+            is_netrc_look_up(&event->request) || is_clone_by_link(event) || is_ssh_key_look_up(event));
 }
 
 int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err)

@@ -51,9 +51,10 @@ struct recorded_event {
     int pid;
     struct request request;
     enum decision decision;
-    const char *rule; /* its name; never NULL */
-    uint32_t policy;  /* the number of the policy that gave the verdict: 0 is the session's first */
-    uint32_t step;    /* 0: none */
+    const char *rule;        /* its name; never NULL */
+    uint32_t policy;         /* the number of the policy that gave the verdict: 0 is the session's first */
+    const char *policy_text; /* that policy as YAML; NULL when the record lacks it */
+    uint32_t step;           /* 0: none */
     bool fixed;
     bool enforced;
     bool masked;   /* some text of `request` holds MASK_TEXT in place of a secret */

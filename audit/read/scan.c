@@ -116,6 +116,13 @@ static int apply_remarks(struct scan *scan, struct recorded_event *event, struct
     return 0;
 }
 
+static const char *policy_text(const struct session *session, uint32_t number)
+{
+    if (number == 0)
+        return session->start.policy;
+    return number <= session->revision_count ? session->revisions[number - 1].policy : NULL;
+}
+
 static int fill(struct scan *scan, struct recorded_event *event, struct error *err)
 {
     sqlite3_stmt *row = scan->calls;
@@ -126,6 +133,7 @@ static int fill(struct scan *scan, struct recorded_event *event, struct error *e
     if (!event->request.target || event->seq < 1 || event->seq > scan->reader->session.totals.events)
         return error_set(err, 0, "it is damaged at event %lld", (long long)event->seq);
     event->target_id = target;
+    event->policy_text = policy_text(&scan->reader->session, event->policy);
     event->step = (uint32_t)sqlite3_column_int64(row, CALL_STEP);
     event->time_ns = sqlite3_column_int64(row, CALL_TIME);
     event->process_id = sqlite3_column_int64(row, CALL_PROCESS);

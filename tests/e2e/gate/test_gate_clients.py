@@ -128,6 +128,21 @@ def test_npm(box, secure, site):
     assert_good_and_bad(box, secure, "node")
 
 
+def test_ssh_looking_at_a_private_key_is_no_news_once_it_has_the_agent(box):
+    if not shutil.which("ssh"):
+        pytest.skip("ssh is not installed")
+    key = box.home / ".ssh/id_ed25519"
+    box.native("ssh-keygen", "-qt", "ed25519", "-N", "", "-f", key, check=True)
+    script = f"ssh -F none -i {key} -o ProxyCommand=true good.test; true"
+    flags = ["--with", "ssh-agent", "--fail-on", "finding"]
+    result = box.sh(script, flags=flags)
+    assert result.returncode == 0 and "nothing denied" in result.stderr, result.stderr
+    assert {row["decision"] for row in box.events(target=key)} == {"deny"}
+    assert "load it with ssh-add" in box.cli("why", key).stdout
+    assert "allow with --with ssh-agent" in box.sh(script).stderr
+    assert box.sh(f"cat {key}; true", flags=flags).returncode == 1
+
+
 def test_git_over_ssh_with_the_agents_key(box, repository):
     paramiko = pytest.importorskip("paramiko")
     key, agent = box.home / ".ssh/id_ed25519", box.root / "agent"
