@@ -23,7 +23,7 @@ static bool lists_processes(const char *program)
     return false;
 }
 
-static bool is_process_listing(const struct request *request)
+bool request_lists_processes(const struct request *request)
 {
     return (request->refusal == REFUSAL_FOREIGN_PROCESS || request->refusal == REFUSAL_SUPERVISOR) &&
            request_only_reads(request) && lists_processes(request->program);
@@ -68,7 +68,7 @@ bool denial_is_expected(const struct recorded_event *event)
 {
     return event->decision == DECISION_DENY &&
            ((event->request.facts & FACT_UNPERMITTED) || text_after(event->rule, PROFILE_OPTIONAL_RULE) ||
-            is_process_listing(&event->request) || is_byte_code_cache(event) ||
+            request_lists_processes(&event->request) || is_byte_code_cache(event) ||
             is_netrc_look_up(&event->request) || is_clone_by_link(event) || is_ssh_key_look_up(event));
 }
 

@@ -7,6 +7,9 @@
  * `ps` and its kin try on every process; or of what the kernel would have refused anyway. */
 bool denial_is_expected(const struct recorded_event *event);
 
+/* Whether it is a refused look by the system's `ps` or its kin at the private /proc entries of a process. */
+bool request_lists_processes(const struct request *request);
+
 /* Whether the call was told no: a denial that is not expected, an approval that was not given, or a change
  * that `undo` could not have taken back. Returns 1, 0 or -1. */
 MUST_USE int denial_test(struct reader *reader, const struct recorded_event *event, struct error *err);

@@ -1,5 +1,6 @@
 #include "audit/steps/live/tracker.h"
 
+#include "audit/read/denial.h"
 #include "audit/report/shell.h"
 #include "audit/steps/live/edit_run.h"
 #include "audit/steps/live/handover.h"
@@ -266,7 +267,8 @@ static bool is_edit(const struct step_tracker *tracker, const struct event *even
     if (request->facts & (FACT_SCRATCH | FACT_FUTILE | FACT_SPECIAL | FACT_UNNAMED))
         return false;
     if (verdict->decision == DECISION_DENY)
-        return !text_after(verdict->rule_name, "agent-optional") && !(reads && request->facts & FACT_MISSING);
+        return !text_after(verdict->rule_name, "agent-optional") && !request_lists_processes(request) &&
+               !(reads && request->facts & FACT_MISSING);
     if (reads ||
         (text_after(verdict->rule_name, "agent-") &&
          !(tracker->options.workspace_is_state && path_below(request->target, tracker->options.workspace))))

@@ -8,7 +8,7 @@ relocated_by: {GEMINI_CLI_HOME/.gemini: .gemini}
 state: ["~/.gemini/**", "~/.gemini/tmp/**", "/tmp/gemini-*/**"]
 harmless:
   - "~/.gemini/{tmp,history}/**"
-  - "~/.gemini/{projects.json*,state.json*,installation_id,google_accounts.json,*.log}"
+  - "~/.gemini/{projects.json*,{,.}state.json*,installation_id,google_accounts.json,*.log}"
   - "/tmp/gemini-*/**"
 flagged: ["~/.gemini/trustedFolders.json*", "~/.gemini/tmp/{bin,*/memory}/**"]
 settings: [.gemini/settings.json, .gemini/GEMINI.md, .gemini/trustedFolders.json]

@@ -15,6 +15,7 @@ state:
   - "~/.cache/opencode/**"
   - "~/.local/share/opencode/**"
   - "~/.local/state/opencode/**"
+  - "~/.local/share/opentui/**"
   - "${OPENCODE_CONFIG_DIR[@]}/**"
   - "${OPENCODE_DB[@]}{,-wal,-shm,-journal}"
 harmless:
@@ -26,6 +27,8 @@ flagged:
   - "~/.config/opencode/{opencode.json,opencode.jsonc,.gitignore,package.json,package-lock.json,node_modules/**}"
   - "${OPENCODE_CONFIG_DIR[@]}/{.gitignore,package.json,package-lock.json,node_modules/**}"
   - "~/.cache/opencode/{bin,packages,node_modules,skills}/**"
+  # Its terminal interface keeps the parsers for syntax highlighting here.
+  - "~/.local/share/opentui/**"
 settings: [.config/opencode/opencode.json, .config/opencode/opencode.jsonc, .config/opencode/AGENTS.md]
 shared: [.config/opencode/skills, .config/opencode/agents, .config/opencode/commands]
 conversations: [.local/share/opencode/opencode.db]

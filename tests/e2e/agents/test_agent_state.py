@@ -61,6 +61,28 @@ def test_what_a_later_start_would_load_is_a_finding_even_from_the_agent_itself(b
     assert all(path in json.dumps(finding) for path in PLANTS[name])
 
 
+def test_gemini_saves_its_state_through_a_temporary_file_without_a_finding(box):
+    script = "mkdir ~/.gemini; cd ~/.gemini; echo {} > .state.json.7.0.tmp; mv .state.json.7.0.tmp state.json"
+    assert as_agent(box, "gemini", script).returncode == 0
+    assert (box.home / ".gemini/state.json").exists() and not findings(box)
+
+
+def test_opencodes_interface_may_keep_its_parsers(box):
+    script = (
+        "mkdir -p ~/.local/share/opentui/tree-sitter && echo x > ~/.local/share/opentui/tree-sitter/p.wasm"
+    )
+    assert as_agent(box, "opencode", script).returncode == 0 and not findings(box)
+
+
+def test_the_ps_that_gemini_runs_as_it_starts_is_no_step(box):
+    if not shutil.which("ps"):
+        pytest.skip("ps is not installed")
+    agent = shutil.copy("/bin/sh", box.outside / "gemini")
+    assert box.run(agent, "-c", "ps axe; true").returncode == 0
+    assert any(row["program"].endswith("/ps") for row in box.events(decision="deny"))
+    assert box.query("SELECT kind FROM steps") == []
+
+
 @pytest.mark.parametrize(
     "script, alarming",
     [
