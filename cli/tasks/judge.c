@@ -96,7 +96,7 @@ static enum review_reply ask(const struct review *review, const char *id, struct
     AUTO_FREE char *answer = task_text_trim(buf_str(&end.output));
     AUTO_BUF struct buf shown = {0};
     escape_terminal_lines(&shown, answer);
-    fprintf(stderr, "%s\n", buf_str(&shown));
+    fprintf(stderr, "agenttrace: the judge, session %s, answers:\n%s\n", id, buf_str(&shown));
     enum review_reply verdict = take_verdict(answer);
     buf_add_str(text, verdict == REVIEW_FAILED
                           ? "the judge's answer does not end with VERDICT: PASS or VERDICT: FAIL"

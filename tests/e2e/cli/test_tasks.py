@@ -79,6 +79,7 @@ def test_the_judge_sees_the_work_and_its_objections_feed_the_next_attempt(box, p
     (task,) = project.result()["tasks"]
     assert [review["verdict"] for review in task["reviews"]] == ["fail", "pass"] and task["attempts"] == 2
     assert "+be brief" in box.cli("diff").stdout
+    assert f"the judge, session {task['reviews'][0]['session']}, answers:\nbe brief\n" in result.stderr
 
 
 @pytest.mark.parametrize(
