@@ -4,12 +4,6 @@
 #include "policy/util/alloc.h"
 #include "policy/util/text.h"
 
-static void copy_texts(const struct map *from, struct map *to)
-{
-    for (const struct map_entry *entry = NULL; (entry = map_next(from, entry));)
-        map_entry_str(to, entry->key)->value = xstrdup(entry->value);
-}
-
 static int add_protections(struct policy *policy, struct error *err)
 {
     return policy_add(policy, "protections", err);
@@ -40,8 +34,8 @@ static const struct policy *load_once(const struct policy *policy, struct policy
     if (!*slot) {
         AUTO_POLICY struct policy *loaded = policy_new_bare();
         struct error ignored;
-        copy_texts(&policy->variables, &loaded->variables);
-        copy_texts(&policy->links, &loaded->links);
+        map_copy_texts(&policy->variables, &loaded->variables);
+        map_copy_texts(&policy->links, &loaded->links);
         loaded->recorded = policy->recorded;
         if (add(loaded, &ignored) == 0 && policy_finish(loaded, &ignored) == 0)
             *(struct policy **)slot = TAKE(loaded);

@@ -34,15 +34,6 @@ void policy_succeed(const struct policy *current, struct policy *next)
     policy_inherit_memory(next, current);
 }
 
-static void copy_texts(const struct map *from, struct map *to)
-{
-    for (const struct map_entry *entry = NULL; (entry = map_next(from, entry));) {
-        struct map_entry *copy = map_entry_str(to, entry->key);
-        free(copy->value);
-        copy->value = xstrdup(entry->value);
-    }
-}
-
 /* The copy is made by way of the text that the record keeps, so `replay` loads the very same rules. */
 int policy_reopen(const struct policy *policy, struct policy **out, struct error *err)
 {
@@ -52,8 +43,8 @@ int policy_reopen(const struct policy *policy, struct policy **out, struct error
     AUTO_POLICY struct policy *copy = NULL;
     if (policy_new_recorded(bindings.data, &copy, err) < 0)
         return -1;
-    copy_texts(&policy->variables, &copy->variables);
-    copy_texts(&policy->links, &copy->links);
+    map_copy_texts(&policy->variables, &copy->variables);
+    map_copy_texts(&policy->links, &copy->links);
     for (const struct map_entry *entry = NULL; (entry = map_next(&policy->missing, entry));)
         map_entry_str(&copy->missing, entry->key)->value = copy;
     if (policy_add_text(copy, "the session's policy", text.data, text.length, err) < 0)

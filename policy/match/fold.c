@@ -10,12 +10,6 @@ enum {
     EXPANSION_MAX = 8 /* the characters that one can fold into */
 };
 
-static void add_character(struct buf *out, uint32_t c)
-{
-    utf8proc_uint8_t bytes[4] = {(utf8proc_uint8_t)c};
-    buf_add(out, bytes, utf8_is_stray(c) ? 1 : (size_t)utf8proc_encode_char((utf8proc_int32_t)c, bytes));
-}
-
 static char fold_ascii(char c)
 {
     return (char)(c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c);
@@ -38,7 +32,7 @@ static void add_folded(struct buf *out, uint32_t c)
 {
     utf8proc_int32_t folded[EXPANSION_MAX];
     for (size_t i = 0, count = fold_character(c, folded); i < count; i++)
-        add_character(out, (uint32_t)folded[i]);
+        pattern_add_character(out, (uint32_t)folded[i]);
 }
 
 static void add_folded_text(struct buf *out, const char *text)
@@ -188,14 +182,6 @@ static bool take_literals(struct respelling *search, const char **at, const char
     return true;
 }
 
-static bool is_in_class(const struct token *token, uint32_t c)
-{
-    for (size_t i = 0; i < token->range_count; i++)
-        if (c >= token->ranges[i].low && c <= token->ranges[i].high)
-            return !token->negated;
-    return token->negated;
-}
-
 /* Moves *at past one character that the wildcard accepts in some case. */
 static bool take_character(struct respelling *search, const char **at, const struct token *token)
 {
@@ -204,8 +190,8 @@ static bool take_character(struct respelling *search, const char **at, const str
     utf8proc_int32_t c = (utf8proc_int32_t)utf8_take(at);
     const utf8proc_int32_t cases[] = {c, utf8proc_tolower(c), utf8proc_toupper(c)};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        if (token->type != TOKEN_CLASS || is_in_class(token, (uint32_t)cases[i])) {
-            add_character(search->out, (uint32_t)cases[i]);
+        if (token->type != TOKEN_CLASS || token_class_has(token, (uint32_t)cases[i])) {
+            pattern_add_character(search->out, (uint32_t)cases[i]);
             return true;
         }
     }
@@ -235,7 +221,7 @@ static bool respell_from(struct respelling *search, size_t state, const char *at
         if (token->type == TOKEN_CHARACTER) {
             AUTO_BUF struct buf literal = {0};
             for (; state < pattern->token_count && pattern->tokens[state].type == TOKEN_CHARACTER; state++)
-                add_character(&literal, pattern->tokens[state].character);
+                pattern_add_character(&literal, pattern->tokens[state].character);
             if (!take_literals(search, &at, buf_str(&literal)))
                 return false;
             continue;

@@ -45,6 +45,12 @@ struct pattern {
     bool is_tree; /* the prefix and all below it */
 };
 
+/* Whether a TOKEN_CLASS accepts the character. */
+bool token_class_has(const struct token *token, uint32_t c);
+
+/* The reverse of utf8_take(): appends the character as UTF-8, or a stray byte as itself. */
+void pattern_add_character(struct buf *out, uint32_t c);
+
 /* Appends the globs without braces that `glob` stands for. */
 MUST_USE int pattern_expand_braces(const char *glob, struct strv *out, struct error *err);
 

@@ -48,7 +48,7 @@ static void enter(const struct pattern *pattern, uint64_t *states, size_t state)
     }
 }
 
-static bool in_class(const struct token *token, uint32_t c)
+bool token_class_has(const struct token *token, uint32_t c)
 {
     for (size_t i = 0; i < token->range_count; i++) {
         if (c >= token->ranges[i].low && c <= token->ranges[i].high)
@@ -66,7 +66,7 @@ static bool accepts(const struct pattern *pattern, const struct token *token, ui
     case TOKEN_ANY:
         return !separates && c <= SOME_CHARACTER;
     case TOKEN_CLASS:
-        return !separates && c < SOME_CHARACTER && in_class(token, c);
+        return !separates && c < SOME_CHARACTER && token_class_has(token, c);
     case TOKEN_STAR:
         return !separates && c != SOME_PATH;
     default:
@@ -176,7 +176,7 @@ bool pattern_covers(const struct pattern *outer, const struct pattern *inner)
     return run(outer, states, rest) && covers_from(outer, states, inner, 0, &budget);
 }
 
-static void add_character(struct buf *out, uint32_t c)
+void pattern_add_character(struct buf *out, uint32_t c)
 {
     if (c < 0x80 || utf8_is_stray(c)) {
         buf_add_char(out, (char)c);
@@ -194,7 +194,7 @@ static void sample_tokens(const struct pattern *pattern, size_t first, struct bu
         const struct token *token = &pattern->tokens[i];
         uint32_t c = token->range_count && !token->negated ? token->ranges[0].low : token->character;
         if (token->type != TOKEN_OPTIONAL)
-            add_character(out, c ?: 1);
+            pattern_add_character(out, c ?: 1);
         else if (out->length > 0)
             i += 2;
     }
@@ -216,7 +216,7 @@ void pattern_describe(const struct pattern *pattern, struct buf *out)
     for (const struct token *token = pattern->tokens; token && token < pattern->tokens + pattern->token_count;
          token++) {
         if (token->type == TOKEN_CHARACTER)
-            add_character(out, token->character);
+            pattern_add_character(out, token->character);
         else
             buf_add_str(out, wildcards[token->type]);
     }

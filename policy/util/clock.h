@@ -7,6 +7,9 @@
 #define NS_PER_MS INT64_C(1000000)
 #define NS_PER_SECOND INT64_C(1000000000)
 
+/* The kernel stamps files with a coarse clock, which advances at least this often. */
+#define CLOCK_TICK_MAX_NS (10 * NS_PER_MS)
+
 static inline int64_t clock_read_ns(clockid_t clock)
 {
     struct timespec now;

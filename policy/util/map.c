@@ -122,3 +122,12 @@ void map_free(struct map *map, void (*free_value)(void *))
     free(map->buckets);
     *map = (struct map){0};
 }
+
+void map_copy_texts(const struct map *from, struct map *to)
+{
+    for (const struct map_entry *entry = NULL; (entry = map_next(from, entry));) {
+        struct map_entry *copy = map_entry_str(to, entry->key);
+        free(copy->value);
+        copy->value = xstrdup(entry->value);
+    }
+}

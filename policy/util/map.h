@@ -35,5 +35,8 @@ struct map_entry *map_next(const struct map *map, const struct map_entry *entry)
 /* Empties the map, passing each value to `free_value` unless that is NULL. */
 void map_free(struct map *map, void (*free_value)(void *));
 
+/* For maps that own their values, which are strings: puts a copy of each entry of `from` into `to`. */
+void map_copy_texts(const struct map *from, struct map *to);
+
 /* The map's hash: quick, and no defence against chosen collisions. */
 uint64_t hash_bytes(const void *bytes, size_t length);

@@ -2,9 +2,8 @@
 
 #include <nettle/sha1.h>
 #include <sys/param.h>
+#include <zlib.h>
 
-#define BLOCK_MAX 0xffff
-#define ADLER_MODULUS 65521
 #define LINE_BYTES 52
 
 static void add_object_name(struct buf *out, const struct patch_side *side)
@@ -23,24 +22,14 @@ static void add_object_name(struct buf *out, const struct patch_side *side)
         buf_printf(out, "%02x", digest[i]);
 }
 
-/* git wants a zlib stream (RFC 1950). One of uncompressed blocks will do, and spares every run a library. */
+/* git wants a zlib stream, and takes one whose blocks are not compressed. */
 static void wrap(const struct buf *bytes, struct buf *out)
 {
-    uint32_t low = 1, high = 0;
-    buf_add_str(out, "\x78\x01");
-    for (size_t at = 0, last = false; !last; at += BLOCK_MAX) {
-        size_t size = MIN(BLOCK_MAX, bytes->length - at);
-        last = at + size == bytes->length;
-        const uint8_t head[] = {last, size & 0xff, size >> 8, ~size & 0xff, ~size >> 8 & 0xff};
-        buf_add(out, head, sizeof head);
-        buf_add(out, buf_str(bytes) + at, size);
-    }
-    for (size_t i = 0; i < bytes->length; i++) {
-        low = (low + (uint8_t)bytes->data[i]) % ADLER_MODULUS;
-        high = (high + low) % ADLER_MODULUS;
-    }
-    uint32_t sum = htobe32(high << 16 | low);
-    buf_add(out, &sum, sizeof sum);
+    uLongf length = compressBound(bytes->length);
+    if (compress2((Bytef *)buf_reserve(out, length), &length, (const Bytef *)buf_str(bytes), bytes->length,
+                  Z_NO_COMPRESSION) != Z_OK)
+        abort(); /* out of memory, as in xmalloc() */
+    buf_truncate(out, length);
 }
 
 /* A letter for the number of bytes, then five digits of base 85 for every four. */

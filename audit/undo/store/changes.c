@@ -4,8 +4,6 @@
 #include "policy/util/alloc.h"
 #include "policy/util/clock.h"
 
-#define CLOCK_TICK_MAX_NS (10 * NS_PER_MS)
-
 /* The changes of one step to one path, from one known state to the next. */
 struct span {
     struct step_change change;

@@ -7,8 +7,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define CLOCK_TICK_MAX_NS (10 * NS_PER_MS)
-
 /* The touches of one path, of all below one path, or of one inode. */
 struct trail {
     struct touches touches; /* but for `until_ns` */

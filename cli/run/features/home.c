@@ -85,11 +85,8 @@ static int choose_paths(const struct run *run, struct home *home, struct error *
     if (home->borrows_login && run->profile->conversations.count)
         home->conversations = xasprintf("%s/.conversations/%s-%.16s", homes, run->profile->name,
                                         digest_of(run->workspace, strlen(run->workspace)).hex);
-    if (by_policy || policy_settings(run->draft)->private_tmp) {
-        const char *given = getenv("TMPDIR");
-        AUTO_FREE char *parent = directories_resolve(given && *given == '/' ? given : "/tmp");
-        home->temporary.path = xasprintf("%s/" SCRATCH_PREFIX "%s", parent, run->session_id);
-    }
+    if (by_policy || policy_settings(run->draft)->private_tmp)
+        home->temporary.path = scratch_temporary_path(run->session_id, "");
     return 0;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/run/home/scratch.h"
 
+#include "cli/directories.h"
 #include "policy/util/alloc.h"
 #include "policy/util/file.h"
 #include "policy/util/text.h"
@@ -31,6 +32,13 @@ static void remove_abandoned(const char *directory)
         if (tree_remove(path, &ignored) < 0)
             return; /* a later run tries again */
     }
+}
+
+char *scratch_temporary_path(const char *session_id, const char *suffix)
+{
+    const char *given = getenv("TMPDIR");
+    AUTO_FREE char *parent = directories_resolve(given && *given == '/' ? given : "/tmp");
+    return xasprintf("%s/" SCRATCH_PREFIX "%s%s", parent, session_id, suffix);
 }
 
 int scratch_make(struct scratch *scratch, struct error *err)

@@ -13,6 +13,9 @@ struct scratch {
     bool made;
 };
 
+/* The path of such a directory below $TMPDIR, or else /tmp. The caller frees it. */
+MUST_USE char *scratch_temporary_path(const char *session_id, const char *suffix);
+
 /* Makes scratch->path, which must not exist, and removes its abandoned siblings. */
 MUST_USE int scratch_make(struct scratch *scratch, struct error *err);
 

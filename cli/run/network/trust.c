@@ -1,6 +1,5 @@
 #include "cli/run/network/trust.h"
 
-#include "cli/directories.h"
 #include "cli/run/network/java.h"
 #include "policy/policy.h"
 #include "policy/util/alloc.h"
@@ -27,10 +26,7 @@ static const char *const adding_variables[] = {"NODE_EXTRA_CA_CERTS", "CODEX_CA_
 
 int trust_add_layer(struct run *run, struct trust *trust, struct error *err)
 {
-    const char *given = getenv("TMPDIR");
-    AUTO_FREE char *parent = directories_resolve(given && *given == '/' ? given : "/tmp");
-    const char *path = trust->directory.path =
-        xasprintf("%s/" SCRATCH_PREFIX "%s-ca", parent, run->session_id);
+    const char *path = trust->directory.path = scratch_temporary_path(run->session_id, "-ca");
     policy_protect(run->draft, &(struct protection){.path = path});
     return policy_grant(
         run->draft,
