@@ -193,8 +193,8 @@ int spool_open_orphan(const char *database, struct spool **out, struct error *er
         return 0;
     if (map(spool, status.st_size, err) < 0)
         return -1;
-    /* The magic is written after the lock is taken, so in this order a starting supervisor is never missed.
-     */
+    /* A starting supervisor takes its lock and then writes the magic. So the lock is checked again after the
+     * magic is read: a spool that has a magic and no lock cannot be one that is just starting. */
     spool->format = spool->header->magic[strlen(SPOOL_MAGIC)] - '0';
     if (memcmp(spool->header->magic, SPOOL_MAGIC, strlen(SPOOL_MAGIC)) != 0 || spool->format < 1 ||
         spool->format > RECORD_FORMAT || has_supervisor(spool->fd))

@@ -149,7 +149,8 @@ static enum phase await_batch(struct writer *writer)
     return phase;
 }
 
-/* Whatever cannot be done here is left, with the spool, to the next reader. No other thread appends now. */
+/* Writes the rest of the record; no other thread appends now. If that fails, the spool stays on disk, and the
+ * next reader completes the record from it. */
 static void complete(struct writer *writer)
 {
     if (drain(writer, writer->closing) < 0) {

@@ -57,8 +57,8 @@ static void take_arguments(struct run *run)
         strv_add(&run->environment, *entry);
 }
 
-/* Easy to come by: a new terminal starts there, and a repository of dotfiles makes it every directory's git
- * root. */
+/* A workspace that covers the whole home is an easy mistake: a new terminal starts there, and a repository of
+ * dotfiles makes it every directory's git root. */
 static void point_out_wide_workspace(const struct run *run)
 {
     if (!run->audit_only && !arguments_value(run->arguments, "workspace") &&

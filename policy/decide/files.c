@@ -32,7 +32,8 @@ static struct verdict ask(const struct move *move, const char *path, enum operat
     return judge_name(move->policy, &question);
 }
 
-/* One end of a call cannot be sent elsewhere, so a redirect refuses. */
+/* Makes the move's verdict at least as strict as this one. A redirect counts as a denial, because one of a
+ * rename's two names cannot be sent elsewhere. */
 static void hold(struct move *move, struct verdict verdict)
 {
     if (verdict.decision == DECISION_REDIRECT)
@@ -53,8 +54,9 @@ static void hold_if_restricted(struct move *move, const char *path, enum operati
         hold(move, verdict);
 }
 
-/* Holds the move to the old name's verdict for each access that the new name would open up. Defaults
- * count only for the contents: many policies simply never mention chown. */
+/* A move must not open what the old name kept closed. For each operation that the new name allows and the old
+ * one does not, the move gets the old name's verdict. A denial by default counts only for reading and
+ * writing, because many policies simply never mention chown. */
 static void check_gain(struct move *move, const char *from, const char *to, uint32_t operations)
 {
     const uint32_t contents = READ_OPERATIONS | BIT(OP_WRITE);
@@ -88,7 +90,8 @@ static uint32_t accesses_of(const struct request *request)
     return request->facts & FACT_SYMLINK ? BIT(OP_DELETE) : FILE_ACCESSES;
 }
 
-/* An entry that is carried from one protected or flagged name to another arrives nowhere new. */
+/* Judges the new name as if the entry were created there. That is skipped for an entry of a moved directory
+ * whose old name was just as protected or flagged, since the move then plants nothing new. */
 static void check_making(struct move *move, enum operation making)
 {
     if (move->request->facts & FACT_CARRIED) {
@@ -260,7 +263,9 @@ static bool may_be_inert(const struct request *request)
 struct verdict judge_file(const struct policy *policy, const struct request *request)
 {
     struct verdict verdict = judge_operation(policy, request);
-    /* An inert create gets a descriptor that cannot write. To spare a flag, only a sandbox is given one. */
+    /* When a create is let through because the file stays empty, the caller gets a descriptor that cannot
+     * write. That is worth it to avoid a denial. To avoid a mere flag, it is done only for a sandbox's mount
+     * point. */
     uint32_t lifting = verdict.decision == DECISION_AUDIT && request->operation == OP_CREATE
                            ? FACT_MOUNT_POINT
                            : FACT_INERT_CONFIG | FACT_MOUNT_POINT;

@@ -38,7 +38,8 @@ static bool fits(const struct rule *rule, const struct request *request)
            fits_but_for_address(rule, request);
 }
 
-/* A grant's plain names speak for it, so that "example.com and below" is wider than "below example.com". */
+/* Whether the denial covers what the grant names. `--allow example.com` has a plain name and a glob for its
+ * subdomains, and only the plain name counts. So it does not lift a denial of just the subdomains. */
 static bool denies_granted_name(const struct rule *grant, const struct rule *denial, const char *host)
 {
     bool has_plain_name = false, denies_glob = false;

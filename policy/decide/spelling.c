@@ -163,8 +163,8 @@ void policy_respell(const struct policy *policy, const struct request *request, 
     buf_free(&search.folded);
 }
 
-/* A default says nothing about another spelling: it only means that the allowing rules spell the name as it
- * was given. */
+/* Adds the verdict on another spelling. If only a default denies that spelling, it is ignored: it just means
+ * that the rule which allows the name is written in the spelling that the caller used. */
 static struct verdict merge(struct verdict verdict, struct verdict other)
 {
     if (!other.rule && !other.fixed && !other.inquiry)

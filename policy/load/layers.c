@@ -68,8 +68,9 @@ static size_t first_granting(const struct rule_list *list)
     return position;
 }
 
-/* Replaces the rules whose names are known, and leaves NULL in their place in `added`. An untrusted rule
- * stands first, so by taking a later rule's name it would lift that one above every denial. */
+/* Replaces each rule of `base` by the added rule of the same name, and leaves NULL in `added`. Untrusted and
+ * mandatory rules are never replaced. They stand first, so an allowing rule that took their place would come
+ * before every denial. */
 static void replace_known(struct rule_list *base, struct rule_list *added)
 {
     struct map known = {0};

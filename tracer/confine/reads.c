@@ -80,7 +80,8 @@ static bool is_lifted(const struct file_pattern *pattern, const char *granted)
     return granted && pattern->shape != SHAPE_PATTERN && path_below(granted, pattern->prefix);
 }
 
-/* The fates that names below the directory may have. It can name too many, and never too few. */
+/* Which verdicts reading can get below the directory. It errs towards too many, which only makes the planner
+ * look closer. */
 static struct survey survey_below(const struct planner *planner, const char *directory)
 {
     struct survey survey = {0};

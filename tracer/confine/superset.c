@@ -28,7 +28,8 @@ static bool is_covered(const struct strv *trees, const char *path)
     return false;
 }
 
-/* Root could replace a shared directory such as /tmp, but to allow for that would be to grant "/". */
+/* Whether the session cannot remove or replace the directory itself. A sticky one such as /tmp counts as
+ * fixed even for root: otherwise its parent, "/", would have to be granted. */
 static bool stays_in_place(const char *directory, const struct statx *found)
 {
     if ((found->stx_attributes & STATX_ATTR_MOUNT_ROOT) || (found->stx_mode & S_ISVTX))

@@ -53,7 +53,8 @@ void direct_describe(const struct direct *direct, struct request *request)
 {
     if (!direct->names_addresses || request->operation == OP_BIND)
         return;
-    /* Names that share an address cannot be told apart here, so one that is allowed speaks for it. */
+    /* Several names may share this address, and a direct connection does not say which it means. It is
+     * allowed if any of them is. */
     for (size_t i = 0; i < direct->name_count; i++) {
         if (!address_list_has(&direct->names[i].addresses, &request->address))
             continue;

@@ -63,7 +63,9 @@ static bool runs_git(const struct process *process)
     return rest && (!*rest || *rest == '-');
 }
 
-/* `git rm` and `git clean` only delete, so they are best told no at once. `git stash -u` runs the second. */
+/* A checkout or a stash deletes a guarded file in order to write it again, so the delete is let through. `git
+ * rm` and `git clean` write nothing back, and are refused at once, unless git itself started them, as `git
+ * stash -u` does. */
 static bool git_moves_between_commits(const struct task *task)
 {
     const struct strv *argv = &task->process->program->argv;
@@ -291,8 +293,8 @@ static bool settle(const struct task *task, const struct staged *staged, bool la
     return true;
 }
 
-/* Only the opener's own next call shows that its open is over. Until then the file can exist with no writer.
- */
+/* A staged file is checked only at the next call of the thread that opened it, or when that program ends. Any
+ * earlier, the open may still be under way, and the empty file would look finished. */
 static void settle_all(const struct task *task, bool image_ends)
 {
     struct staging *staging = task->tracer->staging;

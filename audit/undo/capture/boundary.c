@@ -22,8 +22,8 @@ bool keeper_undo_is_over(struct keeper *keeper)
     return true;
 }
 
-/* A job holds on to the notes, and so does an rmdir until its result is known. Meanwhile changes join the old
- * segment, each under its own step. */
+/* A segment cannot end while a job is using its notes, or while an rmdir still has to add its result to them.
+ * Until then new changes join the old segment, and each is still attributed to its own step. */
 void keeper_renew_segment(struct keeper *keeper)
 {
     if (!keeper->segment_due || keeper->preparing > 0 || keeper->emptied.count > 0)
@@ -60,7 +60,8 @@ bool keeper_settle(struct keeper *keeper, int64_t time_ns, struct strv *open)
     return true;
 }
 
-/* No call will announce a write to this file, so it is kept now. Nobody can tell whose the write is. */
+/* The file is still open for writing from an earlier step. write() never stops, so this is the last chance to
+ * keep it. A later write could be this step's or the opener's, so both are recorded as its authors. */
 static void carry_over(struct keeper *keeper, const char *path)
 {
     struct notes *notes = &keeper->copier.notes;

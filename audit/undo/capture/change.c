@@ -24,7 +24,8 @@ static struct sighting touch(struct copier *copier, const struct change *change,
     return seen;
 }
 
-/* Once a directory is complete, new names in it cost neither memory nor a record. */
+/* A directory is getting very many new files, and each needs a note that says it was absent. This notes the
+ * directory's old entries instead. It is then "complete": a name without a note is known to be new. */
 static enum preparation relieve_crowding(struct copier *copier, uint32_t step, const struct effort *effort)
 {
     if (!effort->may_block)
@@ -49,10 +50,12 @@ static enum preparation prepare_removal(struct copier *copier, const struct chan
         notes_add_unseen(&copier->notes, path);
     if (seen.zone != ZONE_OUTSIDE)
         notes_attribute(&copier->notes, path, &seen, change->step, true);
-    /* What a moved directory brings to this name must not be taken for what was here. */
+    /* A directory is about to replace the one at this name. The old one's entries are noted first, or the
+     * files that arrive would later be taken for originals. */
     bool replaced = change->operation == OP_RENAME && change->facts & FACT_DIRECTORY;
     if (replaced && seen.noted_directory && notes_covers(&copier->notes, path)) {
-        /* The rename may fail. The walked directory can then move, with no further look at its files. */
+        /* If the rename fails, the old directory stays, and counts as walked. A later move of it would not
+         * look at its files again, so assume now that they may get other names. */
         copier->notes.files_strayed = true;
         enum preparation preparation = walk_directory(copier, path, WALK_TREE, effort);
         if (preparation != PREPARATION_READY)
@@ -89,7 +92,8 @@ static enum preparation prepare_object(struct copier *copier, const struct chang
                                                    : PREPARATION_READY;
 }
 
-/* A root whose directory, or one above that, is renamed goes out of sight. */
+/* The renamed directory may be a followed tree itself, or hold one. Changes under the new name are not
+ * followed, so such a tree is kept as if it were being removed. */
 static enum preparation prepare_new_name(struct copier *copier, const struct change *change, const char *from,
                                          const char *to, const struct effort *effort)
 {

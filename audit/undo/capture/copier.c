@@ -123,7 +123,8 @@ static void shed(struct copier *copier)
     copier_lock(copier);
 }
 
-/* A security label comes back by itself; anything else needs a file to hang on. */
+/* A file with extended attributes is kept as a file of its own, because a pack cannot carry them. An SELinux
+ * label does not count: the system gives a restored file one anyway. */
 static bool has_extended_attributes(int fd)
 {
     static const char label[] = "security.selinux";
@@ -212,7 +213,9 @@ static enum preparation keep(struct copier *copier, const char *path, const stru
     enum gap gap = cause == EDQUOT                     ? GAP_CAP
                    : cause == EACCES || cause == EPERM ? GAP_UNREADABLE
                                                        : GAP_UNSEEN;
-    /* No call is refused for the sake of a state that the session itself made. */
+    /* The file could not be kept. The call is refused only for a soft delete, or when contents from before
+     * the session would be lost to an unexpected error such as a full disk. Otherwise it runs, and the loss
+     * is noted. */
     if (!must_keep && (gap != GAP_UNSEEN || !file->from_before))
         return leave_gap(copier, path, seen, threat, gap);
     if (gap == GAP_CAP)

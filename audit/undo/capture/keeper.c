@@ -307,7 +307,8 @@ void keeper_after(struct keeper *keeper, const struct event *event, int code)
     count_in_flight(keeper, &change, -1);
     if (removed && code != 0)
         copier_cancel_removal(&keeper->copier, removed);
-    /* Only an empty directory can go, so each of its entries went before it, with a note. */
+    /* The directory is gone, so it was empty: each of its entries was removed earlier, and got a note
+     * then. */
     if (change.operation == OP_RMDIR && (code == 0 || (node_read_path(removed, &node) == 0 && !node.mode)))
         notes_complete(&keeper->copier.notes, removed, true);
     copier_unlock(&keeper->copier);

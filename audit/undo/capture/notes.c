@@ -83,7 +83,9 @@ static struct tracked_file *track(struct notes *notes, const struct node *node, 
         file->from_before |= first;
         return file;
     }
-    /* An inode whose names were all seen, under yet another: someone outside the session reused it. */
+    /* The inode is new to this segment. Or all its hard links have been seen and here is one more, which
+     * means that someone outside the session freed the inode and it was reused. Either way it is a new
+     * file. */
     entry->value = file = file ? file : xmalloc(sizeof *file);
     *file = (struct tracked_file){.state.file = ++notes->file_count,
                                   .names_unseen = opaque ? 0 : node->links - 1,
@@ -97,7 +99,8 @@ static enum gap why_opaque(const struct notes *notes, const char *path, struct p
 {
     if (survivor_of(notes, node) > GAP_NONE + 1)
         return (enum gap)(survivor_of(notes, node) - 1);
-    /* An earlier step made a directory called `target`, and may have moved a file of the user's into it. */
+    /* A directory with a name such as `target` is usually not kept. But if an earlier step made it, and files
+     * of the user's have been moved since, one of them may be inside. */
     if (extent_is_rebuildable(&notes->extent, path) && !(notes->survivors_strayed && notes_know(notes, path)))
         return GAP_REBUILDABLE;
     bool closed = look == LOOK_WALK && !node_allows(place, R_OK | X_OK) && node->uid != geteuid();

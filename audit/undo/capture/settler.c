@@ -20,7 +20,8 @@ static void add_ends(struct journal *journal, const struct strv *paths, bool fin
     for (size_t i = 0; i < paths->count; i++) {
         AUTO_PLACE struct place place = NO_PLACE;
         struct node node;
-        /* The quick look finds most of what `rm -r` leaves. It would follow a symlink, hence the second. */
+        /* After `rm -r` most paths are gone, which this cheap look finds out. It may follow a symlink on the
+         * way, so journal_add_end() looks again, safely, at what is still there. */
         if (place_open_resolved(paths->items[i], &place) == 0 && node_read(place, &node) == 0 && node.mode)
             journal_add_end(journal, paths->items[i], final);
     }

@@ -17,7 +17,8 @@ static enum preparation visit(struct copier *copier, const char *path, enum walk
         copier->notes.trees_strayed = true;
     else if (S_ISDIR(seen.node.mode) && (seen.noted_directory || kind == WALK_LEAVING))
         return walk_directory(copier, path, kind, effort);
-    /* A write to it out there would show under its names that stay. */
+    /* The file has other hard links that stay in the followed tree. A write under its new name would change
+     * those too, so the step that moves it is recorded as having changed it. */
     if (kind == WALK_LEAVING && seen.file && seen.node.links > 1)
         notes_attribute(&copier->notes, path, &seen, effort->step, true);
     return kind == WALK_LEAVING ? copier_keep(copier, path, &seen, THREAT_LEAVE, effort) : PREPARATION_READY;

@@ -67,7 +67,8 @@ const char *plan_later_words(const struct undo_plan *plan)
     return plan_takes_whole_session(plan) ? "since the session ended" : "from outside the session";
 }
 
-/* Another birth time alone proves nothing: overlayfs gives one to each file that the session changes. */
+/* A different birth time is not enough, because overlayfs gives a new one to each file that the session
+ * changes. The object must also have been born after the session ended. */
 bool plan_is_heir(const struct undo_plan *plan, const struct node *node, const struct stored_file *file)
 {
     return node->birth_ns != file->node.birth_ns && node->birth_ns > plan->store->header->session.until_ns;

@@ -133,7 +133,8 @@ static void claim(struct original *original, struct entry *first)
         original->source = SOURCE_WORKSPACE;
 }
 
-/* Equal contents prove nothing between twins, and each is better off under the name that it has. */
+/* Two originals had the same contents, so comparing cannot tell which of them this file is. If it has the
+ * other one's name, it is taken for the other one, which then needs no restoring. */
 static bool is_twin_at_home(const struct undo_plan *plan, const struct entry *entry,
                             const struct original *original)
 {
@@ -206,7 +207,9 @@ static void claim_likenesses(struct undo_plan *plan, const struct map *by_inode)
     map_free(&candidates, NULL);
 }
 
-/* A write leaves a time from the session's start on. Any other was merely set. */
+/* Format 1 kept a deleted file as a hard link, which a process that had it open could still write to. A write
+ * gives it another size, or an mtime between the session's start and its ctime. Any other mtime was set by
+ * hand. */
 static bool was_written_in_store(const struct undo_plan *plan, const struct original *original)
 {
     const struct file_state *state = &original->file->state;
@@ -251,7 +254,8 @@ void plan_find_originals(struct undo_plan *plan)
     }
     for (size_t i = 0; i < plan->baseline.file_count; i++)
         find_stored(plan, &plan->originals[i], &plan->baseline.files[i]);
-    /* First those with no other source: a freed inode number may have gone to one of the rest's twins. */
+    /* Originals that were not kept claim their inodes first, since the workspace is their only source. A kept
+     * one with equal contents could otherwise claim the same file, through a reused inode number. */
     for (int stored = 0; stored <= 1; stored++)
         for (size_t i = 0; i < plan->baseline.file_count; i++)
             if (!plan->originals[i].anchor && (plan->originals[i].source != SOURCE_NONE) == stored)

@@ -65,7 +65,8 @@ static enum action choose_action(const struct entry *entry)
     return attributes_differ(entry) ? ACTION_ATTRIBUTES : ACTION_NONE;
 }
 
-/* A directory's ctime moves with its entries, which answer for themselves. */
+/* A directory's ctime changes whenever an entry comes or goes, and each entry is checked on its own. So for a
+ * directory only its birth, its mode and its extended attributes count. */
 static bool has_changed_since(struct undo_plan *plan, const struct entry *entry)
 {
     const struct node *now = &entry->now;

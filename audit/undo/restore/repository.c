@@ -99,7 +99,8 @@ static void reconcile_index(struct undo_plan *plan, const struct entry *git, str
         entry->selected = false;
         entry->action = ACTION_NONE;
     } else if (now == staged_at_end(plan, entry) || (is_as_left && !entry->conflict)) {
-        /* After a commit of what was staged, the old index would stage the reverse. */
+        /* If the user has committed since, the old index would not match the new HEAD: git would show that
+         * commit's reverse as staged. Then the index stays. */
         AUTO_FREE char *head = xstrndup(entry->path, path_parent_length(entry->path));
         AUTO_FREE char *log = path_child(head, "logs/HEAD");
         if (was_used_since(plan, has_entry(head, "logs/HEAD") ? log : git->path, false, true))

@@ -149,7 +149,8 @@ static int merge_xattrs(struct merge *merge, const struct record *record)
         if (!file->xattrs.bytes && alias->certain)
             file->xattrs = xattrs;
     } else if (!alias && name && !name->record.file) {
-        /* A name comes with its attributes, if it has any. So those of a later segment are not the first. */
+        /* Extended attributes are noted together with the name, if there are any. When they first appear in a
+         * later segment, the name had none at the baseline's moment. */
         if (!name->xattrs.bytes)
             name->xattrs = name->segment == merge->segment ? xattrs : (struct xattrs){"", 0};
         name->xattrs_changed |= fixed->changed;

@@ -110,7 +110,8 @@ static void add_touch(struct touch_index *index, size_t at, bool within, const s
                touch);
 }
 
-/* A segment finds a file that was written after every earlier change to it was over. */
+/* Notices a write from outside the session between two steps: when a later segment noted the file, it was
+ * newer than the end of every earlier change to it. */
 static void check_name(struct touch_index *index, const struct record *record)
 {
     const struct node *node = &((const struct name_record *)record->body)->node;

@@ -223,7 +223,8 @@ static int start(struct run *run, void *state, struct error *err)
     return 0;
 }
 
-/* The kernel would go on refusing, and with nothing in the record to say why. */
+/* Refuses a live grant that the Landlock wall would defeat. The call would otherwise go on failing, while the
+ * record showed it as allowed. */
 static int admit(const struct run *run, void *state, const struct opening *opening, struct error *err)
 {
     (void)run;

@@ -75,9 +75,9 @@ static void withdraw(void *context, uint64_t ticket)
     approvals_withdraw(control->run->approvals, control, ticket);
 }
 
-/* The socket's directory is closed to the session, so this is a second line. A process of the session that
- * connected and then died is no longer the tracer's, hence the demand that the peer be alive. Refusing every
- * traced process also keeps out the agents of other sessions. */
+/* The session cannot open the socket's directory, so this check is a second defence. The peer must be alive
+ * and untraced: a process of the session that connected and then died would no longer be known to the tracer,
+ * and a traced one may be the agent of another session. */
 static bool may_control(const struct control *control, const struct ucred *peer)
 {
     if (peer->uid != geteuid() && peer->uid != 0)

@@ -104,7 +104,8 @@ static int read_options(struct run *run, void *state, struct error *err)
     return 0;
 }
 
-/* A proxy's password stays, or nothing could be reached. */
+/* A proxy variable never counts as a secret, even with a password in it: without it, the command could reach
+ * nothing. */
 static bool looks_secret(const struct run *run, const char *name, const char *value)
 {
     size_t length = strlen(name), suffix = strlen("_proxy");
@@ -140,7 +141,8 @@ static enum variable_fate fate_of(const struct run *run, const char *name, const
     return agents_own ? VARIABLE_PASSES : VARIABLE_SECRET;
 }
 
-/* A server whose password is unset may ask for none, so a lock is changed, whoever wanted it removed. */
+/* Some variables set the password of a server that the session may start. Without one the server might ask
+ * for none, so such a variable gets a random value instead of being removed. */
 static char *stand_in_for(const char *name, const char *value, enum variable_fate fate)
 {
     if (fate == VARIABLE_SECRET)

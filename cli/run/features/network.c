@@ -60,7 +60,8 @@ static bool has_allow_list(const struct policy *policy)
     return policy_default(policy, KIND_NETWORK, OP_CONNECT) != DECISION_ALLOW;
 }
 
-/* Otherwise ssh connects directly, which keeps the user's ProxyJump and core.sshCommand in force. */
+/* git's ssh is sent through the gate only with an ssh bundle, an upstream proxy or an allow-list. In other
+ * sessions it connects directly, which keeps the user's ProxyJump and core.sshCommand in force. */
 static bool routes_ssh(const struct run *run, const struct network *network)
 {
     const struct strv *bundles = arguments_values(run->arguments, "with");

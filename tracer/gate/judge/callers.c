@@ -49,8 +49,9 @@ static bool get_end(__typeof__(getsockname) *get, int socket, struct endpoint *o
 
 void callers_announce(struct callers *callers, struct caller caller, int socket)
 {
-    /* Some clients call connect() again to learn how the first call went. A duplicate that nobody claims
-     * would keep their close() from taking effect. */
+    /* Some clients call connect() a second time to learn how the first went. No new connection follows, so
+     * nothing would claim our duplicate of the socket, and it would keep the connection open after the
+     * client's close(). */
     struct endpoint peer;
     if (get_end(getpeername, socket, &peer)) {
         caller_free(&caller);

@@ -8,7 +8,8 @@ static void on_deadline(void *context, unsigned ready)
     TAKE(client->on_deadline)(client);
 }
 
-/* Nobody is left to read the request, so the reply goes out unasked. */
+/* The relay does not run, and the supervisor never parses a client's bytes. So it sends a 503 without knowing
+ * what was asked. */
 static void turn_away(struct client *client, int fd)
 {
     const char *failure = client->gate->link.failure.message;
@@ -69,7 +70,8 @@ static void take_question(struct client *client, const struct message *question)
     struct endpoint destination = client->caller.destination;
     struct error err;
     const char *text = question->text[0];
-    /* A stranger has no process, and a question out of turn comes from a relay that is not itself. */
+    /* The relay never asks for a client from outside the session, asks twice at once, or asks about a way
+     * that is not open. If it does, it is faulty or has been taken over, and the connection is cut. */
     if (client->has_question || !client->caller.pid ||
         (question->type != MESSAGE_DIAL && !client->way.open)) {
         client_tell(client, (struct message){.type = MESSAGE_CUT});

@@ -84,8 +84,9 @@ static void take_neighbour(struct client *client, const struct letter *letter)
         end_tls(client);
 }
 
-/* The client gave a ruled site's address, and another name. That may be a neighbour at the same address, or a
- * pretence. It is believed if it could have reached this address by asking the gate for that name. */
+/* The client connected to the address of a site with http_rules, but its TLS hello names another host. That
+ * host may really share the address, or the client may be avoiding the rules. The name is accepted only if it
+ * is allowed and resolves to this address. */
 static void check_neighbour(struct client *client, const struct endpoint *named)
 {
     struct judgement judgement;

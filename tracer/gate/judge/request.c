@@ -62,8 +62,8 @@ static struct endpoint choose_site(const struct client *client, const struct end
     return (sites_rule(sites, host) ? pinned || !site_ruled : pinned && !site_ruled) ? *host : way->site;
 }
 
-/* A Host field that names what is ruled or not allowed gives way to the site, as any does at a guarded one.
- */
+/* Whether the client's Host field is passed on to a site that has no rule or secret. If the field names a
+ * host that has http_rules, or one that is not allowed, it is replaced by the site's name. */
 static bool keeps_host(const struct client *client, const struct endpoint *host)
 {
     const struct sites *sites = &client->gate->sites;

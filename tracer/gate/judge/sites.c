@@ -30,7 +30,8 @@ void sites_init(struct sites *sites, const struct gate_options *options)
     for (size_t i = 0; i < options->secrets.count; i++)
         for (size_t j = 0; j < options->secrets.items[i].host_count; j++)
             strv_add_unique(&sites->names, options->secrets.items[i].hosts[j].glob);
-    /* A client that gets round a secret gains nothing, so that is not worth a look-up. */
+    /* Only hosts with http_rules are looked up. A client that reaches a secret's host by its address merely
+     * sends the useless stand-in, so those need no look-up. */
     for (size_t i = 0; i < sites->names.count; i++)
         pin(sites, sites->names.items[i], i < ruled);
 }

@@ -145,7 +145,9 @@ enum next connection_ask(struct connection *connection, struct message question,
     return connection_enter(connection, await_answer, 0);
 }
 
-/* The count is read after the client's bytes were, so it is ahead if they could hold what woke a rule. */
+/* Nothing is sent while a rule with `after` has woken and the open connections have not been judged again.
+ * The client's bytes were read before this check, so if they hold what the waking call read, the count shows
+ * it. */
 static bool may_send(void *context)
 {
     const struct connection *connection = context;

@@ -76,8 +76,8 @@ static enum next wait_for_response(struct connection *connection)
         return NEXT_AGAIN;
     if (!server->ended)
         return NEXT_WAIT;
-    /* The server dropped an idle connection just as it was reused. A client that sees the same tries again.
-     */
+    /* The server closed an idle connection just as it was reused. The client's connection is closed too,
+     * without a 502, because clients retry a request when that happens. */
     if (connection->exchange.reused && !server->input.length)
         return farewell_begin(connection);
     return fail_response(connection, ECONNRESET, "closed the connection without a response");
