@@ -96,7 +96,9 @@ def test_some_sessions_refuse_the_grant(box, flags):
     shell = Shell(box, flags)
     result = box.cli("allow", "--rw", box.outside)
     assert result.returncode == 1 and ("deny" if "--deny" in flags else flags[0]) in result.stderr
-    assert not shell(f"touch {box.outside}/a") and not box.events(kind="policy")
+    assert not shell(f"touch {box.outside}/a")
+    shell.end()
+    assert not box.events(kind="policy")
 
 
 def test_what_cannot_be_opened_is_refused_with_the_reason(box):
