@@ -56,11 +56,13 @@ void shortcut_take(struct task *task, struct registers *registers)
     registers_make_return_code(&call->entry, call->number, code);
     call->return_code = room_pin(task, code, sizeof code);
     registers_return_through(registers, call->return_code);
-    if (!(call->route.holders & HOLDERS_LOCKING) || !changes(call))
+    if (!(call->route.holders & HOLDERS_LOCKING))
         return;
-    wake_within(WAKE_SLOW_NS);
-    /* Another thread can end the process before this call has run. Only the registers then tell. */
-    if (task->process->references > 1 && !task->stops_at_end) {
+    if (changes(call))
+        wake_within(WAKE_SLOW_NS);
+    /* Another thread can end the process before a change has run. Only the registers then tell. A leader that
+     * ends before its threads would keep the lock for ever, because its death is reported after theirs. */
+    if (task->process->references > 1 && (changes(call) || task_leads(task)) && !task->stops_at_end) {
         task->stops_at_end = true;
         ptrace(PTRACE_SETOPTIONS, task->tid, NULL, STOP_OPTIONS | PTRACE_O_TRACEEXIT);
     }

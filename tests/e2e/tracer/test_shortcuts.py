@@ -5,7 +5,7 @@ import os
 import subprocess
 
 import pytest
-from harness import AGENTTRACE, PYTHON, program, put, wait_for
+from harness import AGENTTRACE, PYTHON, TIMEOUT, program, put, wait_for
 from observe import in_mount_namespace, quoted, snapshot
 from sandboxes import BUBBLEWRAP, require_bubblewrap
 
@@ -189,6 +189,28 @@ for change in "mv d e && mv e d", "unshare -Urm mount -t tmpfs none d":
     result = box.run("unshare", "-Um", "--map-current-user", PYTHON, "-c", script, flags=["--nested"])
     assert result.returncode == 0, result.stderr
     assert [row["errno"] for row in box.events(operation="read", target=box.work / "d/f")] == [0, 0]
+
+
+def test_a_main_thread_that_reads_and_ends_gives_up_the_lock(box):
+    require_bubblewrap()
+    script = """
+import ctypes, os, threading
+def move():
+    while open("/proc/self/stat").read().split()[2] != "Z":
+        pass
+    os.rename("old", "new")
+    os._exit(0)
+libc = ctypes.CDLL(None)
+ctypes.CDLL("libgcc_s.so.1")  # pthread_exit would load it, and stop for that.
+threading.Thread(target=move).start()
+os.open("old", os.O_RDONLY)
+libc.pthread_exit(None)
+"""
+    put(box.work / "old", "")
+    sandbox = [*BUBBLEWRAP, "--bind", box.work, box.work]
+    result = box.run(*sandbox, PYTHON, "-c", script, flags=["--nested"], timeout=TIMEOUT / 10)
+    assert result.returncode == 0 and (box.work / "new").exists(), result.stderr
+    assert [row["errno"] for row in box.events(operation="read", target=box.work / "old")] == [0]
 
 
 def test_a_busy_process_gives_up_the_lock_to_a_rename(box):
