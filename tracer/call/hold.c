@@ -25,7 +25,11 @@ struct route_needs hold_needs(const struct task *task)
     /* The task's own seccomp filter would see the other call, and might kill the task for it. */
     if (task->process->filtered)
         available &= ~(unsigned)(BY_NO_SYMLINKS | BY_CALL_BY_NAME);
-    if (!PINNING || call->retry == RETRY_AS_GIVEN)
+    /* A rewritten call that is refused is made again, and Landlock can refuse an open once the file is made.
+     */
+    bool only_once =
+        task->process->landlocked && call->spec->class == CALL_OPEN && !call->operands[0].lookup.exists;
+    if (!PINNING || call->retry == RETRY_AS_GIVEN || only_once)
         available &= ~(unsigned)HOLDERS_REWRITING;
     return (struct route_needs){
         .premises = plan->premises,

@@ -75,6 +75,11 @@ static void decode_seccomp(struct task *task)
         decode_own_filter(task);
 }
 
+static void prepare_own_landlock(struct task *task)
+{
+    task->process->landlocked = true;
+}
+
 static long answer_query(struct task *task)
 {
     struct call *call = &task->call;
@@ -201,6 +206,8 @@ void decode_control(struct task *task)
     struct call *call = &task->call;
     if (call->given_number == SYS_seccomp)
         decode_seccomp(task);
+    else if (call->given_number == SYS_landlock_restrict_self)
+        call->plan.prepare = prepare_own_landlock;
     else if (call->given_number == SYS_prctl)
         decode_prctl(task);
     else if (call->given_number == SYS_ioctl)

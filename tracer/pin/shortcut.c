@@ -20,6 +20,10 @@ enum {
 
 bool shortcut_is_possible(const struct task *task)
 {
+    /* The task's own Landlock rules refuse calls that look sure to succeed. They can even refuse to open a
+     * file once it is made, so a repeat would differ. */
+    if (task->process->landlocked)
+        return false;
     /* The call seems to come from the way back, which the task's own filter might punish. A debugger would
      * see the task's rewritten registers there. */
     return !task->process->filtered_by_address && !task->debuggee && task->space->area == AREA_READY &&

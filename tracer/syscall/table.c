@@ -129,6 +129,7 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     CALL(waitid), CALL_REAP, WHEN(NO_HANG(3, STOP_IF_EQUAL, P_PID), NO_HANG(3, STOP_IF_EQUAL, WAIT_FOR_PIDFD))},
 
     CALL(seccomp),   CALL_CONTROL},
+    NEW(446, landlock_restrict_self), CALL_CONTROL},
     CALL(perf_event_open), CALL_CONTROL, .pid = ARG(1), WHEN(NOT_ZERO(1))},
     CALL(prlimit64), CALL_CONTROL, .pid = ARG(0), WHEN(NOT_ZERO(0))},
     CALL(fcntl),     CALL_CONTROL, WHEN(EQUAL(1, F_SETOWN), EQUAL(1, F_SETOWN_EX), EQUAL(1, F_SETSIG))},
@@ -198,7 +199,7 @@ static const struct syscall_spec syscalls[SYSCALL_LAST + 1] = {
     PASS(pwritev2), PASS(pkey_alloc), PASS(pkey_free), PASS(statx), PASS(rseq),
     PASS(fsconfig), PASS(fsmount), PASS(pidfd_open), PASS(close_range), PASS(faccessat2),
     PASS_NEW(443, quotactl_fd), PASS_NEW(444, landlock_create_ruleset),
-    PASS_NEW(445, landlock_add_rule), PASS_NEW(446, landlock_restrict_self), PASS_NEW(447, memfd_secret),
+    PASS_NEW(445, landlock_add_rule), PASS_NEW(447, memfd_secret),
     PASS_NEW(448, process_mrelease), PASS_NEW(449, futex_waitv), PASS_NEW(450, set_mempolicy_home_node),
     PASS_NEW(451, cachestat), PASS_NEW(453, map_shadow_stack), PASS_NEW(454, futex_wake),
     PASS_NEW(455, futex_wait), PASS_NEW(456, futex_requeue), PASS_NEW(457, statmount),

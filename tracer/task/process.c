@@ -107,6 +107,7 @@ void process_inherit(struct task *child, struct task *parent, uint64_t flags)
     process->depth = origin->depth;
     process->filtered = origin->filtered;
     process->filtered_by_address = origin->filtered_by_address;
+    process->landlocked = origin->landlocked;
     process->sandboxed = origin->sandboxed;
     process->shortest_timeout_ns = origin->shortest_timeout_ns;
     process->not_dumpable = origin->not_dumpable;

@@ -35,6 +35,7 @@ struct process {
 
     bool filtered;            /* it has a seccomp filter of its own, which sees rewritten calls */
     bool filtered_by_address; /* that filter looks at where a call comes from */
+    bool landlocked;          /* it has Landlock rules of its own */
     bool sandboxed;           /* it, or an ancestor, has made a namespace or a mount */
     bool not_dumpable;        /* it asked for that, and was told yes */
     int stop_signal;          /* while it is group-stopped */

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from harness import AGENTTRACE, PYTHON, TIMEOUT, program, put, wait_for
 from observe import in_mount_namespace, quoted, snapshot
-from sandboxes import BUBBLEWRAP, require_bubblewrap
+from sandboxes import BUBBLEWRAP, needs_landlock, require_bubblewrap
 
 CHANGES = [("create", "echo x >d/new"), ("mkdir", "mkdir d/new"), ("delete", "unlink d/old")]
 CHANGES += [("rename", "mv d/old d/new")]
@@ -211,6 +211,26 @@ libc.pthread_exit(None)
     result = box.run(*sandbox, PYTHON, "-c", script, flags=["--nested"], timeout=TIMEOUT / 10)
     assert result.returncode == 0 and (box.work / "new").exists(), result.stderr
     assert [row["errno"] for row in box.events(operation="read", target=box.work / "old")] == [0]
+
+
+@needs_landlock(1)
+def test_what_the_landlock_rules_of_the_program_refuse_has_one_row_and_its_error(box):
+    script = """
+import ctypes, os, struct
+CREATE_RULESET, RESTRICT_SELF, WRITE_FILE, READ_FILE = 444, 446, 2, 4
+libc = ctypes.CDLL(None)
+rules = libc.syscall(CREATE_RULESET, struct.pack("Q", WRITE_FILE | READ_FILE), 8, 0)
+assert libc.syscall(RESTRICT_SELF, rules, 0) == 0
+for name, flags in ("new", os.O_CREAT | os.O_EXCL | os.O_WRONLY), ("old", os.O_RDONLY):
+    try:
+        os.open(name, flags)
+    except OSError as error:
+        print(error.errno)
+"""
+    put(box.work / "old", "")
+    assert python(box, script) == f"{errno.EACCES}\n" * 2
+    for name in "new", "old":
+        assert [row["errno"] for row in box.events(target=box.work / name)] == [errno.EACCES]
 
 
 def test_a_busy_process_gives_up_the_lock_to_a_rename(box):
