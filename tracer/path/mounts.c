@@ -50,6 +50,7 @@ static void add_line(struct mounts *mounts, char *line)
         .root = unescape(fields[ROOT]),
         .point = unescape(fields[POINT]),
         .type = strsep(&type, " "),
+        .read_only = text_after(line, "ro") != NULL,
     };
 }
 

@@ -3,6 +3,7 @@
 
 #include "policy/util/buf.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -12,6 +13,7 @@ struct mount {
     const char *root;  /* the directory of the file system that is mounted */
     const char *point; /* where, from the task's root */
     const char *type;
+    bool read_only;
 };
 
 struct mounts {

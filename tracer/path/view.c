@@ -72,6 +72,18 @@ void host_remember_name(struct host *host, const struct identity *id, const char
     *place = (struct long_name){*id, xstrdup(name)};
 }
 
+bool host_mount_is_read_only(struct host *host, pid_t tid, uint64_t id)
+{
+    struct known_mount *known = &host->known_mounts[id % COUNT_OF(host->known_mounts)];
+    if (known->id != id || known->generation != host->generation) {
+        CLEANUP(mounts_free) struct mounts mounts = {0};
+        mounts_load(&mounts, tid);
+        const struct mount *mount = mounts_find(&mounts, id);
+        *known = (struct known_mount){id, host->generation, mount && mount->read_only};
+    }
+    return known->read_only;
+}
+
 static void close_root(struct view *view)
 {
     if (!view || !view->seat)

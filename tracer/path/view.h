@@ -11,6 +11,13 @@ struct long_name {
     char *name;
 };
 
+/* A sandbox's mount table is slow to read, so what it said of a mount is remembered. */
+struct known_mount {
+    uint64_t id;
+    unsigned generation;
+    bool read_only;
+};
+
 /* The supervisor's own view. */
 struct host {
     struct object root;
@@ -23,6 +30,7 @@ struct host {
     dev_t procfs;
     struct long_name long_names[64];
     unsigned next_long_name;
+    struct known_mount known_mounts[64];
     unsigned generation; /* counts the session's changes to mounts, roots and namespaces */
 };
 
@@ -47,6 +55,9 @@ enum name_kind {
 MUST_USE int host_init(struct host *host);
 void host_free(struct host *host);
 void host_remember_name(struct host *host, const struct identity *id, const char *name);
+
+/* Whether this mount of the task's is read-only. A remount from outside the session goes unnoticed. */
+bool host_mount_is_read_only(struct host *host, pid_t tid, uint64_t id);
 
 /* Brings the view up to date. Returns 0 or an errno value. */
 MUST_USE int view_refresh(struct view *view, struct host *host, pid_t tid);

@@ -18,6 +18,21 @@ enum {
 
 #define PAUSE_NS (20 * NS_PER_MS)
 
+static bool changes(const struct call *call)
+{
+    return call->plan.count && call->plan.items[call->plan.count - 1].changes;
+}
+
+/* A sandbox refuses changes with a read-only mount. A failed shortcut can leave a row without a result, which
+ * a report takes for a change that was made. */
+static bool changes_read_only_mount(const struct task *task)
+{
+    const struct lookup *lookup = &task->call.operands[0].lookup;
+    return task->view.nested && changes(&task->call) &&
+           host_mount_is_read_only(&task->tracer->host, task->tid,
+                                   lookup->exists ? lookup->object.id.mount : lookup->parent_mount);
+}
+
 bool shortcut_is_possible(const struct task *task)
 {
     /* The task's own Landlock rules refuse calls that look sure to succeed. They can even refuse to open a
@@ -27,12 +42,7 @@ bool shortcut_is_possible(const struct task *task)
     /* The call seems to come from the way back, which the task's own filter might punish. A debugger would
      * see the task's rewritten registers there. */
     return !task->process->filtered_by_address && !task->debuggee && task->space->area == AREA_READY &&
-           task->space->executable && task->space->slot_count < SLOTS_MAX;
-}
-
-static bool changes(const struct call *call)
-{
-    return call->plan.count && call->plan.items[call->plan.count - 1].changes;
+           task->space->executable && task->space->slot_count < SLOTS_MAX && !changes_read_only_mount(task);
 }
 
 bool shortcut_may_keep_lock(const struct task *task)

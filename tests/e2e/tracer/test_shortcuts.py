@@ -233,6 +233,16 @@ for name, flags in ("new", os.O_CREAT | os.O_EXCL | os.O_WRONLY), ("old", os.O_R
         assert [row["errno"] for row in box.events(target=box.work / name)] == [errno.EACCES]
 
 
+def test_changes_that_a_sandbox_refuses_to_parallel_jobs_have_one_row_each(box):
+    require_bubblewrap()
+    put(box.work / "old", "")
+    job = "for turn in $(seq 10); do true >new; mkdir new; unlink old; mv old new; done"
+    box.run(*BUBBLEWRAP, "sh", "-c", f"{job} & {job} & {job} & wait", flags=["--nested"])
+    for operation in "create", "mkdir", "delete", "rename":
+        rows = [row for row in box.events(operation=operation) if row["target"].startswith(str(box.work))]
+        assert [row["errno"] for row in rows] == [errno.EROFS] * 30
+
+
 def test_a_busy_process_gives_up_the_lock_to_a_rename(box):
     script = """
 import os
