@@ -4,7 +4,9 @@
 #include "tracer/task/procfs.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -59,6 +61,19 @@ static int socket_option(int socket, int name)
     return getsockopt(socket, SOL_SOCKET, name, &value, &(socklen_t){sizeof value}) == 0 ? value : 0;
 }
 
+static bool was_reset(int socket)
+{
+    struct pollfd state = {.fd = socket};
+    return poll(&state, 1, 0) > 0 && (state.revents & POLLERR) && (state.revents & POLLHUP);
+}
+
+static bool has_peek_offset(int socket)
+{
+    int offset = -1;
+    return getsockopt(socket, SOL_SOCKET, SO_PEEK_OFF, &offset, &(socklen_t){sizeof offset}) == 0 &&
+           offset >= 0;
+}
+
 static void inspect_socket(int socket, bool writing, struct channel *channel)
 {
     struct timeval time;
@@ -68,8 +83,11 @@ static void inspect_socket(int socket, bool writing, struct channel *channel)
         channel->timeout_ns = time.tv_sec * NS_PER_SECOND + time.tv_usec * 1000;
     channel->stream = socket_option(socket, SO_TYPE) == SOCK_STREAM;
     channel->local = socket_option(socket, SO_DOMAIN) == AF_UNIX;
-    if (channel->stream && !writing)
-        channel->least = (uint64_t)socket_option(socket, SO_RCVLOWAT);
+    if (!channel->stream || writing)
+        return;
+    channel->least = (uint64_t)socket_option(socket, SO_RCVLOWAT);
+    channel->reset = was_reset(socket);
+    channel->peeks_advance = has_peek_offset(socket);
 }
 
 int64_t channel_terminal_timeout_ns(const struct termios *modes)
@@ -79,11 +97,15 @@ int64_t channel_terminal_timeout_ns(const struct termios *modes)
 
 static void inspect_terminal(int terminal, struct channel *channel)
 {
+    /* Since Linux 5.11, a read waits for no more than this, whatever VMIN says. */
+    enum {
+        TERMINAL_CHUNK = 64
+    };
     struct termios modes;
     if (tcgetattr(terminal, &modes) < 0 || (modes.c_lflag & ICANON))
         return;
     channel->timeout_ns = channel_terminal_timeout_ns(&modes);
-    channel->least = modes.c_cc[VMIN];
+    channel->least = MIN(modes.c_cc[VMIN], TERMINAL_CHUNK);
 }
 
 struct channel channel_inspect(pid_t pid, pid_t tid, int fd, bool writing)

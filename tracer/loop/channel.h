@@ -19,6 +19,8 @@ struct channel {
     enum channel_type type;
     bool blocks;        /* O_NONBLOCK is not set */
     bool stream, local; /* SOCK_STREAM; AF_UNIX */
+    bool reset;         /* an error waits for the next read */
+    bool peeks_advance; /* SO_PEEK_OFF is set */
     int64_t timeout_ns; /* 0: none */
     uint64_t least;     /* a read waits for this many bytes: SO_RCVLOWAT, or a terminal's VMIN */
 };

@@ -88,6 +88,10 @@ static uint64_t reading_goal(const struct made_call *call, const struct channel 
         return waits_for_all_messages(call) ? (uint32_t)call->args[2] : 0;
     if (may_receive_descriptors(call, channel))
         return 0;
+    /* After a reset, another piece would use up the error, and the program would see a clean end. A peek that
+     * advances cannot start from the beginning. */
+    if (channel->reset || (channel->peeks_advance && (made_arg(call, call->kind->flags) & MSG_PEEK)))
+        return 0;
     bool all = channel->stream && (made_arg(call, call->kind->flags) & MSG_WAITALL);
     return all || channel->type == CHANNEL_ENDLESS ? UINT64_MAX : channel->least;
 }

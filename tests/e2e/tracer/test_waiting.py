@@ -117,3 +117,49 @@ print(bool({reap}))
     time.sleep(0.05)
     session.send_signal(signal.SIGCONT)
     assert session.stdout.read() == "True\n"
+
+
+SHORT_FOR_A_REASON = """
+import os, pty, select, signal, socket, termios, threading, time, tty
+def ignore_signals():
+    while True:
+        signal.pthread_kill(threading.get_ident(), signal.SIGWINCH)
+        time.sleep(0.002)
+threading.Thread(target=ignore_signals, daemon=True).start()
+time.sleep(0.05)
+def reset():
+    server = socket.create_server(("127.0.0.1", 0))
+    near, far = socket.create_connection(server.getsockname()), server.accept()[0]
+    near.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 10)
+    far.send(b"abc")
+    near.send(b"unread")
+    select.select([far], [], [])
+    far.close()
+    try:
+        print(near.recv(20))
+        print(near.recv(20))
+    except OSError as error:
+        print(error.errno)
+def peek_offset():
+    SO_PEEK_OFF = 42
+    near, far = socket.socketpair()
+    near.setsockopt(socket.SOL_SOCKET, SO_PEEK_OFF, 0)
+    far.send(b"abc")
+    far.close()
+    print(near.recv(20, socket.MSG_PEEK | socket.MSG_WAITALL))
+def long_vmin():
+    master, slave = pty.openpty()
+    tty.setraw(slave)
+    modes = termios.tcgetattr(slave)
+    modes[-1][termios.VMIN] = 100
+    termios.tcsetattr(slave, termios.TCSANOW, modes)
+    os.write(master, bytes(200))
+    print(min(len(os.read(slave, 200)), 65))
+"""
+
+
+@pytest.mark.parametrize("case", ["reset", "peek_offset", "long_vmin"])
+def test_a_read_that_no_signal_cut_short_is_not_continued(box, case):
+    argv = [PYTHON, "-c", f"{SHORT_FOR_A_REASON}for turn in range(5): {case}()"]
+    native = box.native(*argv)
+    assert native.returncode == 0 and box.run(*argv).stdout == native.stdout
