@@ -42,6 +42,7 @@ struct tracer {
     bool room_freed; /* tasks that wait for the pinned area can try again */
     uint64_t last_image, last_serial, last_ticket;
     uint64_t calls; /* judged so far */
+    struct tree_history history;
     struct waiter waiter;
     int64_t next_look_ns; /* see loop/sleepers.h */
     struct area_writer area_writer;

@@ -83,14 +83,14 @@ TEST(consent_ends_with_the_call)
     rows_free(&rows, &approval);
 }
 
-TEST(a_failed_shortcut_is_continued_only_by_the_next_request_of_the_session)
+TEST(a_failed_shortcut_is_continued_only_while_its_paths_are_unchanged)
 {
     struct rows rows = {0};
     const struct event event = touch();
     rows_add(&rows, &event, 7, 10);
     rows_keep(&rows, &approval, true);
-    assert_null(rows_continue(&rows, &event, 12));
-    assert_non_null(rows_continue(&rows, &event, 11));
+    assert_null(rows_continue(&rows, &event, 11));
+    assert_non_null(rows_continue(&rows, &event, 10));
     rows_conclude(&rows, &sink, RESULT_NOT_OBSERVED);
     assert_told("");
     rows_free(&rows, &approval);
@@ -118,7 +118,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_kept_row_is_continued_only_by_the_very_same_request),
         cmocka_unit_test(consent_ends_with_the_call),
-        cmocka_unit_test(a_failed_shortcut_is_continued_only_by_the_next_request_of_the_session),
+        cmocka_unit_test(a_failed_shortcut_is_continued_only_while_its_paths_are_unchanged),
         cmocka_unit_test(open_questions_are_withdrawn_when_their_rows_go),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

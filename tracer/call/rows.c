@@ -30,15 +30,15 @@ static void withdraw(struct row_list *list, const struct approval_hook *approval
     empty(list);
 }
 
-struct row *rows_continue(struct rows *rows, const struct event *event, uint64_t ordinal)
+struct row *rows_continue(struct rows *rows, const struct event *event, uint64_t changed)
 {
     for (size_t i = 0; i < rows->kept.count; i++) {
         struct row row = rows->kept.items[i];
-        if ((row.next_only && row.ordinal + 1 != ordinal) || row.process_id != event->process_id ||
+        if ((row.if_unchanged && changed > row.ordinal) || row.process_id != event->process_id ||
             row.rule_name != event->verdict.rule_name || !request_equal(row.request, &event->request))
             continue;
         rows->kept.items[i] = rows->kept.items[--rows->kept.count];
-        row.next_only = false;
+        row.if_unchanged = false;
         return push(&rows->current, row);
     }
     return NULL;
@@ -78,12 +78,12 @@ void rows_conclude(struct rows *rows, const struct event_sink *sink, int code)
     empty(&rows->current);
 }
 
-void rows_keep(struct rows *rows, const struct approval_hook *approval, bool next_only)
+void rows_keep(struct rows *rows, const struct approval_hook *approval, bool if_unchanged)
 {
     if (rows->kept.count > KEPT_MAX)
         withdraw(&rows->kept, approval);
     for (size_t i = 0; i < rows->current.count; i++)
-        push(&rows->kept, rows->current.items[i])->next_only = next_only;
+        push(&rows->kept, rows->current.items[i])->if_unchanged = if_unchanged;
     rows->current.count = 0;
 }
 

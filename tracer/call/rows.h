@@ -20,7 +20,7 @@ struct row {
     const char *rule_name; /* only compared, by its address */
     int64_t seq;           /* in the record; 0 when it is left out, or already has its result */
     uint64_t ordinal;      /* counts the session's requests */
-    bool next_only;        /* only the session's very next request may continue it */
+    bool if_unchanged;     /* it may be continued only while no later request has changed its paths */
 
     enum consent consent;
     uint64_t ticket;     /* of the answer that it waits for, or 0 */
@@ -37,8 +37,9 @@ struct rows {
     struct row_list kept;    /* of earlier ones */
 };
 
-/* Moves the kept row of this event into the current attempt. NULL when there is none. */
-struct row *rows_continue(struct rows *rows, const struct event *event, uint64_t ordinal);
+/* Moves the kept row of this event into the current attempt. NULL when there is none. `changed` is the
+ * ordinal of the latest change on the event's paths. */
+struct row *rows_continue(struct rows *rows, const struct event *event, uint64_t changed);
 
 /* Gives the current attempt a new row. It may move when the next one is added. */
 struct row *rows_add(struct rows *rows, const struct event *event, int64_t seq, uint64_t ordinal);
@@ -55,9 +56,9 @@ void rows_report(const struct rows *rows, const struct event_sink *sink, int cod
 /* The same, and then forgets them. Any consent that they had is used up. */
 void rows_conclude(struct rows *rows, const struct event_sink *sink, int code);
 
-/* Keeps the current rows for a later attempt; see `next_only` above. Questions about rows that are dropped to
- * make room are withdrawn from `approval`. */
-void rows_keep(struct rows *rows, const struct approval_hook *approval, bool next_only);
+/* Keeps the current rows for a later attempt; see `if_unchanged` above. Questions about rows that are dropped
+ * to make room are withdrawn from `approval`. */
+void rows_keep(struct rows *rows, const struct approval_hook *approval, bool if_unchanged);
 
 /* Withdraws the questions that are still open, and frees the rows. */
 void rows_free(struct rows *rows, const struct approval_hook *approval);

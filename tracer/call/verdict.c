@@ -12,6 +12,8 @@
 #include "tracer/supervisor.h"
 #include "tracer/task/stack.h"
 
+#include <sys/param.h>
+
 struct request verdict_complete_request(const struct task *task, const struct request *request)
 {
     struct request whole = *request;
@@ -57,6 +59,13 @@ static bool goes_to_gate(const struct request *request)
     return request->kind == KIND_NETWORK && request->second && text_equal(request->second, POLICY_GATE_HOST);
 }
 
+static uint64_t latest_change(const struct tracer *tracer, const struct request *request)
+{
+    uint64_t target = tree_history_latest(&tracer->history, request->target);
+    uint64_t second = tree_history_latest(&tracer->history, request->second);
+    return MAX(target, second);
+}
+
 /* Makes the item the call's latest event, and finds or writes its row. NULL when the record has failed. */
 static struct row *record(struct task *task, const struct plan_item *item)
 {
@@ -73,7 +82,9 @@ static struct row *record(struct task *task, const struct plan_item *item)
         .result = RESULT_NOT_OBSERVED,
     };
     uint64_t ordinal = ++tracer->calls;
-    struct row *row = rows_continue(&call->rows, &call->event, ordinal);
+    struct row *row = call->rows.kept.count
+                          ? rows_continue(&call->rows, &call->event, latest_change(tracer, item->request))
+                          : NULL;
     if (row)
         return row;
 
@@ -105,6 +116,8 @@ static enum park_reason tell_change_hook(struct task *task, struct row *row)
     struct call *call = &task->call;
     const struct change_hook *hook = &task->tracer->options.change;
     shortcut_note_change(task);
+    tree_history_note(&task->tracer->history, call->event.request.target, task->tracer->calls);
+    tree_history_note(&task->tracer->history, call->event.request.second, task->tracer->calls);
     const char *obstacle = staging_before_change(task, &call->event.request);
     if (obstacle)
         verdict_fail(task, EACCES, obstacle);

@@ -89,7 +89,7 @@ bool shortcut_settle(struct task *task, const struct registers *now, bool at_cal
     bool failed = progress == RETURN_FAILED || (progress == RETURN_SUCCEEDED && at_call_entry);
     /* A task can jump to the failing branch after a success, to have one row stand for two calls. So the
      * repeated call gets a row of its own. The exception is a call that makes, moves or removes an entry: if
-     * the very next request finds the entry as it was, the first try really did fail. */
+     * it finds the entry as it was, and nobody can have put it back, the first try really did fail. */
     if (failed && (call->route.holders & HOLDERS_LOCKING) && changes(call) && call->operands[0].has_path)
         rows_keep(&call->rows, &task->tracer->options.approval, true);
     call_conclude(task, failed ? RESULT_NOT_OBSERVED : 0);

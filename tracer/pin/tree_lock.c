@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define HANGS_AFTER_NS (20 * NS_PER_MS)
 
@@ -189,4 +190,27 @@ void tree_lock_tick(struct tree_lock *lock, int64_t now_ns)
             other->overtakable |= other->state == CLAIM_WAITING && conflict(holder, other);
         lock->loosened = true;
     }
+}
+
+void tree_history_note(struct tree_history *history, const char *path, uint64_t when)
+{
+    struct tree_scope scope;
+    tree_scope_clear(&scope);
+    tree_scope_change(&scope, path ?: "");
+    history->of_any = when;
+    if (scope.changes.all)
+        history->of_all = when;
+    for (unsigned i = 0; i < scope.changes.count; i++)
+        history->of_name[scope.changes.hashes[i] % COUNT_OF(history->of_name)] = when;
+}
+
+uint64_t tree_history_latest(const struct tree_history *history, const char *path)
+{
+    struct tree_scope scope;
+    tree_scope_clear(&scope);
+    tree_scope_pass(&scope, path ?: "");
+    uint64_t latest = scope.passes.all ? history->of_any : history->of_all;
+    for (unsigned i = 0; i < scope.passes.count; i++)
+        latest = MAX(latest, history->of_name[scope.passes.hashes[i] % COUNT_OF(history->of_name)]);
+    return latest;
 }

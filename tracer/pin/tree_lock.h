@@ -77,3 +77,15 @@ bool tree_lock_is_wanted(const struct tree_lock *lock, const struct claim *holde
 
 /* Call now and then while claims wait. Finds the holders that hang, as on a dead network mount. */
 void tree_lock_tick(struct tree_lock *lock, int64_t now_ns);
+
+/* When each name was last changed, by the caller's count. Names that share a place share their latest change.
+ */
+struct tree_history {
+    uint64_t of_name[1024], of_all, of_any;
+};
+
+/* The last component of `path`, which may be NULL, is about to change. */
+void tree_history_note(struct tree_history *history, const char *path, uint64_t when);
+
+/* The latest change to any component of `path`, which may be NULL. 0 if there was none. */
+uint64_t tree_history_latest(const struct tree_history *history, const char *path);

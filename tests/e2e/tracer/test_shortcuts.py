@@ -243,6 +243,13 @@ def test_changes_that_a_sandbox_refuses_to_parallel_jobs_have_one_row_each(box):
         assert [row["errno"] for row in rows] == [errno.EROFS] * 30
 
 
+def test_changes_that_fail_amid_other_jobs_have_one_row_each(box):
+    (box.work / "closed").mkdir(0o500)
+    job = "for turn in $(seq 20); do true >closed/$job$turn; mkdir $job-$turn; done"
+    box.sh(f"for job in a b c; do {job} & done; wait")
+    assert [row["errno"] for row in box.events(operation="create")] == [errno.EACCES] * 60
+
+
 def test_a_busy_process_gives_up_the_lock_to_a_rename(box):
     script = """
 import os
