@@ -124,6 +124,18 @@ TEST(a_holder_keeps_the_lock_until_a_new_scope_conflicts)
     assert_ptr_equal(tree_lock_next(&lock), &waiting);
 }
 
+TEST(the_history_tells_the_latest_change_on_a_path_and_errs_towards_one)
+{
+    static struct tree_history history;
+    tree_history_note(&history, "/work/a", 1);
+    tree_history_note(&history, "/work/b", 2);
+    assert_int_equal(tree_history_latest(&history, "/work/a/f"), 1);
+    assert_int_equal(tree_history_latest(&history, "/work/c"), 0);
+    for (size_t i = 0; i < COUNT_OF(history.ring); i++)
+        tree_history_note(&history, "/work/d", 3 + i);
+    assert_int_equal(tree_history_latest(&history, "/work/b"), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +144,7 @@ int main(void)
         cmocka_unit_test(a_stream_of_opens_cannot_starve_a_rename),
         cmocka_unit_test(those_behind_a_call_that_waits_for_a_hung_one_go_first),
         cmocka_unit_test(a_holder_keeps_the_lock_until_a_new_scope_conflicts),
+        cmocka_unit_test(the_history_tells_the_latest_change_on_a_path_and_errs_towards_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -200,8 +200,11 @@ void tree_history_note(struct tree_history *history, const char *path, uint64_t 
     history->of_any = when;
     if (scope.changes.all)
         history->of_all = when;
-    for (unsigned i = 0; i < scope.changes.count; i++)
-        history->of_name[scope.changes.hashes[i] % COUNT_OF(history->of_name)] = when;
+    for (unsigned i = 0; i < scope.changes.count; i++) {
+        struct name_change *oldest = &history->ring[history->next++ % COUNT_OF(history->ring)];
+        history->of_all = MAX(history->of_all, oldest->when);
+        *oldest = (struct name_change){scope.changes.hashes[i], when};
+    }
 }
 
 uint64_t tree_history_latest(const struct tree_history *history, const char *path)
@@ -210,7 +213,8 @@ uint64_t tree_history_latest(const struct tree_history *history, const char *pat
     tree_scope_clear(&scope);
     tree_scope_pass(&scope, path ?: "");
     uint64_t latest = scope.passes.all ? history->of_any : history->of_all;
-    for (unsigned i = 0; i < scope.passes.count; i++)
-        latest = MAX(latest, history->of_name[scope.passes.hashes[i] % COUNT_OF(history->of_name)]);
+    for (size_t i = 0; i < COUNT_OF(history->ring); i++)
+        if (history->ring[i].when > latest && has_hash(&scope.passes, history->ring[i].hash))
+            latest = history->ring[i].when;
     return latest;
 }

@@ -78,10 +78,15 @@ bool tree_lock_is_wanted(const struct tree_lock *lock, const struct claim *holde
 /* Call now and then while claims wait. Finds the holders that hang, as on a dead network mount. */
 void tree_lock_tick(struct tree_lock *lock, int64_t now_ns);
 
-/* When each name was last changed, by the caller's count. Names that share a place share their latest change.
- */
+/* When the latest names were changed, by the caller's count. */
 struct tree_history {
-    uint64_t of_name[1024], of_all, of_any;
+    struct name_change {
+        uint32_t hash;
+        uint64_t when;
+    } ring[1024];
+    unsigned next;
+    uint64_t of_all; /* the latest change that may have been to any name, or whose name is forgotten */
+    uint64_t of_any;
 };
 
 /* The last component of `path`, which may be NULL, is about to change. */
