@@ -17,6 +17,7 @@ class Collector(http.server.BaseHTTPRequestHandler):
         content_type, answer = self.server.answer
         self.send_response(200)
         self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
         self.wfile.write(answer)
 

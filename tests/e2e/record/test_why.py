@@ -57,7 +57,9 @@ def test_allowed_calls_and_calls_that_never_happened(box):
 
 def test_the_stack_needs_stacks(box):
     read_dotenv(box, flags=["--stacks"])
-    assert re.search(r"stack +\S*open\S*\+0x[0-9a-f]+ \(.*libc", box.cli("why", ".env").stdout)
+    # A newer glibc makes the call two frames below open().
+    frames = r"stack +(\S*syscall_cancel.*\n +)*\S*open\S*\+0x[0-9a-f]+ \(.*libc"
+    assert re.search(frames, box.cli("why", ".env").stdout)
     read_dotenv(box)
     assert " stack " not in box.cli("why", ".env").stdout
 

@@ -40,7 +40,8 @@ int main(void) {
     pthread_join(thread, NULL);
 }
 """
-GDB = ["gdb", "-nx", "-q", "-batch", "-iex", "set debuginfod enabled off"]
+# Debian 13's gdb has no compiled Python files, and would try to write them into /usr/share.
+GDB = ["env", "PYTHONDONTWRITEBYTECODE=1", "gdb", "-nx", "-q", "-batch", "-iex", "set debuginfod enabled off"]
 PLACES = {"plain": ([], []), "audit-only": (["--audit-only"], []), "bubblewrap": (["--nested"], BUBBLEWRAP)}
 
 

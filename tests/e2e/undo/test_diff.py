@@ -14,6 +14,13 @@ def files(root):
     return {name: (mode[0], mode[3], data) for name, (mode, data) in snapshot(root).items() if mode[0] != "d"}
 
 
+def git_brings_a_symlink_back(box):
+    """Git 2.47 cannot reverse even its own patch that turns a symlink into a file."""
+    script = "git init -q probe; cd probe; ln -s b m; git add m; rm m; echo x >m; git diff | git apply -R"
+    box.native("sh", "-ec", script, cwd=box.outside, check=True)
+    return (box.outside / "probe/m").is_symlink()
+
+
 @pytest.mark.parametrize(
     "before, change",
     [
@@ -44,6 +51,8 @@ def test_git_apply_accepts_it_in_both_directions(box, before, change):
     with open(box.root / "patch", "wb") as patch:
         box.cli("diff", stdout=patch, check=True)
     for direction, expected in (([], files(box.work)), (["-R"], original)):
+        if direction and "ln -s" in before and not git_brings_a_symlink_back(box):
+            pytest.skip("the patch applies, but this git cannot reverse a symlink's change into a file")
         applied = box.native("git", "apply", *direction, patch.name, cwd=copy)
         assert applied.returncode == 0, applied.stderr + diff(box)
         assert files(copy) == expected
