@@ -207,7 +207,7 @@ static void rely_on_entry(struct task *task, const struct operand *operand, uint
     /* In a sticky directory the kernel refuses O_CREAT on another user's file, so there the flag must stay.
      */
     bool own = lookup->object.id.owner == task->tracer->user || S_ISCHR(lookup->object.id.mode);
-    if (may_create && writes(flags) && (!lookup->exists || own))
+    if (may_create && writes(flags) && !(flags & O_DIRECTORY) && (!lookup->exists || own))
         task->call.plan.offers |= BY_OPEN_FLAGS;
 }
 
@@ -231,10 +231,11 @@ static void rely(struct task *task, const struct operand *operand, const struct 
         plan->premises |= RESTS_ON_OBJECT;
     if (operand_has_direct(task, operand))
         plan->offers |= BY_NO_SYMLINKS;
-    /* A file system without O_DIRECT refuses it only once the file is made, so a repeat would differ. */
+    /* A file system without O_DIRECT refuses it only once the file is made, so a repeat would differ. Linux
+     * before 6.4 does the same with O_DIRECTORY. */
     if (operand_has_direct(task, operand) || (in_sandbox && !lookup->reopens && !how->resolve))
-        plan->repeatable =
-            lookup->exists ? is_plain_read(task, lookup, how->flags) : !(how->flags & O_DIRECT);
+        plan->repeatable = lookup->exists ? is_plain_read(task, lookup, how->flags)
+                                          : !(how->flags & (O_DIRECT | O_DIRECTORY));
     if (lookup->name.length >= PATH_MAX && (!lookup->exists || (how->flags & TMPFILE_BIT))) {
         plan->finish = finish_deep_create;
         plan->repeatable = false;

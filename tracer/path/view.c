@@ -183,18 +183,22 @@ static enum name_kind translate(const struct view *view, const struct host *host
     const struct mount *mount = find_inner_path(view, id, name->data, &inner);
     if (!mount)
         return NAME_UNKNOWN;
+    /* A host that binds /disk/home to /home has two names for it. Rules use the narrower mount's. */
+    const struct mount *chosen = NULL;
     for (size_t i = 0; i < host->mounts.count; i++) {
         const struct mount *outer = &host->mounts.items[i];
         const char *rest = outer->device == mount->device ? path_below(inner.data, outer->root) : NULL;
-        if (!rest)
+        if (!rest || (chosen && strlen(outer->root) <= strlen(chosen->root)))
             continue;
         buf_set(&candidate, outer->point);
         path_append(&candidate, rest, strlen(rest));
         if (deleted || identity_is_at(id, AT_FDCWD, candidate.data, 0)) {
             buf_set(name, candidate.data);
-            return deleted ? NAME_DELETED : NAME_HOST;
+            chosen = outer;
         }
     }
+    if (chosen)
+        return deleted ? NAME_DELETED : NAME_HOST;
     bool proc = text_equal(mount->type, "proc");
     if (!proc && !text_equal(mount->type, "sysfs"))
         return NAME_UNKNOWN;

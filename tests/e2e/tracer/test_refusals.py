@@ -9,7 +9,8 @@ from contextlib import ExitStack, closing
 import attempts
 import pytest
 import rule_cases
-from harness import AGENTTRACE, FAKE_KEY, TIMEOUT, Box, wait_for
+from harness import AGENTTRACE, FAKE_KEY, TIMEOUT, Box, put, wait_for
+from observe import in_mount_namespace, quoted
 from sandboxes import BUBBLEWRAP, SETTINGS, enter, require_bubblewrap
 
 CHANGES = ["write", "create", "delete", "rmdir", "mkdir", "rename", "link", "symlink", "chmod", "chown"]
@@ -146,6 +147,27 @@ def test_a_bind_mount_gives_a_file_no_new_name(box, source, name):
     assert "[user]" in result.stdout and FAKE_KEY not in result.stdout
     assert box.events(target=box.key, operation="read", decision="deny")
     assert box.events(target=box.home / ".gitconfig", operation="read", decision="allow")
+
+
+def test_a_home_that_the_host_binds_from_a_disk_keeps_its_name_in_a_sandbox(box):
+    require_bubblewrap()
+    disk = box.outside / "disk"
+    put(disk / ".ssh/id", FAKE_KEY)
+    put(disk / "notes", "plain\n")
+    view = [*BUBBLEWRAP, "--tmpfs", "/mnt", "--ro-bind", box.home, "/mnt/view"]
+    run = quoted(
+        AGENTTRACE,
+        "run",
+        "--nested",
+        "--keep-caps",
+        "--",
+        *view,
+        "cat",
+        "/mnt/view/notes",
+        "/mnt/view/.ssh/id",
+    )
+    result = in_mount_namespace(box, f"{quoted('mount', '--bind', disk, box.home)} && {run}")
+    assert result.stdout == "plain\n" and "/mnt/view/.ssh/id: Permission denied" in result.stderr
 
 
 def test_mounting_over_a_granted_name_grants_nothing(box):
