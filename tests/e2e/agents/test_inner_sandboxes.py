@@ -12,7 +12,8 @@ def bubblewrap(box):
     binds = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--unshare-pid"]
     for path in (box.work, box.home):
         binds += ["--bind", path, path]
-    return ["bwrap", *binds, "--ro-bind", box.work / "kept", box.work / "kept", "--"]
+    # Root in a session has no capabilities, and bubblewrap does not give root a user namespace unasked.
+    return ["bwrap", "--unshare-user", *binds, "--ro-bind", box.work / "kept", box.work / "kept", "--"]
 
 
 def sandbox_runtime(box):
@@ -22,6 +23,9 @@ def sandbox_runtime(box):
     files = {"denyRead": [], "allowWrite": [".", "~/.claude", "/tmp"], "denyWrite": ["kept"]}
     network = {"allowedDomains": [ISLAND_ADDRESS], "deniedDomains": []}
     put(box.root / "srt.json", {"filesystem": files, "network": network})
+    # Left to itself, srt gives every user /tmp/claude, which only the first of them can write.
+    box.env["CLAUDE_TMPDIR"] = box.env["CLAUDE_CODE_TMPDIR"] = str(box.work / "temporary")
+    (box.work / "temporary").mkdir()
     return [srt, "--settings", box.root / "srt.json", "--"]
 
 
