@@ -189,6 +189,6 @@ bool plain_look_up(struct task *task, const struct lookup_query *query, struct l
     if (query->path[0] != '/')
         out->dependence = DEPENDS_ON_SHARERS;
     buf_set(&out->direct, out->name.data);
-    out->refusal = proc_path_refusal(task, &out->name, false);
+    out->refusal = proc_path_refusal(task, &out->name, false, 0);
     return true;
 }

@@ -73,13 +73,13 @@ static bool is_secret(const char *rest)
     return false;
 }
 
-enum refusal proc_path_refusal(const struct task *task, struct buf *name, bool nested)
+enum refusal proc_path_refusal(const struct task *task, struct buf *name, bool nested, pid_t self)
 {
     const char *rest = NULL;
     pid_t pid = split(name->data, &rest);
     if (!pid)
         return REFUSAL_NONE;
-    pid_t host_pid = nested ? task_translate_pid(task, pid) : pid;
+    pid_t host_pid = !nested ? pid : pid == self ? task->process->pid : task_translate_pid(task, pid);
     if (host_pid && host_pid != pid) {
         AUTO_FREE char *translated = xasprintf("/proc/%d%s", host_pid, rest);
         buf_set(name, translated);

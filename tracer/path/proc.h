@@ -11,8 +11,9 @@ struct task;
 bool proc_self_name(const struct task *task, const struct object *proc, bool thread, struct buf *text);
 
 /* Why the task may not touch the host path `name`, if it may not. When the name comes from a
- * nested procfs, its pid is first replaced with the host's. */
-enum refusal proc_path_refusal(const struct task *task, struct buf *name, bool nested);
+ * nested procfs, its pid is first replaced with the host's. `self` is the task's own pid in that procfs, or 0
+ * if unknown: the task may have entered a further pid namespace since the procfs was mounted. */
+enum refusal proc_path_refusal(const struct task *task, struct buf *name, bool nested, pid_t self);
 
 /* Why no task may write to or change the host path. */
 enum refusal proc_path_write_refusal(const struct task *task, const char *name);

@@ -29,6 +29,8 @@ struct walk {
     size_t at;       /* where in `rest` the walk stands */
     struct buf component;
     unsigned links;
+    dev_t self_device; /* the procfs in which "self" was last followed, and the id that it led to */
+    pid_t self;
     bool try_leap;
     bool kernel_must_walk; /* it applies a check on the way that a direct path would skip */
 };
@@ -106,6 +108,13 @@ static void note_refusal(struct walk *walk, enum refusal refusal)
         walk->out->refusal = refusal;
 }
 
+/* The result has been named after `object`. */
+static enum refusal proc_refusal(const struct walk *walk, const struct object *object, enum name_kind kind)
+{
+    pid_t self = object->id.device == walk->self_device ? walk->self : 0;
+    return proc_path_refusal(walk->task, &walk->out->name, kind == NAME_PRIVATE_PROC, self);
+}
+
 /* A link like /proc/PID/fd/N leads to an object, whatever its text says. */
 static int jump(struct walk *walk, bool last)
 {
@@ -116,7 +125,7 @@ static int jump(struct walk *walk, bool last)
     enum name_kind kind = name_result(walk, &walk->here, walk->component.data);
     note_refusal(walk, !path_below(walk->out->name.data, "/proc") || kind == NAME_UNKNOWN
                            ? REFUSAL_UNREADABLE
-                           : proc_path_refusal(walk->task, &walk->out->name, kind == NAME_PRIVATE_PROC));
+                           : proc_refusal(walk, &walk->here, kind));
     depend(walk->out,
            proc_path_is_shared(walk->task, walk->out->name.data) ? DEPENDS_ON_SHARERS : DEPENDS_ON_OTHERS);
     walk->out->reopens = last;
@@ -141,6 +150,8 @@ static int expand(struct walk *walk, const struct object *link, bool proc)
     if (proc && (thread || text_equal(component, "self"))) {
         if (!proc_self_name(walk->task, &walk->here, thread, &text))
             return ENOENT;
+        walk->self_device = walk->here.id.device;
+        walk->self = (pid_t)strtol(text.data, NULL, 10);
     } else if (link_read(link->fd, "", &text) < 0) {
         return errno;
     }
@@ -305,9 +316,7 @@ void walk_path(struct task *task, const struct lookup_query *query, struct looku
     if (kind == NAME_SCRATCH)
         out->facts |= FACT_SCRATCH;
     else
-        note_refusal(&walk, kind == NAME_UNKNOWN
-                                ? REFUSAL_UNREADABLE
-                                : proc_path_refusal(task, &out->name, kind == NAME_PRIVATE_PROC));
+        note_refusal(&walk, kind == NAME_UNKNOWN ? REFUSAL_UNREADABLE : proc_refusal(&walk, named, kind));
     if (kind == NAME_HOST && out->exists && out->name.length >= PATH_MAX)
         host_remember_name(&task->tracer->host, &out->object.id, out->name.data);
     find_direct_path(&walk, named, tail, kind);

@@ -170,6 +170,16 @@ def test_a_home_that_the_host_binds_from_a_disk_keeps_its_name_in_a_sandbox(box)
     assert result.stdout == "plain\n" and "/mnt/view/.ssh/id: Permission denied" in result.stderr
 
 
+def test_proc_self_is_the_caller_in_the_procfs_of_an_outer_sandbox(box):
+    require_bubblewrap()
+    put(box.work / "notes", "plain\n")
+    script = f"exec 5<. 6<{box.home}; cat /proc/self/fd/5/notes /proc/self/fd/6/.ssh/id"
+    inner = ["unshare", "--user", "--pid", "--fork"]
+    result = box.run(*BUBBLEWRAP, *inner, "sh", "-c", script, flags=["--nested"])
+    assert result.stdout == "plain\n", result.stderr
+    assert [row["target"] for row in box.events(decision="deny")] == [str(box.key)]
+
+
 def test_mounting_over_a_granted_name_grants_nothing(box):
     require_bubblewrap()
     script = "echo x >/mnt/scratch && echo scratch; echo x >new"
