@@ -102,14 +102,15 @@ def test_the_result_of_a_change_does_not_wait_for_a_sleeping_process(box):
 
 def test_a_rename_succeeds_while_what_it_replaces_comes_and_goes(box):
     script = """
-import contextlib, os
+import contextlib, os, time
 child = os.fork()
 while not child:
     with contextlib.suppress(OSError):
         os.mkdir("new")
         os.rmdir("new")
 try:
-    for turn in range(1500):
+    end = time.monotonic() + 4
+    while time.monotonic() < end:
         os.mkdir("top/old")
         os.rename("top/old", "new")
         with contextlib.suppress(OSError):
