@@ -129,14 +129,18 @@ def test_a_hung_mount_holds_up_only_the_task_that_uses_it(box, stalling, call):
 
 
 def test_a_slow_change_that_nobody_waits_for_is_not_interrupted(box):
+    # The child outlives the rename. Under any tracer, its SIGCHLD would interrupt the request.
     script = """
 import os, time
+parent_ended, parent_lives = os.pipe()
 if os.fork():
     os.rename("top/mount/one", "top/mount/two")
 else:
+    os.close(parent_lives)
     while not os.path.exists("stalled"): time.sleep(0.01)
     time.sleep(0.3)
     open("release", "w").close()
+    os.read(parent_ended, 1)
 """
     command = [AGENTTRACE, "run", "--", PYTHON, "-c", script]
     result = box.native(*stalling_server(box, "rename"), *command, timeout=TIMEOUT / 4)
