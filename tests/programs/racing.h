@@ -74,6 +74,8 @@ static inline void start_switching(void (*flip)(int side), enum switcher switche
     int flags = SIGCHLD | (switcher == BY_PROCESS_SHARING_FILES ? CLONE_FILES : 0);
     if (clone(switch_in_child, stack + sizeof stack, flags, NULL) < 0)
         err(2, "clone");
+    /* A call that took the core as soon as it was let go would never be overtaken. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 }
 
 /* Stops at the first win, prints the counts as JSON, and exits. */
