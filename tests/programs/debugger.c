@@ -158,6 +158,9 @@ static atomic_bool finished;
 static void *change_slot(void *unused)
 {
     struct stat forbidden = {0};
+    /* The stepped thread takes long to fill the slot, and would find the rounds used up. */
+    while (fcntl(SLOT, F_GETFD) < 0)
+        usleep(1000);
     for (int round = 0; round < 200 * ROUNDS && !(forbidden.st_mode & S_IXUSR); round++) {
         /* By name these would not need the other threads to stand still. */
         syscall(SYS_fchmod, SLOT, 0744);

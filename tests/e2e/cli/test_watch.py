@@ -46,7 +46,8 @@ def test_an_agents_temporary_settings_file_is_not_listed(box):
     assert shell(f"echo >~/.claude.json.tmp.1; {box.outside}/claude ~/.claude.json.tmp.1 ~/.claude.json")
     window = watch(box)
     window.expect("created ~/.claude.json")
-    assert ".tmp.1" not in window.screen()
+    # The command that names it can be shown as running for a moment longer.
+    window.until(lambda: ".tmp.1" not in window.screen(), "a screen without the temporary file")
 
 
 def test_questions_are_answered_and_the_session_stopped(box):

@@ -127,8 +127,11 @@ def calls_by_process(box, run, script):
     result = run("strace", "-ff", "-o", "trace", "-e", "signal=!SIGCHLD", "-e", "trace=!getrandom,prlimit64",
                  "sh", "-c", script)  # fmt: skip
     assert result.returncode == 0, result.stderr
-    traces = sorted(box.work.glob("trace.*"), key=lambda path: int(path.suffix[1:]))
-    return [re.sub(r"0x[0-9a-f]+|\d{3,}|\d+ vars| +", "", path.read_text()).splitlines() for path in traces]
+    texts = [
+        re.sub(r"0x[0-9a-f]+|\d{3,}|\d+ vars| +", "", path.read_text()) for path in box.work.glob("trace.*")
+    ]
+    # The shell comes first. Process ids would not give an order, since they wrap around.
+    return [text.splitlines() for text in sorted(texts, key=lambda text: ("wait4" not in text, text))]
 
 
 def test_strace_prints_what_it_prints_without_agenttrace(box):
@@ -148,9 +151,11 @@ def test_strace_follows_threads_signals_and_stops(box, inside):
     need("strace")
     script = """
 import os, signal, threading, time
-signal.signal(signal.SIGALRM, lambda *_: print("alarm"))
-signal.setitimer(signal.ITIMER_REAL, 0.2)
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
 signal.pause()
+signal.setitimer(signal.ITIMER_REAL, 0)
+print("alarm")
 if not (child := os.fork()):
     os.kill(os.getpid(), signal.SIGSTOP)
     os._exit(7)

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import AGENTTRACE, program
+from harness import AGENTTRACE, program, wait_for
 from racing import RACES, racer, scene
 from sandboxes import require_bubblewrap
 
@@ -48,6 +48,8 @@ def test_grants_during_a_race_open_nothing_else_and_replay_the_same(box, operati
         for number in range(12):
             granted = box.cli("allow", "--rw", box.outside / str(number))
             assert granted.returncode == 0, granted.stderr
+            if number % 4 == 3:
+                wait_for(lambda: box.events(decision="deny", policy=number + 1), "a denial after the grant")
         (box.work / "enough").touch()
         rounds = [json.loads(line) for line in (first, *racing.stdout)]
     assert racing.wait() == 0 and not any(one["won"] for one in rounds)

@@ -87,7 +87,9 @@ for child in range(20):
     last = dict(map(int, name.split("-")) for name in os.listdir(box.work))
     for row in box.events(operation="rename"):
         child, turn = map(int, os.path.basename(row["target"]).split("-"))
-        assert (row["errno"] == 0) == (turn < last[child]), row
+        # The last one that ran has no result if it took two stops, and was cut off between them.
+        if turn != last[child] - 1 or row["errno"] is not None:
+            assert (row["errno"] == 0) == (turn < last[child]), row
 
 
 def test_the_result_of_a_change_does_not_wait_for_a_sleeping_process(box):

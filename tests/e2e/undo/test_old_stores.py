@@ -41,12 +41,14 @@ def unpack(box, number):
     (old / "sessions").rename(box.sessions)
 
     [store] = box.sessions.glob("*/undo")
+    inodes = {
+        struct.pack("Q", int(inode)): struct.pack("Q", (box.work / name).lstat().st_ino)
+        for name, inode in map(str.split, (old / "inodes").read_text().splitlines())
+    }
     for journal in store / "journal", *store.glob("runs/*"):
-        records = bytearray(journal.read_bytes().replace(WRITTEN_IN.encode(), bytes(box.work)))
-        for name, inode in map(str.split, (old / "inodes").read_text().splitlines()):
-            records = records.replace(
-                struct.pack("Q", int(inode)), struct.pack("Q", (box.work / name).lstat().st_ino)
-            )
+        text = journal.read_bytes().replace(WRITTEN_IN.encode(), bytes(box.work))
+        # In one pass, because a file's new inode can be another's old one.
+        records = bytearray(re.sub(b"|".join(map(re.escape, inodes)), lambda found: inodes[found[0]], text))
         if journal.name == "journal":
             struct.pack_into("q", records, SESSION_END_OFFSET, time.time_ns())
         if number > 1:
