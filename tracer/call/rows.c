@@ -30,6 +30,14 @@ static void withdraw(struct row_list *list, const struct approval_hook *approval
     empty(list);
 }
 
+bool rows_depend_on_changes(const struct rows *rows)
+{
+    for (size_t i = 0; i < rows->kept.count; i++)
+        if (rows->kept.items[i].if_unchanged)
+            return true;
+    return false;
+}
+
 struct row *rows_continue(struct rows *rows, const struct event *event, uint64_t changed)
 {
     for (size_t i = 0; i < rows->kept.count; i++) {

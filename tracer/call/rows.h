@@ -37,6 +37,9 @@ struct rows {
     struct row_list kept;    /* of earlier ones */
 };
 
+/* Whether a kept row is `if_unchanged`. */
+bool rows_depend_on_changes(const struct rows *rows);
+
 /* Moves the kept row of this event into the current attempt. NULL when there is none. `changed` is the
  * ordinal of the latest change on the event's paths. */
 struct row *rows_continue(struct rows *rows, const struct event *event, uint64_t changed);

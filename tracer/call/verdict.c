@@ -82,9 +82,8 @@ static struct row *record(struct task *task, const struct plan_item *item)
         .result = RESULT_NOT_OBSERVED,
     };
     uint64_t ordinal = ++tracer->calls;
-    struct row *row = call->rows.kept.count
-                          ? rows_continue(&call->rows, &call->event, latest_change(tracer, item->request))
-                          : NULL;
+    uint64_t changed = rows_depend_on_changes(&call->rows) ? latest_change(tracer, item->request) : 0;
+    struct row *row = rows_continue(&call->rows, &call->event, changed);
     if (row)
         return row;
 

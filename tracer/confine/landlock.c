@@ -10,8 +10,7 @@
  * The syscall numbers are the same on every architecture. */
 enum {
     NR_CREATE_RULESET = 444,
-    NR_ADD_RULE = 445,
-    NR_RESTRICT_SELF = 446
+    NR_ADD_RULE = 445
 };
 enum {
     CREATE_RULESET_VERSION = 1,
@@ -131,7 +130,7 @@ int landlock_apply(const struct wall *wall, struct error *err)
     struct ruleset ruleset = {.fd = fd, .handled = attributes.handled_files};
     if (wall->restricts_files && grant_files(&ruleset, wall, err) < 0)
         return -1;
-    if (syscall(NR_RESTRICT_SELF, fd, 0) < 0)
+    if (syscall(NR_LANDLOCK_RESTRICT_SELF, fd, 0) < 0)
         return error_set(err, errno, "cannot enter the Landlock ruleset");
     return 0;
 }

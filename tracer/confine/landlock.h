@@ -10,6 +10,11 @@ enum {
     LANDLOCK_ABI_SIGNALS = 6
 };
 
+/* Older headers lack this call's number. */
+enum {
+    NR_LANDLOCK_RESTRICT_SELF = 446
+};
+
 /* Set to a number, it caps landlock_abi(), to imitate an older kernel. */
 #define LANDLOCK_ABI_VARIABLE "AGENTTRACE_LANDLOCK_ABI"
 

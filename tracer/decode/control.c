@@ -1,4 +1,4 @@
-#include "policy/util/text.h"
+#include "tracer/confine/landlock.h"
 #include "tracer/debug/debug.h"
 #include "tracer/decode/decoders.h"
 #include "tracer/pin/room.h"
@@ -207,7 +207,7 @@ void decode_control(struct task *task)
     struct call *call = &task->call;
     if (call->given_number == SYS_seccomp)
         decode_seccomp(task);
-    else if (text_equal(call->spec->name, "landlock_restrict_self"))
+    else if (call->given_number == NR_LANDLOCK_RESTRICT_SELF)
         call->plan.prepare = prepare_own_landlock;
     else if (call->given_number == SYS_prctl)
         decode_prctl(task);

@@ -20,6 +20,13 @@ void lookup_close(struct lookup *lookup)
     lookup->open = false;
 }
 
+int lookup_start_link(const struct task *task, const struct lookup_query *query, char link[START_LINK_SIZE])
+{
+    return query->dirfd == AT_FDCWD
+               ? snprintf(link, START_LINK_SIZE, "/proc/%d/cwd", task->tid)
+               : snprintf(link, START_LINK_SIZE, "/proc/%d/fd/%d", task->tid, query->dirfd);
+}
+
 int lookup_open_object(struct lookup *lookup)
 {
     if (!lookup->exists || lookup->object.fd >= 0)

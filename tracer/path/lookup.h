@@ -60,6 +60,13 @@ struct known_directory {
 /* Fills `out`, which is zeroed or was filled before. */
 void lookup_path(struct task *task, const struct lookup_query *query, struct lookup *out);
 
+enum {
+    START_LINK_SIZE = 48
+};
+
+/* Writes the name of the link in /proc that leads to the query's `dirfd`, and returns its length. */
+int lookup_start_link(const struct task *task, const struct lookup_query *query, char link[START_LINK_SIZE]);
+
 /* Gives an object that exists the descriptor that `id_suffices` spared. Returns 0 or an errno value. */
 MUST_USE int lookup_open_object(struct lookup *lookup);
 

@@ -103,10 +103,8 @@ static bool find_linked(const struct lookup_query *query, const char *full, stru
 /* What the task itself finds at its path, if no symlink is on the way. */
 static int find_in_view(const struct task *task, const struct lookup_query *query, struct identity *id)
 {
-    char start[48 + NAME_MAX];
-    int length = query->dirfd == AT_FDCWD
-                     ? snprintf(start, sizeof start, "/proc/%d/cwd", task->tid)
-                     : snprintf(start, sizeof start, "/proc/%d/fd/%d", task->tid, query->dirfd);
+    char start[START_LINK_SIZE + NAME_MAX];
+    int length = lookup_start_link(task, query, start);
     if (!query->path[0])
         return identity_read_target(AT_FDCWD, start, id);
     if (!strchr(query->path, '/') && strlen(query->path) <= NAME_MAX) {

@@ -56,12 +56,8 @@ static uint64_t same_mount(const struct walk *walk)
 
 static int open_start(const struct walk *walk, struct object *object)
 {
-    char path[48];
-    int dirfd = walk->query->dirfd;
-    if (dirfd == AT_FDCWD)
-        snprintf(path, sizeof path, "/proc/%d/cwd", walk->task->tid);
-    else
-        snprintf(path, sizeof path, "/proc/%d/fd/%d", walk->task->tid, dirfd);
+    char path[START_LINK_SIZE];
+    lookup_start_link(walk->task, walk->query, path);
     depend(walk->out, DEPENDS_ON_SHARERS);
     int code = object_open(object, AT_FDCWD, path, 0, 0);
     if (code == 0 && walk->query->path[0] && !S_ISDIR(object->id.mode))
