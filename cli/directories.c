@@ -4,6 +4,7 @@
 #include "policy/util/path.h"
 #include "policy/util/text.h"
 
+#include <dirent.h>
 #include <pwd.h>
 #include <sys/stat.h>
 
@@ -96,13 +97,30 @@ const char *directories_binary(void)
     return path ? path : "";
 }
 
+/* codex's sandbox makes an empty /tmp/.git as a mount point, which git passes over too. A damaged repository
+ * still counts, or the workspace could grow to one further up. */
+static bool marks_repository(const char *dot_git)
+{
+    struct stat info;
+    if (lstat(dot_git, &info) < 0)
+        return false;
+    DIR *directory = S_ISDIR(info.st_mode) ? opendir(dot_git) : NULL;
+    if (!directory)
+        return !S_ISREG(info.st_mode) || info.st_size > 0;
+    const struct dirent *entry = readdir(directory);
+    while (entry && (text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..")))
+        entry = readdir(directory);
+    bool filled = entry != NULL;
+    closedir(directory);
+    return filled;
+}
+
 char *directories_git_root(const char *start)
 {
     AUTO_FREE char *directory = xstrdup(start);
     for (;;) {
         AUTO_FREE char *marker = path_child(directory, ".git");
-        struct stat info;
-        if (lstat(marker, &info) == 0)
+        if (marks_repository(marker))
             return TAKE(directory);
         char *slash = strrchr(directory, '/');
         if (!slash || text_equal(directory, "/"))

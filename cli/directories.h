@@ -10,7 +10,8 @@ const char *directories_state(void);    /* $XDG_STATE_HOME/agenttrace */
 const char *directories_sessions(void); /* its sessions/, which holds one directory for each session */
 const char *directories_binary(void);   /* the running agenttrace; "" when /proc is not mounted */
 
-/* The nearest directory at or above `start` (absolute) that holds a .git, or NULL. The caller frees it. */
+/* The nearest directory at or above `start` (absolute) whose .git is not empty, or NULL.
+ * The caller frees it. */
 char *directories_git_root(const char *start);
 
 /* The workspace when none is given: the git root, else the working directory. The caller frees it.

@@ -175,6 +175,23 @@ def test_a_workspace_that_holds_the_whole_home_is_pointed_out(box):
     assert notice not in box.run("true").stderr
 
 
+@pytest.mark.parametrize(
+    "making, is_root",
+    [
+        ("mkdir .git", False),
+        ("touch .git", False),
+        ("git init -q", True),
+        ("git init -q --separate-git-dir meta", True),
+        ("git init -q; rm .git/HEAD", True),
+    ],
+)
+def test_an_empty_dot_git_above_does_not_widen_the_workspace(box, making, is_root):
+    box.native("sh", "-c", f"{making}; mkdir project", cwd=box.outside, check=True)
+    box.run("touch", "here", "../above", cwd=box.outside / "project")
+    assert (box.outside / "project/here").exists()
+    assert (box.outside / "above").exists() == is_root
+
+
 def test_an_unwritable_result_stops_the_run_at_once(box):
     result = box.run("touch", "ran", flags=["--result", "missing/r.json"])
     assert result.returncode == 74 and "missing/r.json" in result.stderr and not (box.work / "ran").exists()
