@@ -3,8 +3,8 @@
 #include "policy/util/alloc.h"
 #include "policy/util/path.h"
 #include "policy/util/text.h"
+#include "policy/util/tree.h"
 
-#include <dirent.h>
 #include <pwd.h>
 #include <sys/stat.h>
 
@@ -102,17 +102,7 @@ const char *directories_binary(void)
 static bool marks_repository(const char *dot_git)
 {
     struct stat info;
-    if (lstat(dot_git, &info) < 0)
-        return false;
-    DIR *directory = S_ISDIR(info.st_mode) ? opendir(dot_git) : NULL;
-    if (!directory)
-        return !S_ISREG(info.st_mode) || info.st_size > 0;
-    const struct dirent *entry = readdir(directory);
-    while (entry && (text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..")))
-        entry = readdir(directory);
-    bool filled = entry != NULL;
-    closedir(directory);
-    return filled;
+    return lstat(dot_git, &info) == 0 && (S_ISREG(info.st_mode) ? info.st_size > 0 : !tree_is_empty(dot_git));
 }
 
 char *directories_git_root(const char *start)

@@ -22,6 +22,12 @@ static const char *next_child(DIR *listing)
     return NULL;
 }
 
+bool tree_is_empty(const char *path)
+{
+    AUTO_DIR DIR *listing = open_listing(AT_FDCWD, path);
+    return listing && !next_child(listing);
+}
+
 /* Goes on after a failure, and returns the first errno value, or 0. */
 static int remove_at(int parent, const char *name)
 {
