@@ -151,11 +151,12 @@ def test_strace_follows_threads_signals_and_stops(box, inside):
     need("strace")
     script = """
 import os, signal, threading, time
-signal.signal(signal.SIGALRM, lambda *_: None)
+handled = []
+signal.signal(signal.SIGALRM, lambda *_: handled.append("alarm"))
 signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
 signal.pause()
 signal.setitimer(signal.ITIMER_REAL, 0)
-print("alarm")
+print(handled[0])
 if not (child := os.fork()):
     os.kill(os.getpid(), signal.SIGSTOP)
     os._exit(7)

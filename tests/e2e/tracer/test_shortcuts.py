@@ -85,11 +85,16 @@ for child in range(20):
 """
     python(box, script)
     last = dict(map(int, name.split("-")) for name in os.listdir(box.work))
-    for row in box.events(operation="rename"):
-        child, turn = map(int, os.path.basename(row["target"]).split("-"))
-        # The last one that ran has no result if it took two stops, and was cut off between them.
-        if turn != last[child] - 1 or row["errno"] is not None:
-            assert (row["errno"] == 0) == (turn < last[child]), row
+    for child in last:
+        rows = [row for row in box.events(operation="rename") if f"/{child}-" in row["target"]]
+        # A pause ends the burst. A rename then takes two stops, and has no result if cut off between them.
+        paused = any(b["time_ns"] - a["time_ns"] > 15e6 for a, b in zip(rows, rows[1:]))
+        two_stops = paused or os.uname().machine == "aarch64"
+        assert len(rows) >= last[child]
+        for row in rows:
+            turn = int(row["target"].rpartition("-")[2])
+            if not (two_stops and turn == last[child] - 1 and row["errno"] is None):
+                assert (row["errno"] == 0) == (turn < last[child]), row
 
 
 def test_the_result_of_a_change_does_not_wait_for_a_sleeping_process(box):
