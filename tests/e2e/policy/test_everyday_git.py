@@ -44,7 +44,9 @@ git config --global user.signingKey ~/.ssh/signing.pub
 SSH_AGENT = """
 eval "$(ssh-agent -a $XDG_RUNTIME_DIR/agent)" >&2; trap 'ssh-agent -k >&2' EXIT; ssh-add ~/.ssh/signing
 """
+# A signature holds its time, and so the commit's id would depend on the second. gpg's clock stands still.
 GPG_KEY = """
+mkdir -p ~/.gnupg; chmod 700 ~/.gnupg; echo 'faked-system-time 1577836800!' >~/.gnupg/gpg.conf
 gpg --batch --passphrase '' --quick-generate-key test@example.com ed25519; gpg --check-trustdb
 git config --global user.signingKey test@example.com; gpgconf --kill all
 """
@@ -108,7 +110,6 @@ def job(name, needs, script, prints, files={}, before="", **options):
         GPG_KEY,
         shell=GPG_AGENT,
         flags=("--with", "gpg"),
-        varies=(".git/*",),
     ),
 )
 def test_job(box, job):
